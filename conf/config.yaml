@@ -1,0 +1,70 @@
+# Later entries win, and the command line wins over all. Every period counts environment steps.
+defaults:
+  - _self_
+  - head: c51
+  - projection: linear
+  - support: env
+  - policy: greedy
+  - target: bellman
+  - replay: uniform
+  - env: cartpole
+  - hardware: auto
+  - logger: wandb
+  - experiment: null
+  - override hydra/launcher: distq
+  - override hydra/help: distq
+  - override hydra/job_logging: none
+
+name: null  # a new folder for every launch
+seed: 0
+steps: 100_000
+
+# ${tuned:key,default} is the environment's value for this head, or for all heads, or the default.
+head:
+  num_atoms: ${tuned:num_atoms,51}
+  kappa: ${tuned:kappa,0}
+
+agent:
+  gamma: 0.99
+  n_step: 1
+  double: false
+  lr: ${tuned:lr,1e-3}
+  adam_eps: 1e-8
+  max_grad_norm: null
+  batch_size: 64
+  learning_starts: 1000
+  train_every: 4
+  target_every: 250
+  epsilon: {start: 1.0, end: 0.05, steps: 20_000}
+
+network:
+  hidden: [128, 128]
+  encoder: auto
+  dueling: false
+  noisy: false
+  rescale: false
+
+env: {num_envs: 1}
+replay: {capacity: 100_000}
+eval: {every: 10_000, episodes: 10, epsilon: 0.0, max_steps: 10_000}
+log: {every: 1000}
+checkpoint: {every: 20_000}
+
+hardware:
+  threads: null  # 1 for a small network, otherwise the job's share of the cores
+  precision: float32
+  # The rest are for sweeps.
+  jobs: null  # processes at once; by default as many as the cores and the memory allow
+  pack: null  # the most jobs in one process
+  retries: 2
+  stall_seconds: 600
+
+hydra:
+  output_subdir: null
+  run:
+    dir: outputs/${folder:${name}}
+  sweep:
+    dir: multirun/${folder:${name}}
+  hydra_logging:  # a sweeper's messages, and no other library's
+    root: {level: WARNING}
+    loggers: {hydra_plugins: {level: INFO}}

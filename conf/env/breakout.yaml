@@ -1,0 +1,3 @@
+# @package _global_
+defaults: [atari, _self_]
+env: {game: breakout}

@@ -1,0 +1,2 @@
+name: gpu
+accelerator: gpu

@@ -1,0 +1,2 @@
+_target_: distq.heads.categorical.Categorical
+name: c51

@@ -1,0 +1,2 @@
+_target_: distq.heads.scalar.Scalar
+name: dqn

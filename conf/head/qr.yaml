@@ -1,0 +1,2 @@
+_target_: distq.heads.quantile.Quantile
+name: qr

@@ -1,0 +1,3 @@
+name: wandb
+project: ${oc.env:WANDB_PROJECT,distq}
+entity: null

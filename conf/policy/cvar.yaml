@@ -1,0 +1,3 @@
+_target_: distq.policies.cvar.CVaR
+name: cvar
+alpha: 0.25

@@ -1,0 +1,3 @@
+_target_: distq.agent.saved_policy.Saved
+name: saved
+path: ???  # a run's folder

@@ -1,0 +1,3 @@
+_target_: distq.policies.table.Table
+name: table
+path: ???  # a CSV file of action probabilities, with a row for each state

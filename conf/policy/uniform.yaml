@@ -1,0 +1,2 @@
+_target_: distq.policies.uniform.Uniform
+name: uniform

@@ -1,0 +1,3 @@
+_target_: distq.projections.hl_gauss.HLGauss
+name: hl_gauss
+sigma: 0.75  # of the spacing (Farebrother et al. 2024)

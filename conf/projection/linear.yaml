@@ -1,0 +1,2 @@
+_target_: distq.projections.linear.Linear
+name: linear

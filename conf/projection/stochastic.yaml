@@ -1,0 +1,2 @@
+_target_: distq.projections.stochastic.Stochastic
+name: stochastic

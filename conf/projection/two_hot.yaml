@@ -1,0 +1,2 @@
+_target_: distq.projections.two_hot.TwoHot
+name: two_hot

@@ -1,0 +1,2 @@
+_target_: distq.replay.uniform.Replay
+name: uniform

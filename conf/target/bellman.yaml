@@ -1,0 +1,2 @@
+_target_: distq.targets.bellman.Bellman
+name: bellman

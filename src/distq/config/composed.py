@@ -1,0 +1,41 @@
+"""Reading a config that Hydra has composed."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, OmegaConf
+
+from distq.errors import BadInput
+from distq.storage.identity import flatten
+
+HEAD_KEYS = ("head.num_atoms", "head.kappa", "support", "projection")
+
+
+def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
+    """The resolved config as a dict, without Hydra's own part and the environment's table of presets."""
+    for key in typed(overrides):
+        if key.split(".")[0] == "tuned":
+            raise BadInput(f"{key}: `tuned` is for environment files. Override the key itself, as in agent.lr=0.001")
+    resolved = cast(dict[str, Any], OmegaConf.to_container(_without_hydra(config), resolve=True))
+    for key, value in reversed(flatten(resolved).items()):
+        if value == "???":
+            raise BadInput(f"{key}: needs a value, as in {key}=…")
+    resolved.pop("tuned", None)
+    return resolved
+
+
+def typed(overrides: Iterable[str]) -> dict[str, str]:
+    """Each override's key, and its value as text."""
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    return {item.key_or_group: (item.input_line or "").partition("=")[2] for item in parsed}
+
+
+def ignored(overrides: Iterable[str], config: dict[str, Any]) -> list[str]:
+    """The overridden keys that the head of this checked `config` has no use for."""
+    kept = flatten(config).keys() | config.keys()
+    return [key for key in typed(overrides) if key.startswith(HEAD_KEYS) and key not in kept]
+
+
+def _without_hydra(config: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])

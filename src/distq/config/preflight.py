@@ -1,0 +1,82 @@
+"""All that can be found wrong with a config before training starts, and what the run will need."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from distq.config import machine
+from distq.envs.spaces import Spaces
+from distq.errors import Impossible
+from distq.heads.support import Bounds
+from distq.networks.layers import Conv
+from distq.networks.network import Network
+from distq.policies.base import FilePolicy
+from distq.replay.memory import footprint
+from distq.settings import Settings
+
+SMALL_WEIGHTS = 1_000_000
+COPIES = 6  # online, target, two gradients and Adam's two moments
+
+
+@dataclass(frozen=True)
+class Checked:
+    settings: Settings
+    spaces: Spaces
+    memory: int  # the bytes that it will fill, beyond those of its process
+    small: bool  # whether its network is too small to gain from more threads, and so gains from packing
+
+    def threads(self, processes: int = 1) -> int:
+        return self.settings.hardware.threads or (1 if self.small else max(1, machine.cores() // processes))
+
+
+class Preflight:
+    """Remembers the environments and networks that it has looked at, since a sweep repeats them."""
+
+    def __init__(self, local: bool = True) -> None:
+        """With `local`, the run must also suit this machine."""
+        self.local = local
+        self.spaces: dict[str, Spaces] = {}
+        self.networks: dict[str, tuple[int, bool]] = {}
+
+    def check(self, config: dict[str, Any]) -> Checked:
+        settings = Settings.parse(config)
+        if (env := repr(settings.env)) not in self.spaces:
+            with warnings.catch_warnings(action="ignore"):
+                self.spaces[env] = settings.env.spaces()
+        spaces = self.spaces[env]
+        if isinstance(policy := settings.policy, FilePolicy):
+            policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
+            policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
+            settings = settings.model_copy(update={"policy": policy})
+        if (key := repr((env, settings.network, settings.head))) not in self.networks:
+            self.networks[key] = _measure(settings, spaces)
+        weights, convolves = self.networks[key]
+        if self.local:
+            machine.devices(settings.hardware)
+            _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity))
+            _fit("network.hidden, head.num_atoms", "the network", 4 * COPIES * weights)
+            _fit(
+                "agent.batch_size",
+                "a batch",
+                16 * settings.agent.batch_size * spaces.frame_stack * spaces.frame_bytes,
+            )
+        memory = footprint(spaces, min(settings.replay.capacity, settings.steps)) + 4 * COPIES * weights
+        return Checked(settings, spaces, memory, small=weights < SMALL_WEIGHTS and not convolves)
+
+
+def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
+    """The network's number of weights, and whether it convolves member by member. Nothing is allocated."""
+    with torch.device("meta"):
+        grid = settings.head.grid(Bounds())[None]
+        network = Network(settings.network, spaces, settings.head.top, [0], grid)
+    return network.flat.numel(), any(isinstance(layer, Conv) for layer in network.modules())
+
+
+def _fit(key: str, what: str, size: int) -> None:
+    if size > (total := machine.total_memory()):
+        raise Impossible(
+            f"{key}: {what} needs {machine.gigabytes(size)}, and this machine has {machine.gigabytes(total)} of memory"
+        )

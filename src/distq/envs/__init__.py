@@ -1,0 +1,1 @@
+"""Environments, all through Gymnasium."""

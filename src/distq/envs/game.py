@@ -1,0 +1,81 @@
+"""One environment in play, in the terms that an agent learns in."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from distq.envs.base import Environment
+from distq.envs.spaces import Spaces
+from distq.errors import NotFinite
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class Step(NamedTuple):
+    frame: np.ndarray
+    reward: float  # as it is learned from: clipped, where the environment asks for that
+    alive: bool  # whether what follows counts: not after a terminal or a lost life, but after a time limit
+    ended: bool  # whether the game needs a reset
+
+
+class Game:
+    """Keeps the raw score, and all it takes to get back here: the last seed and the actions since."""
+
+    def __init__(
+        self, environment: Environment, spaces: Spaces, seeds: Callable[[int], int], render: bool = False
+    ) -> None:
+        """`seeds(n)` is the seed for the n-th reseeding."""
+        self.environment, self.spaces, self.seeds = environment, spaces, seeds
+        self.env = environment.make(render)
+        # A wrapper could change the action, so only a bare environment may start its step early.
+        self._start_step = getattr(self.env, "start_step", None) if self.env is self.env.unwrapped else None
+        self.reseeds, self.score = 0, 0.0
+        self.actions: list[int] = []
+
+    def reset(self, reseed: bool = False) -> np.ndarray:
+        seed = None
+        if reseed or len(self.actions) >= self.environment.reseed_after:
+            seed = self.seeds(self.reseeds)
+            self.reseeds += 1
+            self.actions = []
+        self.score = 0.0
+        self.frame = self.spaces.encode(self.env.reset(seed=seed)[0])
+        return self.frame
+
+    def announce(self, action: int) -> None:
+        """Say what the next `step` will be. An environment that can starts on it in the background."""
+        if self._start_step is not None:
+            self._start_step(self.spaces.action(action))
+
+    def step(self, action: int) -> Step:
+        observation, paid, terminated, truncated, info = self.env.step(self.spaces.action(action))
+        reward = float(paid)
+        if not isfinite(reward) or abs(reward) > FLOAT32_MAX:
+            raise NotFinite(f"a reward is not finite in float32 ({reward})")
+        self.actions.append(action)
+        self.score += reward
+        self.frame = self.spaces.encode(observation)
+        if self.environment.clip_rewards:
+            reward = max(-1.0, min(1.0, reward))
+        return Step(self.frame, reward, not (terminated or info.get("life_lost")), bool(terminated or truncated))
+
+    def state_dict(self) -> dict[str, Any]:
+        actions, frame = torch.tensor(self.actions, dtype=torch.int16), torch.tensor(self.frame)
+        return {"reseeds": self.reseeds, "actions": actions, "frame": frame, "score": self.score}
+
+    def replay(self, state: dict[str, Any], pulse: Callable[[], None]) -> bool:
+        """Play the saved actions again, and say whether that led to the saved observation and score."""
+        self.reseeds = state["reseeds"] - 1
+        self.reset(reseed=True)
+        for action in state["actions"].tolist():
+            pulse()
+            if self.step(action).ended:
+                self.reset()
+        same = self.reseeds == state["reseeds"] and self.score == state["score"]
+        return same and np.array_equal(self.frame, state["frame"].numpy())
+
+    def close(self) -> None:
+        self.env.close()

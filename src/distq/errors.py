@@ -1,0 +1,26 @@
+"""The failures that distq explains in a line, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BadInput(ValueError):
+    """Something the user gave cannot be used. The message names the key or file, and the cause."""
+
+
+class Impossible(BadInput):
+    """Well-formed values that cannot be trained. A sweep lists such a cell and runs the rest."""
+
+
+class NotFinite(ArithmeticError):
+    """A reward, an observation or the loss is NaN or infinite."""
+
+
+class Interrupted(BaseException):
+    """The run was asked to stop. Not an `Exception`, so that it is never taken for a failure."""
+
+
+def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence that suggests the option most like `word`, or nothing if none is close."""
+    matches = get_close_matches(word.lower(), list(options), n=1, cutoff=cutoff)
+    return f" Did you mean {matches[0]}?" if matches else ""

@@ -1,0 +1,1 @@
+"""Playing an agent, and judging its scores and its distributions."""

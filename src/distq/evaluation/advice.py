@@ -1,0 +1,50 @@
+"""Whether a categorical run's bounds suit the returns that it met."""
+
+from math import ceil, floor, log10
+
+from torch import Tensor
+
+from distq.heads.support import Bounds
+from distq.storage.folder import Row
+
+BIASED = 0.02  # of the support's width
+UNUSED = 2 / 3  # of the atoms
+
+
+def advise(grid: Tensor, seen: Bounds, rows: list[Row], discount: float) -> dict[str, str] | None:
+    """A `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
+
+    Clipping takes `support/lost_mean` off every target. Bootstrapping repeats the loss, so it biases
+    the values by about that over 1 − `discount`.
+    """
+    lost = [row["support/lost_mean"] for row in rows if "support/lost_mean" in row]
+    if not lost:
+        return None
+    recent = lost[-max(1, len(lost) // 4) :]
+    bias = sum(recent) / len(recent) / max(1 - discount, 1e-3)
+    low, high = float(grid[0]), float(grid[-1])
+    slack = BIASED * (high - low)
+    # An untrained softmax has mass on the end atoms, which is clipped too. So the returns must agree.
+    if (bias > slack and seen.high > high) or (bias < -slack and seen.low < low):
+        problem = "clipped"
+        message = f"The support [{low:g}, {high:g}] clips the targets, which biases values by about {-bias:+.2g}."
+        seen = (
+            Bounds(min(seen.low, low + bias), seen.high) if bias < 0 else Bounds(seen.low, max(seen.high, high + bias))
+        )
+    elif seen.low < seen.high and (idle := float(((grid < seen.low) | (grid > seen.high)).double().mean())) > UNUSED:
+        problem = "unused"
+        message = f"{idle:.0%} of the atoms lie outside the returns seen, {seen.low:.3g} to {seen.high:.3g}."
+        if 1.1 * (seen.high - seen.low) > (high - low) / 2:
+            return None  # there are too few atoms for other bounds to help
+    else:
+        return None
+    overrides = f"support.v_min={-_round_up(-seen.low) + 0:g} support.v_max={_round_up(seen.high):g}"
+    return {"problem": problem, "message": message, "overrides": overrides}
+
+
+def _round_up(extreme: float) -> float:
+    """5% more, to two significant figures."""
+    if extreme <= 0:
+        return 0.0
+    unit = 10.0 ** (floor(log10(1.05 * extreme)) - 1)
+    return ceil(1.05 * extreme / unit) * unit

@@ -1,0 +1,1 @@
+"""Distributional dynamic programming on finite MDPs."""

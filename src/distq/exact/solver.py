@@ -1,0 +1,89 @@
+"""Iterating the projected Bellman operator, with the projections that training uses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distq.envs.spaces import Spaces
+from distq.exact.mdp import MDP
+from distq.heads.base import Head
+from distq.heads.categorical import Categorical
+from distq.heads.quantile import Quantile
+from distq.heads.scalar import Scalar
+from distq.heads.support import Bounds, Support
+from distq.maths.distribution import Distribution
+from distq.maths.randomness import Noise
+from distq.policies.base import Policy
+from distq.projections.linear import Linear
+
+# The policy's probabilities (state, action), given the current Z (state, action, atom).
+Chooser = Callable[[Distribution], Tensor]
+
+
+class Solution(NamedTuple):
+    z: Distribution
+    policy: Tensor
+    iterations: int
+    converged: bool
+
+
+def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
+    """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
+    first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
+    states = torch.from_numpy(np.stack([spaces.encode(first + s) for s in range(count)]))[None, :, None]
+    rule = policy.rule(spaces, data, torch.device("cpu"))
+
+    def choose(z: Distribution) -> Tensor:
+        scores = rule(states, Distribution(z.atoms[None], z.probs[None]))[0].double()
+        if policy.fixed:
+            return scores / scores.sum(-1, keepdim=True)
+        return policy.probabilities((scores >= scores.amax(-1, keepdim=True) - 1e-9 * scores.abs().max()).double())
+
+    return choose
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A Bellman backup, then the head's projection onto `grid`."""
+
+    mdp: MDP
+    head: Head
+    grid: Tensor
+    choose: Chooser
+
+    def iterates(self) -> Iterator[Distribution]:
+        """Z_0, which is a return of 0, then Z_1 and so on. Each is (state, action, atom) in float64."""
+        noise, grid = Noise([0]), self.grid.double()
+        moved = Distribution.equal(torch.zeros(*self.mdp.shape, 1, dtype=torch.float64))
+        while True:
+            # A projection expects a leading member axis.
+            projected = self.head.project(Distribution(moved.atoms[None], moved.probs[None]), grid, noise)
+            z = Distribution(*(part[0] if part.dim() > 1 else part for part in projected))
+            yield z
+            moved = self.mdp.backup(z, self.choose(z))
+
+    def solve(self, iterations: int = 5000, tolerance: float = 1e-7) -> Solution:
+        """Iterate until no atom moves by `tolerance` of the largest, and no CDF changes by that much."""
+        for count, (before, z) in enumerate(islice(pairwise(self.iterates()), iterations), 1):
+            moved = (z.atoms - before.atoms).abs().max() > tolerance * z.atoms.abs().max()
+            if not moved and (z.probs - before.probs).cumsum(-1).abs().max() <= tolerance:
+                return Solution(z, self.choose(z), count, converged=True)
+        return Solution(z, self.choose(z), iterations, converged=False)
+
+
+def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False, atoms: int | None = None) -> Solution | None:
+    """The policy's Z, on a grid fine enough to stand for the true one. None if that has no fixed point."""
+    finder = Quantile(num_atoms=200) if needs_distribution else Scalar()
+    found = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
+    if not found.converged or (bounds := mdp.bounds(found.policy)) is None:
+        return None
+    atoms = atoms or min(max(400_000 // mdp.reward.numel(), 201), 2001)
+    support = Support(v_min=bounds.low, v_max=bounds.high if bounds.high > bounds.low else 1)
+    head = Categorical(num_atoms=atoms, support=support, projection=Linear())
+    solution = Operator(mdp, head, head.grid(bounds), lambda z: found.policy).solve(tolerance=1e-5)
+    return solution if solution.converged else None

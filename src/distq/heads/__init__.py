@@ -1,0 +1,1 @@
+"""Ways to represent Z(s, a), the distribution of the return."""

@@ -1,0 +1,39 @@
+"""IQN (Dabney, Ostrovski, Silver and Munos 2018)."""
+
+import torch
+from torch import Tensor, nn
+
+from distq.component import Count
+from distq.heads.quantile import Quantile
+from distq.maths.randomness import Noise
+from distq.networks.layers import Layers
+from distq.networks.network import Prediction
+
+
+class Implicit(Quantile):
+    """The whole quantile function, learned at `num_atoms` levels that are drawn afresh for each sample."""
+
+    cosines: Count = 64
+
+    def top(self, inputs: int, layers: Layers) -> nn.Module:
+        return QuantileFunction(inputs, self.cosines, layers)
+
+
+class QuantileFunction(nn.Module):
+    """Gates the features with a cosine embedding of the level (the paper's eq. 4)."""
+
+    frequencies: Tensor
+
+    def __init__(self, inputs: int, cosines: int, layers: Layers) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", torch.pi * torch.arange(cosines), persistent=False)
+        self.embed = layers.linear(cosines, inputs)
+        self.top = layers.top(inputs, 1)
+
+    def forward(self, features: Tensor, grid: Tensor, noise: Noise | None) -> Prediction:
+        batch, count = features.shape[1], grid.shape[-1]
+        levels = grid[:, None].expand(-1, batch, -1) if noise is None else noise.uniform(batch, count)
+        gate = self.embed((levels.flatten(1)[..., None] * self.frequencies).cos()).relu()
+        gated = features[:, :, None] * gate.unflatten(1, (batch, count))
+        values = self.top(gated.flatten(1, 2), noise)[..., 0].unflatten(1, (batch, count))
+        return Prediction(values.mT.float().contiguous(), levels[:, :, None])

@@ -1,0 +1,27 @@
+"""QR-DQN (Dabney, Rowland, Bellemare and Munos 2018)."""
+
+from pydantic import Field
+from torch import Tensor
+
+from distq.component import Number, Whole
+from distq.heads.base import Head
+from distq.heads.support import Bounds
+from distq.maths.distribution import Distribution, midpoints
+from distq.maths.losses import quantile_loss
+from distq.networks.network import Prediction
+
+
+class Quantile(Head):
+    """Movable atoms of equal weight, one for each quantile level."""
+
+    num_atoms: Whole = Field(ge=2)
+    kappa: Number = Field(0.0, ge=0)
+
+    def grid(self, seen: Bounds) -> Tensor:
+        return midpoints(self.num_atoms)
+
+    def distribution(self, prediction: Prediction) -> Distribution:
+        return Distribution.equal(prediction.values)
+
+    def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
+        return quantile_loss(prediction.values, target, self.kappa, levels=prediction.grid)

@@ -1,0 +1,40 @@
+"""DQN (Mnih et al. 2015), the baseline."""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+
+from distq.component import Number
+from distq.heads.base import Head
+from distq.heads.support import Bounds
+from distq.maths.distribution import Distribution
+from distq.maths.randomness import Noise
+from distq.networks.network import Prediction
+
+
+class Scalar(Head):
+    """One number, the mean. The loss is half the squared error, or for κ > 0 the Huber loss over κ."""
+
+    kappa: Number = Field(0.0, ge=0)
+
+    @property
+    def learns_distribution(self) -> bool:
+        return False
+
+    def grid(self, seen: Bounds) -> Tensor:
+        return torch.zeros(1)
+
+    def distribution(self, prediction: Prediction) -> Distribution:
+        return Distribution.equal(prediction.values)
+
+    def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
+        if self.kappa:
+            return smooth_l1_loss(prediction.values, target, reduction="none", beta=self.kappa)[..., 0]
+        return (prediction.values - target)[..., 0].square() / 2
+
+    def priority(self, prediction: Prediction, target: Tensor) -> Tensor:
+        return (prediction.values - target)[..., 0].abs()
+
+    def project(self, z: Distribution, grid: Tensor, noise: Noise) -> Distribution:
+        return Distribution.equal(z.mean()[..., None])

@@ -1,0 +1,1 @@
+"""Pure tensor functions. Each takes any leading axes; atoms lie along the last."""

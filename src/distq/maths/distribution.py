@@ -1,0 +1,57 @@
+"""Finite distributions and their statistics."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Distribution(NamedTuple):
+    """Point masses `probs` at `atoms`. The two broadcast to (..., atom), and atoms may be in any order."""
+
+    atoms: Tensor
+    probs: Tensor
+
+    @classmethod
+    def equal(cls, atoms: Tensor) -> "Distribution":
+        """The same mass on every atom."""
+        count = atoms.shape[-1]
+        return cls(atoms, atoms.new_full((count,), 1 / count))
+
+    def full(self) -> "Distribution":
+        """Both tensors at their common shape."""
+        return Distribution(*torch.broadcast_tensors(self.atoms, self.probs))
+
+    def sorted(self) -> "Distribution":
+        atoms, probs = self.full()
+        atoms, order = atoms.sort(-1)
+        return Distribution(atoms, probs.gather(-1, order))
+
+    def mean(self) -> Tensor:
+        return (self.atoms * self.probs).sum(-1)
+
+    def cvar(self, alpha: float) -> Tensor:
+        """The mean of the worst `alpha` of the mass."""
+        atoms, probs = self.sorted()
+        below = probs.cumsum(-1) - probs
+        return (atoms * torch.minimum(probs, (alpha - below).clamp(min=0))).sum(-1) / alpha
+
+    def quantiles(self, levels: Tensor) -> Tensor:
+        """The smallest atom at which the CDF reaches each of `levels` (L,): (..., L)."""
+        atoms, probs = self.sorted()
+        cdf = probs.double().cumsum(-1)
+        # Without the slack, rounding would decide on which side of a jump a level that meets it falls.
+        wanted = (levels.double() - 1e-7).expand(*cdf.shape[:-1], -1).contiguous()
+        return atoms.gather(-1, torch.searchsorted(cdf, wanted).clamp(max=atoms.shape[-1] - 1))
+
+
+def midpoints(count: int, like: Tensor | None = None) -> Tensor:
+    """The levels (2i − 1)/2N, whose quantiles are W1-closest to a distribution (Dabney et al. 2018)."""
+    like = torch.empty(0) if like is None else like
+    return (torch.arange(count, dtype=like.dtype, device=like.device) + 0.5) / count
+
+
+def draw(probs: Tensor, uniform: Tensor) -> Tensor:
+    """An index for each row of `probs` (..., K), from `uniform` (...) in [0, 1). Never one of mass 0."""
+    cdf = probs.cumsum(-1)
+    return (cdf[..., :-1] / cdf[..., -1:] <= uniform[..., None]).sum(-1)

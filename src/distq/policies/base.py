@@ -1,0 +1,53 @@
+"""What every policy provides."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from distq.component import Component
+from distq.envs.spaces import Spaces
+from distq.maths.distribution import Distribution, draw
+from distq.maths.randomness import Noise
+
+# From observations (member, batch, stack, byte) and their Z (member, batch, action, atom), a number for
+# each action (member, batch, action).
+Rule = Callable[[Tensor, Distribution], Tensor]
+
+
+class Policy(Component):
+    """A rule scores the actions and the best is taken. A `fixed` policy's rule gives probabilities."""
+
+    fixed: ClassVar[bool] = False
+    needs_distribution: ClassVar[bool] = False
+
+    @abstractmethod
+    def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
+        """`data` is what `read` gave."""
+
+    def read(self, spaces: Spaces) -> Any:
+        """Tensors or plain data from the policy's file. Saved agents hold a copy, and so need no file."""
+        return None
+
+    def choose(self, scores: Tensor, noise: Noise) -> Tensor:
+        """Actions (member, batch), from the rule's numbers."""
+        return draw(scores, noise.uniform(scores.shape[1])) if self.fixed else scores.argmax(-1)
+
+    def probabilities(self, scores: Tensor) -> Tensor:
+        """The chance that `choose` gives each action."""
+        return scores if self.fixed else torch.zeros_like(scores).scatter(-1, scores.argmax(-1, keepdim=True), 1)
+
+
+class FilePolicy(Policy):
+    """A fixed policy from a file. distq fills in `sha256`, so a resume notices if the file has changed."""
+
+    fixed: ClassVar[bool] = True
+
+    path: str
+    sha256: str | None = None
+
+    @abstractmethod
+    def digest(self, data: Any) -> str:
+        """What identifies the data that `read` gave."""

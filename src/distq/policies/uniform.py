@@ -1,0 +1,16 @@
+"""Evaluation of random play."""
+
+from typing import Any, ClassVar
+
+import torch
+
+from distq.envs.spaces import Spaces
+from distq.policies.base import Policy, Rule
+
+
+class Uniform(Policy):
+    fixed: ClassVar[bool] = True
+
+    def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
+        probs = torch.full((spaces.actions,), 1 / spaces.actions, device=device)
+        return lambda observation, z: probs.expand(*observation.shape[:2], -1)

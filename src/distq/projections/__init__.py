@@ -1,0 +1,1 @@
+"""Ways to turn a moved distribution into a target on the categorical head's grid."""

@@ -1,0 +1,31 @@
+"""What every projection provides."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from torch import Tensor
+
+from distq.component import Component
+from distq.maths.distribution import Distribution
+from distq.maths.randomness import Noise
+
+
+class Projection(Component):
+    learns_distribution: ClassVar[bool] = True
+
+    def source(self, moved: Distribution) -> Distribution:
+        """What is put on the grid, given r + γZ'."""
+        return moved
+
+    @abstractmethod
+    def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
+        """Probabilities (member, ..., N) on `support`, whose atoms are evenly spaced if `even`."""
+
+
+class ScalarProjection(Projection):
+    """Spreads the scalar r + γQ'. The histogram that it learns encodes a mean, and is not the return's."""
+
+    learns_distribution: ClassVar[bool] = False
+
+    def source(self, moved: Distribution) -> Distribution:
+        return Distribution.equal(moved.mean()[..., None])

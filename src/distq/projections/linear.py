@@ -1,0 +1,15 @@
+"""C51's projection."""
+
+from torch import Tensor
+
+from distq.maths.distribution import Distribution
+from distq.maths.projection import project
+from distq.maths.randomness import Noise
+from distq.projections.base import Projection
+
+
+class Linear(Projection):
+    """Splits each atom between its two neighbours, by distance."""
+
+    def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
+        return project(*source, support, even)

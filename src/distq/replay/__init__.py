@@ -1,0 +1,1 @@
+"""Replay for a pack of runs. Members share arrays, and never data."""

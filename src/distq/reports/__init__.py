@@ -1,0 +1,1 @@
+"""What users read: progress, comparisons and figures."""

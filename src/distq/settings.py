@@ -1,0 +1,160 @@
+"""One run's config, typed and checked."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
+
+from distq.component import Count, Number, Positive, Section, Share, Whole
+from distq.envs.base import Environment
+from distq.errors import BadInput, Impossible
+from distq.heads.base import Head
+from distq.heads.support import Support
+from distq.networks.network import Architecture
+from distq.policies.base import Policy
+from distq.projections.base import Projection
+from distq.replay.uniform import Replay
+from distq.targets.bellman import Bellman
+
+Steps = Annotated[Whole, Field(ge=0)]
+OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
+
+
+class Epsilon(Section):
+    start: Share
+    end: Share
+    steps: Steps
+
+    def at(self, step: int) -> float:
+        return self.end if step >= self.steps else self.start + (self.end - self.start) * step / self.steps
+
+
+class Learning(Section):
+    gamma: Share
+    n_step: Count
+    double: bool
+    lr: Annotated[Number, Field(ge=0)]
+    adam_eps: Positive
+    max_grad_norm: Positive | None
+    batch_size: Count
+    learning_starts: Steps
+    train_every: Count
+    target_every: Count
+    epsilon: Epsilon
+
+
+class Evaluation(Section):
+    every: Steps
+    episodes: Count
+    epsilon: Share
+    max_steps: Count
+
+
+class Period(Section):
+    every: Steps
+
+
+class Hardware(Section):
+    name: str
+    accelerator: Literal["auto", "cpu", "gpu"]
+    threads: Count | None
+    precision: Literal["float32", "bf16"]
+    jobs: Count | None
+    pack: Count | None
+    retries: Steps
+    stall_seconds: Positive
+    slurm: dict[str, Any] | None = None
+
+
+class Logger(Section):
+    name: Literal["wandb", "none"]
+    project: str = "distq"
+    entity: str | None = None
+
+
+class Settings(Section):
+    name: str | None
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)]
+    steps: Count
+    env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
+    head: Annotated[SerializeAsAny[Head], BeforeValidator(Head.build)]
+    policy: Annotated[SerializeAsAny[Policy], BeforeValidator(Policy.build)]
+    target: Annotated[SerializeAsAny[Bellman], BeforeValidator(Bellman.build)]
+    replay: Annotated[SerializeAsAny[Replay], BeforeValidator(Replay.build)]
+    agent: Learning
+    network: Architecture
+    eval: Evaluation
+    log: Period
+    checkpoint: Period
+    hardware: Hardware
+    logger: Logger
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.policy.needs_distribution and not self.head.learns_distribution:
+            raise Impossible(
+                f"policy={self.policy.name} needs a return distribution, and this head or projection learns none"
+            )
+        if self.policy.fixed and self.target.shapes_reward:
+            raise Impossible(f"target={self.target.name} would not learn the return of policy={self.policy.name}")
+        if self.replay.capacity < (least := self.agent.n_step * self.env.num_envs):
+            raise Impossible(f"replay.capacity must be at least agent.n_step × env.num_envs, which is {least}")
+        return self
+
+    @classmethod
+    def parse(cls, config: dict[str, Any]) -> Self:
+        """Check a config, and leave out the keys that its head ignores."""
+        try:
+            return cls.model_validate(_for_head(config))
+        except ValidationError as error:
+            raise _explain(error) from None
+
+    def dump(self) -> dict[str, Any]:
+        """The config as plain data, in the shape that `parse` takes."""
+        config = self.model_dump(mode="json")
+        return config | {key: config["head"].pop(key) for key in ("projection", "support") if key in config["head"]}
+
+    def epsilon(self, step: int) -> float:
+        """The chance of a random action. In an n-step return it would change a fixed policy's Z."""
+        return 0.0 if self.policy.fixed and self.agent.n_step > 1 else self.agent.epsilon.at(step)
+
+
+def _for_head(config: dict[str, Any]) -> dict[str, Any]:
+    """Move `support` and `projection` into the head, and drop what the head does not declare."""
+    config = dict(config)
+    if not isinstance(config.get("head"), dict):
+        raise BadInput("head: choose one, as in head=c51")
+    head = config["head"] | {key: config.pop(key) for key in ("support", "projection") if key in config}
+    try:
+        declared = Head.locate(head).model_fields
+    except BadInput as error:
+        raise BadInput(f"head: {error}") from None
+    for key, check in [("support", Support.model_validate), ("projection", Projection.build)]:
+        if key in head and key not in declared:  # ignored, yet a typo in it is still a typo
+            with suppress(Impossible):
+                try:
+                    check(head[key])
+                except ValidationError as error:
+                    raise _explain(error, key) from None
+    ignored = {"num_atoms", "kappa", "support", "projection"} - declared.keys()
+    return config | {"head": {key: value for key, value in head.items() if key not in ignored}}
+
+
+def _explain(error: ValidationError, *prefix: str) -> BadInput:
+    """One of the problems as one line. A typo comes before a value that is only out of range."""
+    problems = []
+    for found in error.errors():
+        path = [*prefix, *map(str, found["loc"])]
+        if path[:2] in (["head", "support"], ["head", "projection"]):
+            path = path[1:]
+        key, cause = ".".join(path), found.get("ctx", {}).get("error")
+        if isinstance(cause, BadInput):
+            problems.append(cause if isinstance(cause, Impossible) else BadInput(f"{key}: {cause}"))
+        elif found["type"] == "extra_forbidden":
+            problems.append(BadInput(f"{key}: unknown key"))
+        elif found["type"] == "missing":
+            problems.append(BadInput(f"{key}: needs a value"))
+        else:
+            kind = Impossible if found["type"] in OUT_OF_RANGE else BadInput
+            problems.append(kind(f"{key}: {found['msg'].removeprefix('Input ')}, got {found['input']!r}"))
+    return min(problems, key=lambda problem: isinstance(problem, Impossible))

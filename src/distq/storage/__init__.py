@@ -1,0 +1,1 @@
+"""A run's folder. Every file is replaced whole or not at all."""

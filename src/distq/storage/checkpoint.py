@@ -1,0 +1,87 @@
+"""Checkpoints: tensors and plain data only, so that loading one runs no code.
+
+Replay is kept beside `resume.pt` in compressed blocks. A block's name says how many writes it has had,
+so a checkpoint writes only the blocks that changed, and never touches those that the last one needs.
+"""
+
+import io
+import pickle
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import zstandard
+from torch import Tensor
+
+from distq.errors import BadInput
+from distq.replay.memory import Ring
+from distq.storage.files import replacing
+from distq.storage.folder import FORMAT, RunFolder, check_format
+
+BLOCK_BYTES = 2**24
+
+
+def save(path: Path, data: dict[str, Any]) -> None:
+    buffer = io.BytesIO()  # torch.save would report a full disk as an internal error of its own
+    torch.save({**data, "format": FORMAT}, buffer)
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as file:
+        file.write(buffer.getbuffer())
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        data = torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise BadInput(f"there is no {path}") from None
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
+        raise BadInput(f"{path} is damaged, or holds more than tensors and plain data") from error
+    check_format(data, path)
+    return data
+
+
+def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], edition: int) -> None:
+    """`edition` changes when old slots were altered in place, so that every block is written again."""
+    directory = _directory(folder)
+    directory.mkdir(parents=True, exist_ok=True)
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    blocks = dict(_blocks(rings, edition))
+    for name, block in blocks.items():
+        if not (directory / name).exists():
+            with replacing(directory / name) as file:
+                file.write(compressor.compress(block.cpu().numpy().data))
+    save(folder.checkpoint, state)
+    prune(folder, rings, edition)
+
+
+def load_rings(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
+    for name, block in _blocks(rings, edition):
+        path = _directory(folder) / name
+        try:
+            data = bytearray(zstandard.decompress(path.read_bytes()))
+        except (OSError, zstandard.ZstdError) as error:
+            raise BadInput(f"the checkpoint's replay block {path} is missing or damaged") from error
+        block.copy_(torch.frombuffer(data, dtype=torch.uint8).view_as(block))
+
+
+def prune(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
+    """Delete the blocks that `rings` do not need, among them any from a checkpoint that was cut short."""
+    needed = dict(_blocks(rings, edition))
+    for path in _directory(folder).glob("*.zst*"):
+        if path.name not in needed:
+            path.unlink()
+
+
+def _directory(folder: RunFolder) -> Path:
+    return folder.checkpoint.parent / "replay"
+
+
+def _blocks(rings: dict[str, Ring], edition: int) -> Iterator[tuple[str, Tensor]]:
+    for name, (slots, written) in rings.items():
+        laps, cursor = divmod(written, len(slots))
+        length = max(1, BLOCK_BYTES // slots.shape[1])
+        for start in range(0, min(written, len(slots)), length):
+            block = slots[start : min(start + length, written)]
+            writes = laps * len(block) + min(max(cursor - start, 0), len(block))
+            yield f"{name}-{start}-{writes}-{edition}.zst", block

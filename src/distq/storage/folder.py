@@ -1,0 +1,135 @@
+"""The readable files of a run's folder, and the rules for launching into one."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from distq.errors import BadInput
+from distq.storage.files import write_text
+from distq.storage.identity import differences
+
+FORMAT = 1
+COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
+
+Row = dict[str, float]
+
+
+def check_format(stored: Any, path: Path) -> None:
+    found = stored.get("format") if isinstance(stored, dict) else None
+    if found != FORMAT:
+        raise BadInput(f"{path} has format {found}; this distq reads format {FORMAT}")
+
+
+@contextmanager
+def locked(path: Path, wait: float = 0) -> Iterator[None]:
+    """Make the folder and keep other processes out. The system frees the lock if this one dies."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / ".lock").acquire(timeout=wait)
+    except Timeout:
+        raise BadInput(f"{path} is in use by another process") from None
+    except OSError as error:
+        raise BadInput(f"cannot write to {path}: {error.strerror}") from None
+    with lock:
+        yield
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoints" / "resume.pt"
+
+    def weights(self, which: str) -> Path:
+        return self.path / "checkpoints" / f"{which}.pt"
+
+    def config(self) -> dict[str, Any] | None:
+        path = self.path / "config.yaml"
+        if not path.exists():
+            return None
+        try:
+            config = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        except yaml.YAMLError as error:
+            raise BadInput(f"{path} is not valid YAML") from error
+        if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
+            raise BadInput(f"{path} is not the config of a distq run")
+        return config
+
+    def result(self) -> dict[str, Any] | None:
+        path = self.path / "result.json"
+        if not path.exists():
+            return None
+        try:
+            result = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise BadInput(f"{path} is not valid JSON") from error
+        check_format(result, path)
+        return result
+
+    def steps_done(self) -> int:
+        return (self.result() or {}).get("steps", 0)
+
+    def is_finished(self, steps: int) -> bool:
+        result = self.result()
+        return result is not None and result["status"] == "finished" and result["steps"] >= steps
+
+    def admit(self, config: dict[str, Any]) -> None:
+        """Refuse a config that would spoil the work in this folder."""
+        stored, done = self.config(), self.steps_done()
+        if stored is None:
+            if done or self.checkpoint.exists() or (self.path / "metrics.csv").exists():
+                raise BadInput(f"{self.path} holds results but no config.yaml. Use another name.")
+            return
+        if (done or self.checkpoint.exists()) and (changes := differences(stored, config)):
+            raise BadInput(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
+        if done >= config["steps"] + config["env"]["num_envs"]:
+            raise BadInput(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
+        if done and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
+            raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        write_text(self.path / "result.json", json.dumps({"format": FORMAT, **result}, indent=2) + "\n")
+
+    def note(self, text: str) -> None:
+        with self.log.open("a", encoding="utf-8") as file:
+            print(text, file=file)
+
+
+class Curve:
+    """`metrics.csv`. Rows are appended; the file is rewritten at the start and for a new column."""
+
+    def __init__(self, folder: RunFolder, rows: list[Row]) -> None:
+        self.path, self.rows = folder.path / "metrics.csv", rows
+        self._rewrite()
+
+    def append(self, row: Row) -> None:
+        self.rows.append(row)
+        if row.keys() - self.columns:
+            return self._rewrite()
+        with self.path.open("a", encoding="utf-8", newline="") as file:
+            csv.DictWriter(file, self.columns).writerow(row)
+
+    def _rewrite(self) -> None:
+        self.columns = [*COLUMNS, *sorted({key for row in self.rows for key in row} - set(COLUMNS))]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, self.columns)
+        writer.writeheader()
+        writer.writerows(self.rows)
+        write_text(self.path, text.getvalue())

@@ -1,0 +1,1 @@
+"""Running Hydra's multiruns unattended."""

@@ -1,0 +1,84 @@
+"""Which jobs train together, and how many processes run at once."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path
+
+from distq.config import machine
+from distq.config.preflight import Checked
+from distq.settings import Hardware
+from distq.storage.folder import RunFolder
+from distq.storage.identity import fingerprint, flatten
+from distq.storage.job import Job
+
+OWN_KEYS = {"seed", "name", "support.v_min", "support.v_max", "agent.lr"}  # what members may differ in
+PROCESS_BYTES = {"cpu": 600_000_000, "cuda": 2_500_000_000}
+LARGEST_PACK = {"cpu": 8, "cuda": 64}
+PROCESSES_PER_GPU = 4
+
+
+@dataclass(frozen=True)
+class Pack:
+    jobs: tuple[Job, ...]
+    threads: int
+    job_bytes: int
+    process_bytes: int
+    retries: int = 0  # those that it has used
+
+    @property
+    def memory(self) -> int:
+        return self.process_bytes + len(self.jobs) * self.job_bytes
+
+    def alone(self, job: Job) -> "Pack":
+        """One member, to try again. The death of a pack counts against none of its members."""
+        return replace(self, jobs=(job,), retries=self.retries + (len(self.jobs) == 1))
+
+
+@dataclass(frozen=True)
+class Capacity:
+    kind: str  # of device
+    processes: int
+    memory: float
+
+    @classmethod
+    def of(cls, hardware: Hardware) -> "Capacity":
+        if hardware.slurm is not None:
+            return cls("cuda" if hardware.accelerator == "gpu" else "cpu", hardware.jobs or 1, float("inf"))
+        devices = machine.devices(hardware)
+        kind, processes = devices[0].type, max(1, machine.cores() // (hardware.threads or 1))
+        if kind == "cuda":
+            processes = min(processes, PROCESSES_PER_GPU * len(devices))
+        if hardware.jobs:
+            return cls(kind, hardware.jobs, float("inf"))
+        return cls(kind, processes, 0.9 * machine.free_memory())
+
+    def at_once(self, packs: list[Pack]) -> list[Pack]:
+        """The first of `packs` that fit together. One always does."""
+        fitting: list[Pack] = []
+        for pack in packs[: self.processes]:
+            if fitting and sum(other.memory for other in [*fitting, pack]) > self.memory:
+                break
+            fitting.append(pack)
+        return fitting
+
+
+def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) -> list[Pack]:
+    """Packs that keep every process busy, the longest first. `needs` also has the jobs that are done."""
+    groups: dict[tuple[str, int], list[Job]] = defaultdict(list)
+    for job in jobs:
+        shared = {key: value for key, value in flatten(job.config).items() if key not in OWN_KEYS}
+        groups[fingerprint(shared), RunFolder(job.path).steps_done()].append(job)
+    packs = []
+    for group in groups.values():
+        need, process = needs[group[0].path], PROCESS_BYTES[capacity.kind]
+        # From the whole sweep and not what is left of it, so that a resumed job keeps its thread count.
+        threads = need.threads(min(capacity.processes, len(needs)))
+        # With more threads the work would be split differently in a pack, and so rounded differently.
+        packable = need.small and (threads == 1 or capacity.kind == "cuda")
+        room = (capacity.memory / capacity.processes - process) / need.memory
+        fair = min(LARGEST_PACK[capacity.kind], ceil(len(jobs) / capacity.processes))
+        largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1
+        count = ceil(len(group) / largest)
+        packs += [Pack(tuple(group[first::count]), threads, need.memory, process) for first in range(count)]
+    return sorted(packs, key=lambda pack: -len(pack.jobs) * pack.jobs[0].config["steps"])

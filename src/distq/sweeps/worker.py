@@ -1,0 +1,81 @@
+"""What a sweep's worker process does, and the heartbeat that the sweep watches."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from distq.storage.folder import RunFolder
+from distq.sweeps.packing import Pack
+from distq.training.monitor import Monitor
+
+FOLDER_WAIT = 30  # seconds. The workers of a sweep that was killed hold their folders while they save.
+ORPHAN_GRACE = 20  # seconds
+
+
+class Beat(NamedTuple):
+    pid: int
+    step: int
+    time: float
+
+    @staticmethod
+    def path(pack: Pack) -> Path:
+        return pack.jobs[0].path / ".heartbeat"
+
+    @classmethod
+    def read(cls, pack: Pack) -> "Beat | None":
+        with suppress(OSError, ValueError):
+            pid, step, stamp = cls.path(pack).read_text().split()
+            return cls(int(pid), int(step), float(stamp))
+        return None
+
+
+class Heartbeat(Monitor):
+    def __init__(self, pack: Pack) -> None:
+        super().__init__()
+        self.path, self.last = Beat.path(pack), 0.0
+
+    def advance(self, step: int) -> None:
+        self.step = step
+        if (now := time.time()) - self.last >= 0.5:
+            self.last = now
+            with suppress(OSError):
+                self.path.write_text(f"{os.getpid()} {step} {now}")
+
+    def say(self, text: str) -> None:
+        print(text, flush=True)
+
+
+def work(pack: Pack, device: str, *signals: signal.Signals) -> tuple[dict[Path, dict[str, Any]], int]:
+    """Train the pack. Returns the results, and the signal that stopped it, or 0."""
+    from distq.training.pack import train
+
+    heartbeat = Heartbeat(pack)
+    with heartbeat.listening(signal.SIGINT, signal.SIGTERM, *signals):
+        heartbeat.advance(0)
+        return train(pack.jobs, torch.device(device), pack.threads, heartbeat, FOLDER_WAIT), heartbeat.stopping
+
+
+def work_as_child(pack: Pack, device: str) -> dict[Path, dict[str, Any]]:
+    """`work`, with its output in the first job's log, and for no longer than the sweep lives."""
+    with RunFolder(pack.jobs[0].path).log.open("a") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    faulthandler.enable()
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    return work(pack, device)[0]
+
+
+def _follow_parent() -> None:
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(ORPHAN_GRACE)
+        os._exit(1)

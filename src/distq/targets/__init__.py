@@ -1,0 +1,1 @@
+"""What stands for the reward in the target r + γZ'."""

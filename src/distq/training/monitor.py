@@ -1,0 +1,47 @@
+"""How training reports its progress, and learns that it should stop."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from distq.errors import Interrupted
+from distq.storage.folder import Row
+
+
+class Monitor:
+    """Shows nothing. The progress bar and a sweep's heartbeat build on it."""
+
+    def __init__(self) -> None:
+        self.stopping = 0  # the number of the signal that asked for a stop
+        self.step = 0
+
+    def advance(self, step: int) -> None:
+        """Called for each step of the environments, so it must be cheap."""
+        self.step = step
+
+    def pulse(self) -> None:
+        """A sign of life from work that takes no steps, and that a stop may abandon."""
+        if self.stopping:
+            raise Interrupted
+        self.advance(self.step)
+
+    def record(self, row: Row) -> None:
+        """A run has added a row to its metrics."""
+
+    def say(self, text: str) -> None:
+        """Tell the user something."""
+
+    @contextmanager
+    def listening(self, *signals: signal.Signals) -> Iterator[None]:
+        """Turn these signals into a request to stop, which training honours between two steps."""
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            self.stopping = number
+
+        previous = {number: signal.signal(number, stop) for number in signals}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

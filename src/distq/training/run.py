@@ -1,0 +1,96 @@
+"""One member of a pack: its folder, its record and its fate."""
+
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from distq.errors import BadInput, NotFinite
+from distq.settings import Settings
+from distq.storage import checkpoint
+from distq.storage.folder import Curve, Row, RunFolder
+from distq.storage.identity import versions
+from distq.storage.job import Job
+from distq.training.mirror import Mirror
+
+FAILURES = (Exception, SystemExit)  # an environment may call sys.exit()
+
+
+@dataclass
+class History:
+    """What a checkpoint remembers of the run beyond the learner and its data."""
+
+    rows: list[Row] = field(default_factory=list)
+    best: dict[str, Any] | None = None  # the saved agent with the best periodic evaluation
+    seconds: float = 0.0
+    learning_seconds: float = 0.0
+    learning_steps: int = 0
+    restarts: int = 0  # resumes at which an environment did not repeat itself
+    arithmetic: list[str] = field(default_factory=list)  # each device and thread count that has trained it
+
+
+class Run:
+    def __init__(self, job: Job) -> None:
+        """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
+        self.job, self.folder, self.settings = job, RunFolder(job.path), Settings.parse(job.config)
+        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
+        self.history = History(**self.saved["history"]) if self.saved else History()
+        self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
+        self.result: dict[str, Any] = {
+            "status": "interrupted",  # until something else is written, which a kill would prevent
+            "error": None,
+            "steps": self.saved_step,
+            "updates": self.saved["learner"]["updates"] if self.saved else 0,
+            **dict.fromkeys(["seconds", "steps_per_second", "eval_return_mean", "weights_sha256"]),
+        }
+        self.error: str | None = None
+        self.mirror = Mirror()
+
+    def begin(self, mirror: Mirror) -> None:
+        """Put the folder back to its checkpoint, for training to go on from there."""
+        self.mirror, self.clock = mirror, time.perf_counter()
+        self.folder.write_config(self.job.config)
+        self.report()
+        self.curve = Curve(self.folder, self.history.rows)
+        mirror.open(self.history.rows)
+
+    def add_row(self, row: Row) -> None:
+        self.curve.append(row)
+        self.mirror.log(row)
+
+    def tick(self) -> None:
+        """Bring `history.seconds` up to now."""
+        self.clock, before = time.perf_counter(), self.clock
+        self.history.seconds += self.clock - before
+
+    def report(self, **changes: Any) -> None:
+        """Write `result.json`."""
+        history = self.history
+        speed = history.learning_steps / history.learning_seconds if history.learning_steps else None
+        self.result |= {
+            **changes,
+            "seconds": history.seconds,
+            "steps_per_second": speed,
+            "exact_resume": not history.restarts and len(history.arithmetic) <= 1,
+            "swept": list(self.job.swept),
+            "versions": versions(),
+        }
+        self.folder.write_result(self.result)
+
+    def fail(self, error: BaseException, step: int) -> None:
+        """Give up on this run alone. Its last checkpoint stays as it is."""
+        explained = isinstance(error, NotFinite | BadInput)
+        self.error = f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
+        self.result |= {"status": "failed", "error": self.error}
+        with suppress(OSError):  # the failure may be a full disk
+            self.report()
+            self.folder.note("".join(traceback.format_exception(error)))
+
+    @contextmanager
+    def guard(self, step: int) -> Iterator[None]:
+        try:
+            yield
+        except FAILURES as error:
+            self.fail(error, step)
