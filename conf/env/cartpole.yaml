@@ -1,10 +1,12 @@
 # @package _global_
+# Tuned on seeds 100 and up.
 defaults: [gym, _self_]
 env: {name: cartpole, id: CartPole-v1}
-steps: 30_000
+steps: 40_000
 tuned: {v_min: 0, v_max: 100}
 agent:
-  n_step: 3
+  n_step: 5
   double: true
   target_every: 100
   epsilon: {end: 0.02, steps: 8000}
+eval: {every: 5000}

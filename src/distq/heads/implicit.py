@@ -33,7 +33,7 @@ class QuantileFunction(nn.Module):
     def forward(self, features: Tensor, grid: Tensor, noise: Noise | None) -> Prediction:
         batch, count = features.shape[1], grid.shape[-1]
         levels = grid[:, None].expand(-1, batch, -1) if noise is None else noise.uniform(batch, count)
-        gate = self.embed((levels.flatten(1)[..., None] * self.frequencies).cos()).relu()
+        gate = self.embed((levels.flatten(1)[..., None] * self.frequencies).cos()).relu_()
         gated = features[:, :, None] * gate.unflatten(1, (batch, count))
         values = self.top(gated.flatten(1, 2), noise)[..., 0].unflatten(1, (batch, count))
         return Prediction(values.mT.float().contiguous(), levels[:, :, None])

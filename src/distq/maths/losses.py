@@ -1,9 +1,7 @@
 """Losses between a prediction and a target. Targets are constants: no gradient reaches them."""
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from distq.maths.distribution import midpoints
 
@@ -46,22 +44,22 @@ def _huber(theta: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tupl
 
     Targets under θ cost [H(θ) − H(θ − κ)]/κ, and those over it [H(θ + κ) − H(θ)]/κ − M(θ + κ/2).
     """
-    count, tau = targets.shape[-1], levels.double()
-    x = torch.cat([theta - kappa, theta, theta + kappa], -1)
+    tau, x = levels.double(), torch.cat([theta - kappa, theta, theta + kappa], -1)
     below = _rank(targets, x)
-    sums = _prefix(targets).gather(-1, below)
-    dh = below * x - sums
-    h = ((dh - sums) * x + _prefix(targets * targets).gather(-1, below)) / 2
+    minus_sums = _prefix(-targets).gather(-1, below)
+    dh = torch.addcmul(minus_sums, below.double(), x)
+    twice_h = _prefix(targets * targets).gather(-1, below).addcmul_(minus_sums.add_(dh), x)
+    weights = torch.stack([tau - 1, 1 - 2 * tau, tau], -2) / kappa
 
     def weigh(terms: Tensor) -> Tensor:
-        before, at, after = terms.chunk(3, -1)
-        return ((1 - tau) * (at - before) + tau * (after - at)) / kappa
+        return terms.unflatten(-1, (3, -1)).mul_(weights).sum(-2)
 
-    return weigh(h) - tau * count * (theta + kappa / 2), weigh(dh) - tau * count
+    pull = tau * targets.shape[-1]
+    return weigh(twice_h) / 2 - pull * (theta + kappa / 2), weigh(dh) - pull
 
 
 def _prefix(values: Tensor) -> Tensor:
-    return pad(values.cumsum(-1), (1, 0))
+    return torch.cat([values.new_zeros(*values.shape[:-1], 1), values.cumsum(-1)], -1)
 
 
 def _rank(ordered: Tensor, values: Tensor) -> Tensor:
@@ -70,6 +68,14 @@ def _rank(ordered: Tensor, values: Tensor) -> Tensor:
 
 
 def _sort(values: Tensor) -> Tensor:
-    if values.is_cpu and values.dtype != torch.bfloat16:  # NumPy's sort is vectorised: 8 times faster
-        return torch.from_numpy(np.sort(values.numpy()))
-    return values.sort(-1).values
+    if not values.is_cpu or values.dtype == torch.bfloat16:
+        return values.sort(-1).values
+    ordered = values.clone(memory_format=torch.contiguous_format)
+    torch.ops.distq.sort_(ordered)
+    return ordered
+
+
+# NumPy's sort is vectorised, and 8 times as fast as PyTorch's. As an operator, it can be recorded and traced.
+torch.library.define("distq::sort_", "(Tensor(a!) values) -> ()")
+torch.library.impl("distq::sort_", "cpu", lambda values: values.numpy().sort())
+torch.library.register_fake("distq::sort_", lambda values: None)

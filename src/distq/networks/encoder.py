@@ -80,5 +80,5 @@ class _Image(nn.Module):
             x = x.unflatten(-1, (channels, height, width)).movedim(-3, -1)
         else:
             x = x.unflatten(-1, (height, width, channels))
-        pixels = torch.stack(x.unbind(2), -1).flatten(-2).float()
+        pixels = (x[:, :, 0] if x.shape[2] == 1 else torch.stack(x.unbind(2), -1).flatten(-2)).to(torch.float32, copy=True)
         return self.net(pixels if self.part.peak == 1 else pixels.mul_(1 / self.part.peak))

@@ -23,7 +23,7 @@ class Nature(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for conv in self.convs:
-            x = conv(x).relu()
+            x = conv(x).relu_()
         return x.flatten(2)
 
 
@@ -38,7 +38,7 @@ class Small(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         members, batch, _, _, channels = x.shape
         patches = x.flatten(3).unfold(2, 3, 1).unfold(3, 3 * channels, channels)
-        return self.filters(patches.reshape(members, -1, 9 * channels)).relu().view(members, batch, -1)
+        return self.filters(patches.reshape(members, -1, 9 * channels)).relu_().view(members, batch, -1)
 
 
 class Impala(nn.Module):

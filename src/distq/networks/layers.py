@@ -22,8 +22,11 @@ def _initial(generators: Sequence[torch.Generator], fan_in: int, *shape: int) ->
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """(member, batch, in) @ (member, in, out) + (member, 1, out)."""
     members, rows, inputs = x.shape
-    if members > 1 and x.is_cpu and (rows * inputs % LINE or rows * weight.shape[2] % LINE):
-        # BLAS rounds by memory alignment. A member whose rows start off a line gets a copy that does not.
+    # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
+    aligned = not x.is_cpu or not (rows * inputs % LINE or rows * weight.shape[2] % LINE)
+    if not aligned and rows == 1:
+        return (x.mT * weight).sum(1, keepdim=True) + bias
+    if not aligned and members > 1:
         apart = zip(bias.split(1), x.split(1), weight.split(1), strict=True)
         return torch.cat([torch.baddbmm(b, own.clone(), w) for b, own, w in apart])
     return torch.baddbmm(bias, x, weight)
@@ -87,7 +90,7 @@ class Perceptron(nn.Module):
 
     def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         for depth, layer in enumerate(self.layers):
-            x = layer(x.relu() if depth else x, noise)
+            x = layer(x.relu_() if depth else x, noise)
         return x
 
 

@@ -99,7 +99,7 @@ class Network(nn.Module):
     def _predict(self, observation: Tensor, noise: Noise | None) -> Prediction:
         x = self.encoder(observation)
         for layer in self.hidden:
-            x = layer(x).relu()
+            x = layer(x).relu_()
         return self.top(x, self.grid, noise)
 
     def _widths(self) -> list[int]:

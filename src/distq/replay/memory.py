@@ -7,17 +7,41 @@ import torch
 from torch import Tensor
 
 from distq.envs.spaces import Spaces
+from distq.replay.frames import DeviceFrames, HostFrames, send
 
 
 class Batch(NamedTuple):
-    """Every field is (member, batch); observations add (stack, byte)."""
+    """Two blocks, so that it reaches a GPU in two copies. Each property is (member, batch, ...)."""
 
-    observation: Tensor
-    action: Tensor
-    reward: Tensor  # the discounted sum over up to n steps
-    discount: Tensor  # what multiplies the value of `next_observation`: 0 after a terminal
-    next_observation: Tensor
-    weight: Tensor  # the importance weight
+    frames: Tensor  # (2, member, batch, stack, byte)
+    numbers: Tensor  # (4, member, batch)
+
+    @property
+    def observation(self) -> Tensor:
+        return self.frames[0]
+
+    @property
+    def next_observation(self) -> Tensor:
+        return self.frames[1]
+
+    @property
+    def action(self) -> Tensor:
+        return self.numbers[0].long()
+
+    @property
+    def reward(self) -> Tensor:
+        """The discounted sum over up to n steps."""
+        return self.numbers[1]
+
+    @property
+    def discount(self) -> Tensor:
+        """What multiplies the value of `next_observation`: 0 after a terminal."""
+        return self.numbers[2]
+
+    @property
+    def weight(self) -> Tensor:
+        """The importance weight."""
+        return self.numbers[3]
 
 
 class Ring(NamedTuple):
@@ -60,12 +84,12 @@ class Memory:
         n_step: int,
         gamma: float,
         device: torch.device,
-        frames_device: torch.device | None = None,
+        on_device: bool = False,
     ) -> None:
         self.envs, self.capacity, self.n_step, self.gamma, self.device = envs, capacity, n_step, gamma, device
         self.stack = spaces.frame_stack
         self.size = capacity + 2 * (self.stack + n_step) * envs
-        self.frames = torch.empty(members, self.size, spaces.frame_bytes, dtype=torch.uint8, device=frames_device)
+        self.frames = (DeviceFrames if on_device else HostFrames)(members * self.size, spaces.frame_bytes, device)
         self.transitions = np.zeros((members, capacity), _record(self.stack))
         self.outlives = np.zeros((members, self.size), np.int64)  # no transition from here on uses the frame
         self.current = np.zeros((members, envs, self.stack), np.int32)
@@ -73,6 +97,7 @@ class Memory:
         self.oldest = np.zeros(members, np.int64)
         self.steps = 0
         self._members = np.arange(members)[:, None]
+        self._first_frame, self._first_record = self._members[..., None] * self.size, self._members * capacity
         self._envs = np.arange(envs)
 
     @property
@@ -118,7 +143,7 @@ class Memory:
 
     def observation(self) -> Tensor:
         """What each environment shows now: (member, env, stack, byte)."""
-        return self._read(self.current)
+        return self.frames.read(self._first_frame + self.current)
 
     def batch(self, numbers: np.ndarray, weight: np.ndarray) -> Batch:
         """The n-step transitions that start at `numbers` (member, batch)."""
@@ -131,10 +156,8 @@ class Memory:
             discount = np.where(going, discount * self.gamma * step["alive"], discount)
             following = np.where(going[..., None], step["frames"][..., 1:], following)
             going &= ~step["ended"]
-        rewards, discounts, weights = _send(np.array([reward, discount, weight], np.float32), self.device)
-        action = _send(first["action"].astype(np.int64), self.device)
-        observation = self._read(first["frames"][..., :-1])
-        return Batch(observation, action, rewards, discounts, self._read(following), weights)
+        frames = self.frames.read(self._first_frame + np.array([first["frames"][..., :-1], following]))
+        return Batch(frames, send(np.array([first["action"], reward, discount, weight], np.float32), self.device))
 
     def rings(self, member: int) -> dict[str, Ring]:
         """The member's large arrays, as views to save from or to load into."""
@@ -144,7 +167,7 @@ class Memory:
 
         frames = int(self.frames_written[member])
         return {
-            "frames": Ring(self.frames[member], frames),
+            "frames": Ring(self.frames.tensor.split(self.size)[member], frames),
             "outlives": Ring(slots(self.outlives[member]), frames),
             "transitions": Ring(slots(self.transitions[member]), self.steps),
         }
@@ -162,12 +185,7 @@ class Memory:
         self.frames_written[member], self.current[member] = state["frames_written"], state["current"]
 
     def _records(self, numbers: np.ndarray) -> np.ndarray:
-        return self.transitions.take(self._members * self.capacity + numbers % self.capacity)
-
-    def _read(self, slots: np.ndarray) -> Tensor:
-        rows = _send((self._members[..., None] * self.size + slots).ravel(), self.frames.device)
-        frames = self.frames.flatten(0, 1).index_select(0, rows)
-        return frames.view(*slots.shape, -1).to(self.device, non_blocking=True)
+        return self.transitions.take(self._first_record + numbers % self.capacity)
 
     def _write_one(self, member: int, frame: np.ndarray) -> int:
         slot = int(self.frames_written[member] % self.size)
@@ -176,13 +194,7 @@ class Memory:
         return slot
 
     def _write(self, members: np.ndarray, slots: np.ndarray, frames: np.ndarray) -> None:
-        who, device = members[:, 0], self.frames.device
-        self.oldest[who] = np.maximum(self.oldest[who], self.outlives[members, slots].max(1))
-        self.outlives[members, slots] = self.steps + (self.stack + 1) * self.envs
-        self.frames.flatten(0, 1)[_send(members * self.size + slots, device)] = _send(frames, device)
-
-
-def _send(array: np.ndarray, device: torch.device) -> Tensor:
-    """The array on `device`. A copy from pinned memory joins the GPU's queue, and the host goes on."""
-    tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+        who, rows = members[:, 0], members * self.size + slots
+        self.oldest[who] = np.maximum(self.oldest[who], self.outlives.take(rows).max(1))
+        self.outlives.put(rows, self.steps + (self.stack + 1) * self.envs)
+        self.frames.write(rows, frames)

@@ -41,7 +41,7 @@ class Experience(LightningDataModule):
             shared.agent.n_step,
             shared.agent.gamma,
             device,
-            device if fits else None,
+            on_device=fits,
         )
         self.sampler = shared.replay.sampler(self.memory, [run.settings.seed for run in runs])
         self.actors: dict[int, Actor] = {}

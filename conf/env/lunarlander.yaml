@@ -1,0 +1,14 @@
+# @package _global_
+# Tuned on seeds 100 and up.
+defaults: [gym, _self_]
+env: {name: lunarlander, id: LunarLander-v3, num_envs: 4}
+steps: 300_000
+tuned: {v_min: -200, v_max: 200}
+agent:
+  gamma: 0.995
+  n_step: 5
+  double: true
+  epsilon: {end: 0.02, steps: 30_000}
+eval: {every: 25_000}
+log: {every: 2500}
+checkpoint: {every: 50_000}

@@ -1,0 +1,24 @@
+# @package _global_
+# The network, batch, replay and exploration of Young and Tian 2019, with Adam and a quarter of the updates.
+env:
+  _target_: distq.envs.minatar.MinAtar
+  name: minatar
+  game: breakout
+  num_envs: 8
+steps: 1_000_000
+tuned:
+  v_min: 0
+  v_max: 20
+  lr: 5e-4
+  beta_steps: 1_000_000
+agent:
+  n_step: 3
+  adam_eps: 3.125e-4
+  batch_size: 32
+  learning_starts: 5000
+  target_every: 1000
+  epsilon: {end: 0.1, steps: 100_000}
+network: {hidden: [128]}
+eval: {every: 100_000, episodes: 30, epsilon: 0.001}
+log: {every: 10_000}
+checkpoint: {every: 100_000}

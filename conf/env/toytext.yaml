@@ -1,0 +1,11 @@
+# @package _global_
+# What suits a Gymnasium environment with numbered states. Give env.id.
+defaults: [gym, _self_]
+env: {name: toytext, num_envs: 8}
+agent:
+  gamma: 0.95
+  batch_size: 128
+  train_every: 8
+  target_every: 200
+network: {hidden: [64]}
+log: {every: 2000}
