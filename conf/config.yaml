@@ -29,6 +29,7 @@ agent:
   n_step: 1
   double: false
   lr: ${tuned:lr,1e-3}
+  lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr, and moves at each target sync
   adam_eps: 1e-8
   max_grad_norm: null
   batch_size: 64

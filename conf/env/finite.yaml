@@ -8,6 +8,8 @@ env:
   num_envs: 8
 steps: 40_000
 agent:
+  lr: ${tuned:lr,3e-3}
+  lr_scale: {end: 0.01, steps: 30_000}
   batch_size: 128
   train_every: 8
   target_every: 200

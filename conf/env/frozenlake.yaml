@@ -8,6 +8,7 @@ tuned:
   v_max: 1
   qr: {num_atoms: 200}
 agent:
+  lr_scale: {end: 0.02, steps: 150_000}
   epsilon: {end: 0.2, steps: 40_000}
 replay: {capacity: 200_000}
 eval: {every: 40_000, episodes: 100}

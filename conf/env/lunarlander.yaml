@@ -6,6 +6,7 @@ steps: 300_000
 tuned: {v_min: -200, v_max: 200}
 agent:
   gamma: 0.995
+  lr_scale: {end: 0.05, steps: 300_000}
   n_step: 5
   double: true
   epsilon: {end: 0.02, steps: 30_000}

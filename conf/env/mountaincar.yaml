@@ -5,6 +5,7 @@ env: {name: mountaincar, id: MountainCar-v0, num_envs: 4}
 steps: 120_000
 tuned: {v_min: -100, v_max: 0}
 agent:
+  lr_scale: {end: 0.05, steps: 120_000}
   n_step: 5
   double: true
   epsilon: {end: 0.02, steps: 10_000}

@@ -20,7 +20,9 @@ Steps = Annotated[Whole, Field(ge=0)]
 OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
 
 
-class Epsilon(Section):
+class Ramp(Section):
+    """A straight line from `start` to `end` over the first `steps`."""
+
     start: Share
     end: Share
     steps: Steps
@@ -34,13 +36,14 @@ class Learning(Section):
     n_step: Count
     double: bool
     lr: Annotated[Number, Field(ge=0)]
+    lr_scale: Ramp
     adam_eps: Positive
     max_grad_norm: Positive | None
     batch_size: Count
     learning_starts: Steps
     train_every: Count
     target_every: Count
-    epsilon: Epsilon
+    epsilon: Ramp
 
 
 class Evaluation(Section):

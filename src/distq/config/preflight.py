@@ -12,12 +12,11 @@ from distq.envs.spaces import Spaces
 from distq.errors import Impossible
 from distq.heads.support import Bounds
 from distq.networks.layers import Conv
-from distq.networks.network import Network
+from distq.networks.network import SMALL_WEIGHTS, Network
 from distq.policies.base import FilePolicy
 from distq.replay.memory import footprint
 from distq.settings import Settings
 
-SMALL_WEIGHTS = 1_000_000
 COPIES = 6  # online, target, two gradients and Adam's two moments
 
 

@@ -13,6 +13,8 @@ from distq.maths.randomness import Noise, Stream, derive
 from distq.networks.encoder import Encoder
 from distq.networks.layers import LINE, ActionValues, Layers
 
+SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
+
 
 class Architecture(Section):
     hidden: tuple[Count, ...] = (128, 128)

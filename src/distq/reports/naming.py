@@ -45,3 +45,8 @@ def text(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def number(value: float) -> str:
+    """Three significant figures, or all of the whole part. Nothing for NaN."""
+    return "" if value != value else f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"

@@ -13,11 +13,7 @@ def log_summary(report: Report, sweep: Path, logger: Logger, say: Callable[[str]
         import wandb
 
         run = mirrors.start(report.folder, logger, name=f"{sweep.name} summary", group=sweep.name, job_type="summary")
-        table = wandb.Table(
-            dataframe=report.table.apply(
-                lambda column: column.map(str, na_action="ignore") if column.dtype == object else column
-            )
-        )
+        table = wandb.Table(dataframe=report.table)
         run.log({"table": table} | {f"figures/{path.stem}": wandb.Image(str(path)) for path in report.figures})
         run.summary["finding"] = " ".join(report.findings)
         run.finish()

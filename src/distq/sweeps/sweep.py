@@ -51,6 +51,7 @@ class Sweep:
         from distq.sweeps.summary_run import log_summary
 
         report = write_report([self.folder], self.folder / "report")
+        self.bar.say(report.printable)
         log_summary(report, self.folder, self.shared.logger, self.bar.say)
         failed = {path: result for path, result in self.results.items() if result["status"] != "finished"}
         finished = len(self.results) - len(failed)

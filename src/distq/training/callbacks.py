@@ -15,6 +15,7 @@ from distq.evaluation.calibration import ExactAnswers, judge
 from distq.evaluation.pictures import save_start_state
 from distq.evaluation.play import play
 from distq.maths.randomness import Stream, derive
+from distq.networks.network import SMALL_WEIGHTS
 from distq.storage import checkpoint
 from distq.storage.folder import Row
 from distq.training.experience import Experience
@@ -86,7 +87,9 @@ class Examiner:
         """The evaluation at this step, which depends only on the seed, the step and the weights."""
         step, settings = self.data.step, run.settings
         if self.latest.get(member, (None,))[0] != step:
-            agent = Agent(self.snapshot(member, run), self.learner.grid.device)
+            # A small network answers sooner on the CPU than a round trip to a GPU takes.
+            small = self.learner.online.flat.shape[1] < SMALL_WEIGHTS
+            agent = Agent(self.snapshot(member, run), "cpu" if small else self.learner.grid.device)
             seed = derive(settings.seed, Stream.EVALUATION, step)
             episodes = play(agent, settings.eval.episodes, seed, self.data.monitor.pulse)
             self.exact = self.exact or ExactAnswers(agent)

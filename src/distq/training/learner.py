@@ -26,12 +26,7 @@ class Learner(LightningModule):
         super().__init__()
         self.automatic_optimization = False  # one Lightning step carries many updates
         self.members, shared = members, members[0]
-        self.head, self.policy, self.bellman, self.agent = (
-            shared.head,
-            shared.policy,
-            shared.target,
-            shared.agent,
-        )
+        self.head, self.policy, self.bellman, self.agent = shared.head, shared.policy, shared.target, shared.agent
         self.rule = self.policy.rule(spaces, policy_data, device)
 
         seeds = [member.seed for member in members]
@@ -44,7 +39,8 @@ class Learner(LightningModule):
 
         self.noise = Noise([derive(seed, Stream.LEARNING) for seed in seeds], device)
         self.acting_noise = Noise([derive(seed, Stream.ACTING) for seed in seeds], device)
-        self.tally, self.updates, self.syncs = Tally(len(members), device), 0, 0
+        self.tally, self.updates = Tally(len(members), device), 0
+        self._count_syncs(0)
         self._update = capture(lambda *batch: self.update(Batch(*batch)), self.noise)
         self._act = capture(
             lambda seen: self.choose(seen, self.online(seen, self.acting_noise), self.acting_noise),
@@ -90,7 +86,7 @@ class Learner(LightningModule):
     def sync_target(self, step: int) -> None:
         """Make any sync that is due by this environment step."""
         if step // self.agent.target_every > self.syncs:
-            self.syncs = step // self.agent.target_every
+            self._count_syncs(step // self.agent.target_every)
             self.target.flat.copy_(self.online.flat)
 
     @torch.no_grad()
@@ -122,4 +118,9 @@ class Learner(LightningModule):
         self.grid[member] = state["grid"]
         self.optimizer.load_member_state(member, state["optimizer"])
         self.tally.load_member_state(member, state["tally"])
-        self.updates, self.syncs = state["updates"], state["syncs"]
+        self.updates = state["updates"]
+        self._count_syncs(state["syncs"])
+
+    def _count_syncs(self, syncs: int) -> None:
+        self.syncs = syncs
+        self.optimizer.scale_rates(self.agent.lr_scale.at(syncs * self.agent.target_every))

@@ -16,9 +16,12 @@ class PackAdam(torch.optim.Adam):
         self.gradient = torch.zeros_like(network.flat)
         self.pieces = network.views(self.gradient)
         self.rows = [nn.Parameter(row) for row in network.flat]
+        distinct = list(dict.fromkeys(rates))
+        self.full_rates = network.flat.new_tensor(distinct)
+        self.rates = self.full_rates.clone()  # tensors, so that a captured update sees them change
         groups = [
-            {"params": [row for row, own in zip(self.rows, rates, strict=True) if own == rate], "lr": rate}
-            for rate in dict.fromkeys(rates)
+            {"params": [row for row, own in zip(self.rows, rates, strict=True) if own == rate], "lr": current}
+            for rate, current in zip(distinct, self.rates, strict=True)
         ]
         super().__init__(groups, eps=eps, fused=True, capturable=network.flat.is_cuda)
         for row, gradient in zip(self.rows, self.gradient, strict=True):
@@ -34,6 +37,9 @@ class PackAdam(torch.optim.Adam):
             norm = torch.linalg.vector_norm(self.gradient, dim=1, keepdim=True)
             self.gradient *= (self.max_norm / norm).clamp(max=1)
         self.step()
+
+    def scale_rates(self, factor: float) -> None:
+        torch.mul(self.full_rates, factor, out=self.rates)
 
     def member_state(self, member: int) -> dict[str, Tensor]:
         return {name: value.to("cpu", copy=True) for name, value in self.state[self.rows[member]].items()}

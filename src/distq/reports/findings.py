@@ -1,0 +1,69 @@
+"""What a comparison shows, in sentences that claim no more than the seeds do."""
+
+from distq.reports import statistics
+from distq.reports.comparison import Comparison
+from distq.reports.naming import describe, number
+from distq.reports.records import Setting
+
+MOST_ARENAS = 6  # that get a sentence each
+
+
+def findings(comparison: Comparison) -> list[str]:
+    sentences = []
+    if (across := comparison.across_tasks) is not None:
+        top = across.iloc[0]
+        estimate = _estimate(statistics.Estimate(top["iqm"], top["iqm_low"], top["iqm_high"]))
+        sentences.append(f"Over {top['tasks']} tasks, {top['setting']} has the highest normalised IQM, {estimate}.")
+    sentences += [_finding(comparison, arena) for arena in comparison.arenas[:MOST_ARENAS]]
+    if (more := len(comparison.arenas) - MOST_ARENAS) > 0:
+        sentences.append(f"The table has {more} more.")
+    if len({arena[0].task for arena in comparison.arenas}) < len(comparison.arenas):
+        sentences.append("Runs of different lengths are not ranked against each other.")
+    records = [record for one in comparison.settings for record in one.seeds.values()]
+    failed = sum(record.status == "failed" for record in records)
+    unfinished = sum(record.status != "finished" for record in records) - failed
+    if failed or unfinished:
+        sentences.append(f"Of {len(records)} runs, {failed} failed and {unfinished} have not finished; no mean has them.")
+    return sentences
+
+
+def problems(comparison: Comparison) -> list[str]:
+    """Each failed seed, each support that needs other bounds, and any mix of code versions."""
+    notes, codes = [], set()
+    for one in comparison.settings:
+        name = describe(one.config, comparison.keys)
+        for seed, record in sorted(one.seeds.items()):
+            if record.status == "failed":
+                notes.append(f"Failed: {name} seed={seed}: {record.result['error']} ({record.path.name}/train.log)")
+        if advice := one.advice:
+            notes.append(f"{name}: {advice['message']} Try: {advice['overrides']}")
+        codes |= {record.result["versions"]["code"] for record in one.finished}
+    if len(codes) > 1:
+        notes.append(f"These runs finished under {len(codes)} versions of the code: {', '.join(sorted(codes))}.")
+    return notes
+
+
+def _finding(comparison: Comparison, arena: list[Setting]) -> str:
+    where, scored = comparison.title(arena[0]), [one for one in arena if one.finished]
+    if not scored:
+        return f"{where}: no run has finished."
+    best = max(scored, key=lambda one: one.scores.mean())
+    name, others = comparison.label(best), len(scored) - 1
+    score = _estimate(statistics.mean(best.scores))
+    if len(best.finished) < len(best.seeds):
+        score += f" from {len(best.finished)} of its {len(best.seeds)} seeds"
+    worse = sum(comparison.verdict(one) == "worse" for one in scored)
+    if not others:
+        return f"{where}: {name} scores {score}."
+    if worse == others:
+        return f"{where}: {name} is best, with {score}. Every other setting is worse."
+    rest = f"Of the {others} others, {worse} are worse and {others - worse} unresolved."
+    if not worse:
+        rest = "The seeds cannot tell any other setting from it."
+    return f"{where}: no clear winner. The highest mean is {score}, with {name}. {rest}"
+
+
+def _estimate(estimate: statistics.Estimate) -> str:
+    if not estimate.low <= estimate.high:
+        return f"{number(estimate.value)} (one seed, so no interval)"
+    return f"{number(estimate.value)} (95% interval {number(estimate.low)} to {number(estimate.high)})"

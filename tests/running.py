@@ -1,0 +1,137 @@
+"""Ways for a test to run distq: in this process, or through a command's real entry point."""
+
+import csv
+import json
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from hydra import compose, initialize_config_dir
+
+from distq.config import composed, resolvers
+from distq.config.preflight import Preflight
+from distq.storage.job import Job
+from distq.training import pack
+from distq.training.learner import Learner
+from distq.training.monitor import Monitor
+
+ROOT = Path(__file__).parents[1]
+TINY = (
+    "steps=300 env.num_envs=1 network.hidden=[16] agent.batch_size=8 agent.learning_starts=40 agent.train_every=4 "
+    "agent.target_every=50 agent.epsilon.steps=100 replay.capacity=200 eval.every=100 eval.episodes=2 "
+    "eval.max_steps=20 log.every=50 checkpoint.every=100 logger=none hardware.threads=1"
+)
+
+# Commands are forked from a process that has already made the slow imports.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["running", "distq.commands.train", "distq.reports.report", "torch._dynamo"])
+
+
+def merged(*parts):
+    """Overrides as a list. Of two with one key, the later counts."""
+    return list({word.partition("=")[0]: word for part in parts for word in part.split()}.values())
+
+
+def checked(overrides=""):
+    resolvers.register()
+    words = merged(overrides)
+    with initialize_config_dir(str(resolvers.CONF), version_base="1.3"):
+        return Preflight().check(composed.plain(compose("config", words), words))
+
+
+def learner(overrides="", members=1):
+    found = checked(overrides)
+    return Learner([found.settings] * members, found.spaces, found.settings.policy.read(found.spaces), torch.device("cpu"))
+
+
+def job(path, overrides=""):
+    return Job(checked(f"{TINY} {overrides}").settings.dump(), Path(path))
+
+
+def train_pack(jobs, monitor=None, device="cpu"):
+    results = pack.train(jobs, torch.device(device), 1, monitor or Monitor())
+    return [results[one.path] for one in jobs]
+
+
+def train(path, overrides="", monitor=None, device="cpu"):
+    return train_pack([job(path, overrides)], monitor, device)[0]
+
+
+class StopAt(Monitor):
+    """Asks for a stop at a step, as SIGTERM would."""
+
+    def __init__(self, step):
+        super().__init__()
+        self.last = step
+
+    def advance(self, step):
+        self.step, self.stopping = step, 15 * (step >= self.last)
+
+
+def result(path):
+    return json.loads((Path(path) / "result.json").read_text())
+
+
+def rows(path, name="metrics.csv"):
+    with (Path(path) / name).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def column(path, name):
+    return {int(row["step"]): float(row[name]) for row in rows(path) if row[name]}
+
+
+def outcome(path):
+    """All that two equal runs must share."""
+    found = result(path)
+    return found["status"], found["weights_sha256"], found["eval_return_mean"], found["updates"], rows(path)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+
+
+class Ended(NamedTuple):
+    code: int
+    text: str
+
+
+class Command:
+    """`distq-NAME ARGUMENTS`, started in a process of its own."""
+
+    def __init__(self, cwd, name, *arguments, **environment):
+        self.log = Path(tempfile.mkstemp(dir=cwd.parent, suffix=".out")[1])
+        variables = dict(os.environ) | environment
+        self.process = FORKS.Process(target=_enter, args=(cwd, name, list(map(str, arguments)), self.log, variables))
+        self.process.start()
+        self.pid = self.process.pid
+
+    def wait(self, seconds=240):
+        self.process.join(seconds)
+        self.process.kill()
+        return Ended(self.process.exitcode, self.log.read_text())
+
+
+def command(cwd, name, *arguments, **environment):
+    return Command(cwd, name, *arguments, **environment).wait()
+
+
+def _enter(cwd, name, arguments, log, variables):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(variables)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    sys.stdout.reconfigure(line_buffering=True)
+    sys.argv = [f"distq-{name}", *arguments]
+    import_module(f"distq.commands.{name}").main()
