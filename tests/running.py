@@ -47,7 +47,9 @@ def checked(overrides=""):
 
 def learner(overrides="", members=1):
     found = checked(overrides)
-    return Learner([found.settings] * members, found.spaces, found.settings.policy.read(found.spaces), torch.device("cpu"))
+    return Learner(
+        [found.settings] * members, found.spaces, found.settings.policy.read(found.spaces), torch.device("cpu")
+    )
 
 
 def job(path, overrides=""):

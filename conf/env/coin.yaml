@@ -5,5 +5,8 @@ env:
   name: coin
   states:
     - - [{probability: 0.5, reward: 0, to: 0}, {probability: 0.5, reward: 1, to: 0}]
-tuned: {v_min: 0, v_max: 2}
+tuned:
+  v_min: 0
+  v_max: 2
+  qr: {num_atoms: 101}
 agent: {gamma: 0.5}

@@ -1,7 +1,7 @@
 """One run's config, typed and checked."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
 
@@ -17,6 +17,7 @@ from distq.replay.uniform import Replay
 from distq.targets.bellman import Bellman
 
 Steps = Annotated[Whole, Field(ge=0)]
+Parsed = TypeVar("Parsed", bound=Section)
 OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
 
 
@@ -107,10 +108,7 @@ class Settings(Section):
     @classmethod
     def parse(cls, config: dict[str, Any]) -> Self:
         """Check a config, and leave out the keys that its head ignores."""
-        try:
-            return cls.model_validate(_for_head(config))
-        except ValidationError as error:
-            raise _explain(error) from None
+        return parse_section(cls, _for_head(config))
 
     def dump(self) -> dict[str, Any]:
         """The config as plain data, in the shape that `parse` takes."""
@@ -120,6 +118,14 @@ class Settings(Section):
     def epsilon(self, step: int) -> float:
         """The chance of a random action. In an n-step return it would change a fixed policy's Z."""
         return 0.0 if self.policy.fixed and self.agent.n_step > 1 else self.agent.epsilon.at(step)
+
+
+def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:
+    """`prefix` is the section's place in the config, for the message that refuses it."""
+    try:
+        return kind.model_validate(config)
+    except ValidationError as error:
+        raise _explain(error, *prefix) from None
 
 
 def _for_head(config: dict[str, Any]) -> dict[str, Any]:

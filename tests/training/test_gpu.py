@@ -75,7 +75,9 @@ def test_a_run_moves_to_the_cpu_and_says_that_it_is_no_longer_exact(tmp_path):
 
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 def test_it_learns_the_uniform_return(tmp_path, precision):
-    overrides = "env=coin env.num_envs=8 steps=6000 replay.capacity=6000 agent.batch_size=256 agent.lr=3e-3 eval.every=0"
+    overrides = (
+        "env=coin env.num_envs=8 steps=6000 replay.capacity=6000 agent.batch_size=256 agent.lr=3e-3 eval.every=0"
+    )
     train(tmp_path, f"{overrides} hardware.precision={precision}", device="cuda:0")
     uniform = torch.linspace(0, 2, 1001), torch.full((1001,), 1 / 1001)
     assert distq.wasserstein(*distq.load(tmp_path).distribution(0), *uniform) < 0.07

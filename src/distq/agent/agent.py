@@ -61,9 +61,7 @@ class Agent:
         return self.policy.choose(self.rule(observation, self.head.distribution(prediction)), noise), prediction
 
     def belief(self, prediction: Prediction) -> Distribution:
-        """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""
-        z = self.head.distribution(prediction)
-        return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
+        return self.head.belief(self.head.distribution(prediction))
 
     def _encode(self, observation: Any) -> Tensor:
         stack = self.spaces.frame_stack

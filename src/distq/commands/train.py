@@ -8,6 +8,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from distq.commands import exact
 from distq.commands.refusals import refusing
 from distq.config import composed, resolvers
 from distq.errors import BadInput
@@ -15,6 +16,8 @@ from distq.sweeps.launcher import JobFailed, Sweeps, SweepStopped
 
 
 def main() -> None:
+    if "experiment=theory" in sys.argv:
+        return exact.main()
     resolvers.register()
     sweeps = Sweeps()
 

@@ -40,6 +40,8 @@ class Atari(Environment):
 class Console(gym.Env):
     """One game on ALE's native preprocessing. Observations are single 84 × 84 frames; rewards are raw."""
 
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own convention)
+
     def __init__(self, game: str, classic: bool, render: bool) -> None:
         rules: dict[str, Any] = {
             "repeat_action_probability": 0.0 if classic else 0.25,

@@ -35,6 +35,7 @@ def play(
     seed: int,
     pulse: Callable[[], None] = lambda: None,
     watch: Callable[[Game, Distribution, int], None] | None = None,
+    render: bool = False,
 ) -> list[Episode]:
     """Play whole episodes. `watch` sees each game, every action's Z and the action, before each step."""
     played: list[Episode] = []
@@ -44,9 +45,7 @@ def play(
             for index in range(first, min(first + SIDE_BY_SIDE, episodes)):
                 pulse()
                 seeds = partial(derive, seed, Stream.EPISODES, index)
-                games.append(
-                    stack.enter_context(closing(Game(agent.settings.env, agent.spaces, seeds, watch is not None)))
-                )
+                games.append(stack.enter_context(closing(Game(agent.settings.env, agent.spaces, seeds, render))))
             played += _side_by_side(agent, games, derive(seed, Stream.EVALUATION, first), pulse, watch)
     return played
 

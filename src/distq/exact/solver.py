@@ -1,15 +1,17 @@
 """Iterating the projected Bellman operator, with the projections that training uses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from distq.component import Count, Positive, Section
 from distq.envs.spaces import Spaces
+from distq.errors import BadInput
 from distq.exact.mdp import MDP
 from distq.heads.base import Head
 from distq.heads.categorical import Categorical
@@ -20,9 +22,21 @@ from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
 from distq.policies.base import Policy
 from distq.projections.linear import Linear
+from distq.settings import Settings
 
 # The policy's probabilities (state, action), given the current Z (state, action, atom).
 Chooser = Callable[[Distribution], Tensor]
+
+
+MOST_ATOMS = 50_000_000  # that one backup may hold
+
+
+class Limits(Section):
+    """The keys of `distq-exact` that training does not have."""
+
+    iterations: Count
+    tolerance: Positive
+    theory: bool = False
 
 
 class Solution(NamedTuple):
@@ -55,6 +69,33 @@ class Operator:
     head: Head
     grid: Tensor
     choose: Chooser
+
+    @classmethod
+    def of(cls, settings: Settings, spaces: Spaces) -> Self:
+        """The operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
+        head, policy = settings.head, settings.policy
+        if (mdp := MDP.of(settings.env, spaces, settings.agent.gamma)) is None:
+            raise BadInput(f"env={settings.env.name} has no transition table `P` over numbered states")
+        if settings.target.shapes_reward:
+            raise BadInput(f"target={settings.target.name} has no exact solver")
+        bounds = mdp.bounds()
+        if bounds is None and not head.grid(Bounds(-1, 1)).equal(head.grid(Bounds(-2, 2))):
+            raise BadInput("the returns have no bound at this agent.gamma: give support.v_min and support.v_max")
+        grid = head.grid(bounds or Bounds())
+        if (size := mdp.reward.numel() * len(grid) * (spaces.actions if policy.fixed else 1)) > MOST_ATOMS:
+            raise BadInput(f"head.num_atoms: one backup would hold {size:,} atoms, and the limit is {MOST_ATOMS:,}")
+        return cls(mdp, head, grid, chooser(policy, spaces, policy.read(spaces)))
+
+    def clipping_bias(self, solution: Solution) -> float:
+        """How far clipping has moved the start's mean from the policy's true one, if by over 1% of the grid."""
+        moved = self.mdp.backup(solution.z, solution.policy)
+        if "support/clipped" not in (figures := self.head.diagnostics(moved, self.grid.double())):
+            return 0.0
+        # What is lost at each backup adds up as a reward would.
+        losses = replace(self.mdp, reward=-figures["support/lost_mean"][..., None].expand_as(self.mdp.reward))
+        total = Operator(losses, Scalar(), torch.zeros(1), lambda z: solution.policy).solve(tolerance=1e-4).z.mean()
+        bias = float((self.mdp.start[:, None] * solution.policy * total).sum())
+        return bias if abs(bias) > 0.01 * (self.grid[-1] - self.grid[0]) else 0.0
 
     def iterates(self) -> Iterator[Distribution]:
         """Z_0, which is a return of 0, then Z_1 and so on. Each is (state, action, atom) in float64."""

@@ -43,6 +43,10 @@ class Head(Component):
     def mean(self, prediction: Prediction) -> Tensor:
         return self.distribution(prediction).mean()
 
+    def belief(self, z: Distribution) -> Distribution:
+        """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""
+        return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
+
     def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
         """What `loss` compares with, given r + γZ'."""
         return moved.atoms

@@ -4,20 +4,20 @@ import torch
 from torch import Tensor, nn
 
 from distq.envs.spaces import Part, Spaces
-from distq.networks.images import NATURE_SMALLEST, Impala, Nature, Small
+from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
 
 
 class Encoder(nn.Module):
     """Encodes each part of the observation in the way that suits it, and joins the features."""
 
-    def __init__(self, spaces: Spaces, layers: Layers, impala: bool, rescale: bool) -> None:
+    def __init__(self, spaces: Spaces, layers: Layers, kind: str, rescale: bool) -> None:
         super().__init__()
         self.parts = spaces.parts
         encoders: list[_Image | _OneHot | _Vector] = []
         for part in spaces.parts:
             if part.is_image:
-                encoders.append(_Image(part, spaces.frame_stack, layers, impala))
+                encoders.append(_Image(part, spaces.frame_stack, layers, kind))
             elif part.counts:
                 encoders.append(_OneHot(part, spaces.frame_stack))
             else:
@@ -66,12 +66,11 @@ class _OneHot(nn.Module):
 
 
 class _Image(nn.Module):
-    def __init__(self, part: Part, stack: int, layers: Layers, impala: bool) -> None:
+    def __init__(self, part: Part, stack: int, layers: Layers, kind: str) -> None:
         super().__init__()
         self.part = part
         height, width, channels = part.image_shape
-        kind = Impala if impala else Nature if min(height, width) >= NATURE_SMALLEST else Small
-        self.net = kind(height, width, stack * channels, layers)
+        self.net = image_encoder(kind, height, width, stack * channels, layers)
         self.size = self.net.size
 
     def forward(self, x: Tensor) -> Tensor:
@@ -80,5 +79,7 @@ class _Image(nn.Module):
             x = x.unflatten(-1, (channels, height, width)).movedim(-3, -1)
         else:
             x = x.unflatten(-1, (height, width, channels))
-        pixels = (x[:, :, 0] if x.shape[2] == 1 else torch.stack(x.unbind(2), -1).flatten(-2)).to(torch.float32, copy=True)
+        pixels = (x[:, :, 0] if x.shape[2] == 1 else torch.stack(x.unbind(2), -1).flatten(-2)).to(
+            torch.float32, copy=True
+        )
         return self.net(pixels if self.part.peak == 1 else pixels.mul_(1 / self.part.peak))

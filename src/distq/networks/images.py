@@ -5,18 +5,34 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
+from distq.errors import Impossible
 from distq.networks.layers import Layers
 
+# Filters, their size and their stride.
+STACKS = {
+    "nature": [(32, 8, 4), (64, 4, 2), (64, 3, 1)],  # Mnih et al. 2015
+    "efficient": [(32, 5, 5), (64, 5, 5)],  # van Hasselt et al. 2019
+}
 NATURE_SMALLEST = 36
 
 
-class Nature(nn.Module):
-    """The three convolutions of Mnih et al. 2015."""
+def image_encoder(kind: str, height: int, width: int, channels: int, layers: Layers) -> "Stack | Small | Impala":
+    if kind == "impala":
+        return Impala(height, width, channels, layers)
+    if kind == "auto" and min(height, width) < NATURE_SMALLEST:
+        return Small(height, width, channels, layers)
+    return Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
 
-    def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
+
+class Stack(nn.Module):
+    """Convolutions with a ReLU after each."""
+
+    def __init__(self, height: int, width: int, channels: int, layers: Layers, kind: str) -> None:
         super().__init__()
         self.convs = nn.ModuleList()
-        for filters, size, stride in [(32, 8, 4), (64, 4, 2), (64, 3, 1)]:
+        for filters, size, stride in STACKS[kind]:
+            if min(height, width) < size:
+                raise Impossible(f"network.encoder={kind} needs larger images than this environment's")
             self.convs.append(layers.conv(channels, filters, size, stride))
             height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
         self.size = height * width * channels

@@ -18,7 +18,7 @@ SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not 
 
 class Architecture(Section):
     hidden: tuple[Count, ...] = (128, 128)
-    encoder: Literal["auto", "impala"] = "auto"
+    encoder: Literal["auto", "nature", "efficient", "impala"] = "auto"
     dueling: bool = False
     noisy: bool = False
     rescale: bool = False
@@ -67,7 +67,7 @@ class Network(nn.Module):
         generators = [torch.Generator().manual_seed(derive(seed, Stream.WEIGHTS)) for seed in seeds]
         hidden = architecture.hidden
         layers = Layers(generators, spaces.actions, hidden[-1:], architecture.dueling, architecture.noisy)
-        self.encoder = Encoder(spaces, layers, architecture.encoder == "impala", architecture.rescale)
+        self.encoder = Encoder(spaces, layers, architecture.encoder, architecture.rescale)
         sizes = [self.encoder.size, *hidden[:-1]]
         self.hidden = nn.ModuleList(layers.linear(*pair) for pair in pairwise(sizes))
         self.top = top(sizes[-1], layers)

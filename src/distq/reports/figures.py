@@ -33,18 +33,25 @@ def facets(comparison: Comparison, keys: Sequence[str], settings: Sequence[Setti
 def _uncrowded(comparison: Comparison, keys: list[str], settings: list[Setting]) -> tuple[list[str], list[str]]:
     """Split `keys` into those that pick a panel and those that pick a line in it."""
     for cut in range(len(keys)):
-        crowds = [{describe(one.config, keys[cut:]) for one in group} for _, group in facets(comparison, keys[:cut], settings)]
+        crowds = [
+            {describe(one.config, keys[cut:]) for one in group} for _, group in facets(comparison, keys[:cut], settings)
+        ]
         if max(map(len, crowds)) <= MOST_LINES or cut == len(keys) - 1:
             return keys[:cut], keys[cut:]
     return [], []
 
 
-def limited(comparison: Comparison, found: list[tuple[str, list[Setting]]]) -> tuple[list[tuple[str, list[Setting]]], str]:
+def limited(
+    comparison: Comparison, found: list[tuple[str, list[Setting]]]
+) -> tuple[list[tuple[str, list[Setting]]], str]:
     """Every arena gets a panel. Beyond that, those with the highest means are kept."""
     most = max(MOST_PANELS, len(comparison.arenas))
     if len(found) <= most:
         return found, ""
-    gaps = [max((comparison.standings[id(one)][0].value for one in group if one.finished), default=-np.inf) for _, group in found]
+    gaps = [
+        max((comparison.standings[id(one)][0].value for one in group if one.finished), default=-np.inf)
+        for _, group in found
+    ]
     kept = sorted(np.argsort(np.negative(gaps), kind="stable")[:most])
     return [found[index] for index in kept], f" These are the {most} panels of {len(found)} with the best settings."
 
@@ -56,21 +63,29 @@ def learning_curves(comparison: Comparison, path: Path) -> str | None:
         return None
     outer, inner = _uncrowded(comparison, comparison.agent_keys, started)
     found, note = limited(comparison, facets(comparison, outer, started))
-    colours = {label: COLOURS[n % 8] for n, label in enumerate(dict.fromkeys(describe(one.config, inner) for one in started))}
+    colours = {
+        label: COLOURS[n % 8] for n, label in enumerate(dict.fromkeys(describe(one.config, inner) for one in started))
+    }
     with panels(path, len(found)) as grid:
         first_of_task: dict[str, Axes] = {}
         for axes, (title, group) in zip(grid, found, strict=True):
             records = [record for one in group for record in one.seeds.values()]
             evaluated = any(len(record.evaluations) > 1 for record in records)
             for one in group:
-                curves = [record.evaluations if evaluated else record.series("train/return") for record in one.seeds.values()]
+                curves = [
+                    record.evaluations if evaluated else record.series("train/return") for record in one.seeds.values()
+                ]
                 label = describe(one.config, inner)
                 _draw_seeds(axes, curves, label, colours[label])
                 if evaluated and (theirs := published.curve(one.config)) is not None:
-                    axes.fill_between(theirs["step"], theirs["min"], theirs["max"], color=colours[label], alpha=0.12, lw=0, hatch="//")
+                    axes.fill_between(
+                        theirs["step"], theirs["min"], theirs["max"], color=colours[label], alpha=0.12, lw=0, hatch="//"
+                    )
                     name = f"nnabla-rl {one.config['head']['name']}, range of 3 runs"
                     axes.plot(theirs["step"], theirs["mean"], "s--", color=colours[label], lw=1, ms=3, label=name)
-            axes.set(title=title, xlabel="environment steps", ylabel=f"{'evaluation' if evaluated else 'training'} return")
+            axes.set(
+                title=title, xlabel="environment steps", ylabel=f"{'evaluation' if evaluated else 'training'} return"
+            )
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.legend(loc="best" if len(found) <= 3 else "upper left")
             if (first := first_of_task.setdefault(group[0].task, axes)) is not axes:
@@ -103,7 +118,9 @@ def error_against_atoms(comparison: Comparison, path: Path) -> str | None:
     else:
         name, label = "crps", "CRPS against observed returns"
         meaning = "There is no floor, since the exact answer is known only on a finite MDP."
-    note = _against_atoms(comparison, path, label, lambda one: one.calibration(name), lambda one: one.calibration("floor"))
+    note = _against_atoms(
+        comparison, path, label, lambda one: one.calibration(name), lambda one: one.calibration("floor")
+    )
     return None if note is None else f"The learned distribution's error against the number of atoms. {meaning}{note}"
 
 

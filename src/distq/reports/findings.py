@@ -23,7 +23,9 @@ def findings(comparison: Comparison) -> list[str]:
     failed = sum(record.status == "failed" for record in records)
     unfinished = sum(record.status != "finished" for record in records) - failed
     if failed or unfinished:
-        sentences.append(f"Of {len(records)} runs, {failed} failed and {unfinished} have not finished; no mean has them.")
+        sentences.append(
+            f"Of {len(records)} runs, {failed} failed and {unfinished} have not finished; no mean has them."
+        )
     return sentences
 
 

@@ -129,6 +129,6 @@ def _runs(directory: Path) -> Iterator[Path]:
         raise BadInput(f"{directory} is not a folder")
     for root, folders, files in os.walk(directory):
         folders[:] = sorted(name for name in folders if name != "wandb" and name != ".hydra")
-        if "config.yaml" in files and "distribution.csv" not in files:
+        if "config.yaml" in files and ("result.json" in files or "distribution.csv" not in files):
             folders.clear()
             yield Path(root)

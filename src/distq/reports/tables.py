@@ -49,7 +49,9 @@ def markdown(shown: pd.DataFrame) -> str:
 def latex(shown: pd.DataFrame) -> str:
     """Needs the booktabs package."""
     # The braces keep a row that starts with [ or * from being read as part of the line break before it.
-    header, *rows = (f"{{}}{line} \\\\" for line in _lines(shown, lambda cell: cell.translate(str.maketrans(LATEX)), " & "))
+    header, *rows = (
+        f"{{}}{line} \\\\" for line in _lines(shown, lambda cell: cell.translate(str.maketrans(LATEX)), " & ")
+    )
     lines = [rf"\begin{{tabular}}{{{'l' * shown.shape[1]}}}", r"\toprule", header, r"\midrule", *rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 

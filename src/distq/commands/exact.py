@@ -1,0 +1,64 @@
+"""`distq-exact`: return distributions on a finite MDP, by dynamic programming."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from distq.commands.refusals import refusing
+from distq.config import composed, resolvers
+from distq.config.invocation import shown
+from distq.errors import BadInput
+
+
+def main() -> None:
+    resolvers.register()
+    with refusing():
+        hydra.main(str(resolvers.CONF), "exact", version_base="1.3")(run)()
+
+
+def run(config: DictConfig) -> None:
+    runtime = HydraConfig.get()
+    folder = Path(runtime.runtime.output_dir)
+    try:
+        if (folder / "result.json").exists():
+            raise BadInput(f"{shown(folder)} holds a training run. Use another name.")
+        _answer(composed.plain(config, runtime.overrides.task), folder)
+    except BadInput:
+        with suppress(OSError):
+            folder.rmdir()
+        raise
+    print(f"Folder: {shown(folder)}")
+
+
+def _answer(config: dict[str, Any], folder: Path) -> None:
+    # PyTorch is slow to import, and --help does not need it.
+    from distq.config.preflight import Preflight
+    from distq.exact.solver import Limits, Operator
+    from distq.reports import exact_answer, theory_figures
+    from distq.settings import parse_section
+    from distq.storage.folder import RunFolder
+
+    limits = parse_section(Limits, config.pop("exact", {}), "exact")
+    if limits.theory:
+        print("Figures:", *(path.name for path in theory_figures.draw_all(folder)))
+        return
+    checked = Preflight(local=False).check(config)
+    operator = Operator.of(checked.settings, checked.spaces)
+    solution = operator.solve(limits.iterations, limits.tolerance)
+    RunFolder(folder).write_config(checked.settings.dump() | {"exact": limits.model_dump()})
+    exact_answer.write_distributions(folder, operator, solution, checked.spaces)
+    exact_answer.write_convergence(folder, operator, solution)
+    if solution.converged:
+        print(f"Converged in {solution.iterations} iterations.")
+    else:
+        print(
+            f"Did not converge in {solution.iterations} iterations (exact.iterations). The files hold the last iterate."
+        )
+    value = (operator.mdp.start[:, None] * solution.policy * solution.z.mean()).sum()
+    print(f"Mean return from the start: {value:.6g}")
+    if bias := operator.clipping_bias(solution):
+        print(f"The support clips the targets, which changes that mean by {bias:+.3g}. Widen it, or use support=auto.")

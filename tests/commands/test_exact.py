@@ -1,0 +1,45 @@
+import pytest
+from running import command, rows
+
+
+def test_it_writes_the_distributions_and_the_approach(tmp_path):
+    ended = command(tmp_path, "exact", "env=coin", "head.num_atoms=3", "name=coin")
+    folder = tmp_path / "outputs/coin"
+    found = [
+        [float(row[key]) for key in ("state", "action", "atom", "probability")]
+        for row in rows(folder, "distribution.csv")
+    ]
+    assert found == [pytest.approx(row, abs=1e-6) for row in [(0, 0, 0, 0.25), (0, 0, 1, 0.5), (0, 0, 2, 0.25)]]
+    assert [float(row["wasserstein"]) for row in rows(folder, "convergence.csv")[:3]] == pytest.approx(
+        [1, 0.5, 0.25], abs=1e-6
+    )
+    assert "Converged" in ended.text
+    assert {path.name for path in folder.glob("*.png")} == {"distributions.png", "convergence.png"}
+
+
+def test_a_scalar_projection_is_written_as_its_mean(tmp_path):
+    command(tmp_path, "exact", "env=coin", "projection=two_hot", "name=coin")
+    (row,) = rows(tmp_path / "outputs/coin", "distribution.csv")
+    assert float(row["atom"]) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words"),
+    [
+        ("exact.iterations=3", "Did not converge"),
+        ("env=cartpole", "no transition table"),
+        ("exact.iterations=0", "exact.iterations:"),
+    ],
+)
+def test_it_says_what_it_cannot_do(tmp_path, overrides, words):
+    assert words in command(tmp_path, "exact", overrides).text
+
+
+def test_the_theory_experiment_draws_its_figures(tmp_path):
+    assert command(tmp_path, "train", "-m", "experiment=theory").code == 0
+    assert {path.stem for path in tmp_path.glob("multirun/theory/*.pdf")} == {
+        "contraction",
+        "control",
+        "projections",
+        "regression",
+    }

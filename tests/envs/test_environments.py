@@ -1,0 +1,73 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+from running import checked, column, train
+from toys import Lives, Shapes, toy
+
+import distq
+from distq.envs.atari import Atari
+from distq.envs.game import Game
+from distq.envs.spaces import Spaces
+from distq.errors import BadInput
+
+
+def game(overrides, seed=0):
+    found = checked(overrides)
+    return closing(Game(found.settings.env, found.spaces, lambda count: seed + count))
+
+
+def test_a_score_is_unclipped_and_covers_all_lives():
+    class TwoLives(Atari):
+        def make(self, render=False):
+            return Lives()
+
+    playing = Game(TwoLives(game="pong"), Spaces.of(Lives()), lambda count: 0)
+    playing.reset()
+    steps = [playing.step(0)[1:] for _ in range(3)]
+    assert steps == [(1, True, False), (1, False, False), (1, False, True)]
+    assert playing.score == 12
+
+
+@pytest.mark.parametrize(("protocol", "zero_discounts"), [("classic", 5), ("sticky", 1)])
+def test_breakout_is_played_through_its_five_lives(protocol, zero_discounts):
+    with game(f"env=breakout env.protocol={protocol} replay.capacity=10") as playing:
+        playing.reset(reseed=True)
+        steps = [playing.step(1)]
+        while not steps[-1].ended:
+            steps.append(playing.step(1))
+    assert sum(not step.alive for step in steps) == zero_discounts
+
+
+def test_a_minatar_episode_depends_only_on_its_seed_and_actions():
+    def frames(playing, count):
+        playing.reseeds = count
+        playing.reset(reseed=True)
+        return np.array([playing.step(action).frame for action in (1, 3, 3)])
+
+    with game("env=minatar") as used:
+        for count in range(40):
+            with game("env=minatar") if count == 0 else closing(Game(used.environment, used.spaces, int)) as new:
+                assert (frames(used, count) == frames(new, count)).all()
+
+
+@pytest.mark.parametrize(("observations", "actions"), [(0, 0), (1, 1), (2, 0), (3, 0), (4, 0), (5, 1)])
+def test_any_space_is_learned_from_and_acted_in(tmp_path, observations, actions):
+    train(
+        tmp_path,
+        f"{toy('Shapes', observations=observations, actions=actions)} head=dqn agent.lr=0.02 agent.train_every=2",
+    )
+    env = Shapes(observations, actions)
+    assert np.array_equal(distq.load(tmp_path).act(env.reset()[0]), [7, [1, 2]][actions])
+
+
+def test_evaluation_stops_at_its_cap_and_says_so(tmp_path):
+    train(tmp_path, f"{toy('Counter', length=10**6)} eval.max_steps=7")
+    assert set(column(tmp_path, "eval/return").values()) == {7}
+    assert set(column(tmp_path, "eval/cut").values()) == {1}
+
+
+def test_a_missing_extra_names_its_command(monkeypatch):
+    monkeypatch.setattr("distq.envs.minatar.find_spec", lambda name: None)
+    with pytest.raises(BadInput, match="pip install minatar"):
+        checked("env=minatar")

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import tensor
+from torch.testing import assert_close
+
+from distq import quantile_loss
+from distq.maths.losses import cross_entropy
+
+
+def over_all_pairs(quantiles, targets, kappa):
+    error = targets[..., None, :] - quantiles[..., None]
+    levels = ((torch.arange(quantiles.shape[-1], dtype=error.dtype) + 0.5) / quantiles.shape[-1])[:, None]
+    size = torch.nn.functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=kappa)
+    return ((levels - (error < 0).double()).abs() * size).mean(-1).sum(-1)
+
+
+def test_cross_entropy_survives_a_vanishing_probability():
+    logits = tensor([0.0, -200], requires_grad=True)
+    loss = cross_entropy(logits, tensor([0.5, 0.5]))
+    loss.backward()
+    assert (loss.item(), logits.grad.tolist()) == (100, [0.5, -0.5])
+
+
+@pytest.mark.parametrize(("kappa", "expected"), [(1, 1.75), (0, 2.25), (2, 1.34375)])
+def test_quantile_loss_by_hand(kappa, expected):
+    assert quantile_loss(tensor([0.0, 1]), tensor([2.0, 4]), kappa).item() == expected
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 20),
+    st.integers(1, 20),
+    st.sampled_from([0, 1e-3, 1, 7]),
+    st.sampled_from([0, 1e4]),
+)
+def test_the_sorted_loss_and_its_gradient_are_those_over_all_pairs(seed, count, targets, kappa, offset):
+    random = np.random.default_rng(seed)
+    quantiles = tensor(offset + 3 * random.normal(size=(2, 3, count)), requires_grad=True)
+    targets = tensor(offset + 3 * random.normal(size=(2, 3, targets)))
+    found, expected = quantile_loss(quantiles, targets, kappa), over_all_pairs(quantiles, targets, kappa)
+    assert_close(found, expected, atol=1e-6, rtol=1e-6)
+    assert_close(*(torch.autograd.grad(loss.sum(), quantiles) for loss in (found, expected)), atol=1e-6, rtol=1e-6)
+
+
+def test_quantile_loss_takes_more_atoms_than_pairs_would_fit_in_memory():
+    levels = (torch.arange(200_000) + 0.5) / 200_000
+    # For a uniform variable the loss at level τ is τ(1 − τ)/2, whose mean is 1/12.
+    assert quantile_loss(levels, levels, 0).item() == pytest.approx(200_000 / 12, rel=1e-4)
+
+
+def test_quantile_loss_leaves_its_targets_as_they_were():
+    targets = tensor([4.0, 2])
+    quantile_loss(tensor([0.0, 1]), targets, 1)
+    assert targets.tolist() == [4, 2]

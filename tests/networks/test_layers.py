@@ -1,0 +1,79 @@
+import pytest
+import torch
+from running import learner
+from torch import nn, tensor
+from torch.nn.functional import conv2d
+from torch.testing import assert_close
+
+from distq.networks.images import Impala, Small, Stack
+from distq.networks.layers import Layers, NoisyLinear, affine
+
+
+def layers(**style):
+    return Layers([torch.Generator().manual_seed(0)], actions=2, **style)
+
+
+def images(size, channels):
+    return torch.rand(1, 2, size, size, channels, generator=torch.Generator().manual_seed(1))
+
+
+def plain(conv, x, padding=0):
+    return conv2d(x, conv.weight[0].permute(0, 3, 1, 2).contiguous(), conv.bias[0], conv.stride, padding)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 16])
+def test_affine_is_the_plain_product_and_the_same_bits_alone(rows):
+    source = torch.Generator().manual_seed(0)
+    x, weight, bias = (torch.randn(3, *shape, generator=source) for shape in [(rows, 48), (48, 102), (1, 102)])
+    together = affine(x, weight, bias)
+    assert_close(together, x @ weight + bias, atol=1e-4, rtol=0)
+    assert together[2:].equal(affine(x[2:].clone(), weight[2:].clone(), bias[2:].clone()))
+
+
+def test_dueling_adds_the_centred_advantage_to_the_value():
+    top = layers(dueling=True).top(1, 1).requires_grad_(False)
+    top.advantage.layers[0].bias.copy_(tensor([1.0, 3]))
+    top.value.layers[0].bias.fill_(10)
+    assert top(torch.zeros(1, 1, 1), None).flatten().tolist() == [9, 11]
+
+
+def test_noisy_weights_are_the_mean_plus_scaled_factorised_noise():
+    class Fixed:
+        def normal(self, *shape):
+            return tensor([[[4.0, -9]]])  # f gives 2 for the input and −3 for the output
+
+    layer = NoisyLinear(1, 1, [torch.Generator()]).requires_grad_(False)
+    layer.weight.fill_(1), layer.bias.fill_(2)
+    assert layer(tensor([[[5.0]]]), Fixed()).item() == (1 + 0.5 * 2 * -3) * 5 + 2 + 0.5 * -3
+    assert layer(tensor([[[5.0]]])).item() == 7
+
+
+def test_the_nature_stack_is_pytorchs_convolutions():
+    stack, x = Stack(84, 84, 4, layers(), "nature"), images(84, 4)
+    expected = x[0].permute(0, 3, 1, 2)
+    for conv in stack.convs:
+        expected = plain(conv, expected).relu()
+    assert_close(stack(x)[0], expected.permute(0, 2, 3, 1).flatten(1))
+
+
+def test_the_product_over_patches_is_a_convolution():
+    small, x = Small(10, 10, 4, layers()), images(10, 4)
+    weight = small.filters.weight[0].view(3, 3, 4, 16).permute(3, 2, 0, 1)
+    expected = conv2d(x[0].permute(0, 3, 1, 2), weight, small.filters.bias[0, 0]).relu()
+    assert_close(small(x)[0], expected.permute(0, 2, 3, 1).flatten(1))
+
+
+def test_impala_is_three_stages_of_pooling_and_two_residual_blocks():
+    impala, x = Impala(21, 21, 4, layers()), images(21, 4)
+    expected = x[0].permute(0, 3, 1, 2)
+    for stage in impala.stages:
+        expected = nn.MaxPool2d(3, 2, 1)(plain(stage.entry, expected, 1))
+        for inner, outer in zip(stage.inner, stage.outer, strict=True):
+            expected = expected + plain(outer, plain(inner, expected.relu(), 1).relu(), 1)
+    assert expected.shape == (2, 32, 3, 3)
+    assert_close(impala(x)[0], expected.relu().permute(0, 2, 3, 1).flatten(1))
+
+
+def test_breakouts_network_has_the_published_size():
+    network = learner("env=breakout head=qr").online
+    assert sum(parameter.numel() for parameter in network.parameters()) == 8224 + 32832 + 36928 + 1606144 + 513 * 800

@@ -1,0 +1,45 @@
+import pytest
+from running import checked
+
+from distq.errors import BadInput
+
+EXPECTED = [[0.25, 0.75], [1, 0], [0.5, 0.5], [0, 1]]
+PLAIN = "0.25,0.75\n1,0\n0.5,0.5\n0,1\n"
+
+
+def read(tmp_path, data):
+    (tmp_path / "policy.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+    found = checked(f"env=risky policy=table policy.path={tmp_path}/policy.csv")
+    return found.settings.policy.read(found.spaces).tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        "\ufeffsafe,risky\r\n" + PLAIN.replace("\n", ",\r\n") + "\r\n,,\r\n",
+        "0,1\n" + PLAIN,
+        'state, a0, a1\n3, 0, 1\n"0",".25",0.75\n1,1,0\n2,5e-1,0.5',
+        ",0,1\n0,0.25,0.75\n1,1,0\n2,0.5,0.5\n3,0,1\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    assert read(tmp_path, text) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (PLAIN.encode("utf-16"), "not UTF-8"),
+        (PLAIN.replace(",", ";"), "line 1 has 1 comma-separated cells"),
+        (PLAIN.replace("1,0", "1,0.5"), "line 2: probabilities must be 0 or more and sum to 1"),
+        (PLAIN.replace("1,0", "nan,0"), "line 2: probabilities"),
+        (PLAIN.replace("1,0", "2,-1"), "line 2: probabilities"),
+        (PLAIN[:-4], "state 3 has no row"),
+        ("0,1,0\n0,1,0\n", "line 2: state 0 is repeated"),
+        ("", "state 0 has no row"),
+    ],
+)
+def test_a_bad_table_is_refused_with_the_cause(tmp_path, data, cause):
+    with pytest.raises(BadInput, match=f"policy.path: .*{cause}"):
+        read(tmp_path, data)

@@ -1,0 +1,154 @@
+"""Sweeps through the real command line. Each start costs seconds, so one sweep answers several questions."""
+
+import json
+import os
+import signal
+
+import psutil
+import pytest
+import yaml
+from running import TINY, Command, merged, outcome, result, rows, train, until
+from toys import toy
+from wandb_files import offline_runs
+
+
+def sweep(cwd, overrides, *flags):
+    return Command(cwd, "train", "-m", *flags, *merged(TINY, "name=s hardware.jobs=2", overrides))
+
+
+def jobs(cwd):
+    """Each job's folder and config."""
+    return {path.parent: yaml.safe_load(path.read_text()) for path in sorted(cwd.glob("multirun/s/*/config.yaml"))}
+
+
+def by(cwd, key):
+    return {key(config): folder for folder, config in jobs(cwd).items()}
+
+
+def test_a_grid_merges_skips_reports_mirrors_and_continues(tmp_path):
+    grid = "head=c51,qr head.num_atoms=5,11 support=symmetric support.v_max=-1,10,50,110 eval.every=0 logger=wandb"
+    ended, report = sweep(tmp_path, grid).wait(), tmp_path / "multirun/s/report"
+    assert ended.code == 0, ended.text
+    assert "Skipping head=c51 head.num_atoms=5 support.v_max=-1: support.v_min (1) must be below" in ended.text
+    assert "8 jobs (6 more cells differ only in keys that have no effect)" in ended.text
+    assert "wandb sync multirun/s/*/wandb/offline-run-*" in ended.text
+    cells = {(row["head"], row["head.num_atoms"], row["support.v_max"]) for row in rows(report, "summary.csv")}
+    assert cells == {
+        (h, n, v) for n in ("5", "11") for h, v in [("c51", "10"), ("c51", "50"), ("c51", "110"), ("qr", "")]
+    }
+
+    runs = {run.name: run for run in offline_runs(tmp_path)}
+    assert len({run.id for run in runs.values()}) == 9
+    one = runs["head=c51 head.num_atoms=11 support.v_max=50 seed=0"]
+    assert (one.group, one.config["support"]["v_min"]) == ("s: head=c51 head.num_atoms=11 support.v_max=50", -50)
+    assert {key.split(".")[0] for key in runs["s summary"].history[0]} >= {"table", "figures/curves"}
+
+    folders = by(tmp_path, lambda config: (config["head"]["num_atoms"], config.get("support", {}).get("v_max")))
+    train(tmp_path / "alone", "head.num_atoms=11 support=symmetric support.v_max=50 eval.every=0")
+    assert outcome(folders[11, 50]) == outcome(tmp_path / "alone")
+
+    aged = result(folders[5, 10]) | {"versions": {"code": "older"}}
+    (folders[5, 10] / "result.json").write_text(json.dumps(aged))
+    again = sweep(tmp_path, f"{grid} head=c51 head.num_atoms=5 support.v_max=10 seed=0,1 logger=none").wait()
+    assert "2 jobs: 1 already done, 1 to run." in again.text
+    assert "Finished under other code (older)" in again.text
+    assert result(folders[5, 10]) == aged
+
+
+def test_a_typo_in_any_cell_stops_the_sweep_before_it_starts(tmp_path):
+    ended = sweep(tmp_path, "agent.lr=0.1,fast").wait()
+    assert (ended.code, len(ended.text.splitlines()), jobs(tmp_path)) == (2, 1, {})
+
+
+def test_no_trouble_takes_another_job_with_it(tmp_path):
+    troubles = f"{toy('Trouble', trouble='none,raise,exit,SIGKILL,hang', victim=0, at=90)} seed=0,1 eval.every=0"
+    ended = sweep(
+        tmp_path, f"{troubles} hardware.retries=1 hardware.stall_seconds=6 hardware.jobs=3 hardware.pack=2 logger=wandb"
+    ).wait()
+    folders = by(tmp_path, lambda config: (config["env"]["kwargs"]["trouble"], config["seed"]))
+    assert ended.code == 1
+    assert "6 of 10 jobs finished, 4 failed." in ended.text
+    causes = {
+        "raise": "RuntimeError: the toy broke",
+        "exit": "SystemExit",
+        "SIGKILL": "its process was killed by signal 9",
+        "hang": "it made no progress",
+    }
+    for trouble, cause in causes.items():
+        assert f"FAILED env.kwargs.trouble={trouble} seed=0: {cause}" in ended.text
+        assert f"{folders[trouble, 0].name}/train.log" in ended.text
+        assert outcome(folders[trouble, 1]) == outcome(folders["none", 1])
+    assert "Traceback" in (folders["raise", 0] / "train.log").read_text()
+    assert [[run.exit_code for run in offline_runs(folders["raise", seed])] for seed in (0, 1)] == [[1], [0]]
+    assert sum(int(row["seeds_failed"]) for row in rows(tmp_path / "multirun/s/report", "summary.csv")) == 4
+
+
+def test_signals_leave_no_process_and_the_sweep_goes_on_from_where_it_was(tmp_path):
+    overrides, reached = "seed=0,1 eval.every=0 checkpoint.every=200 agent.train_every=20", 0
+
+    def steps():
+        return min(
+            (result(folder)["steps"] if (folder / "result.json").exists() else 0 for folder in jobs(tmp_path)),
+            default=0,
+        )
+
+    for number, code in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
+        running = sweep(tmp_path, f"{overrides} steps=1000000")
+        until(lambda: steps() > reached)  # noqa: B023
+        family = psutil.Process(running.pid).children(recursive=True)
+        os.kill(running.pid, number)
+        assert running.wait().code == code
+        until(lambda: not any(map(alive, family)), 30)  # noqa: B023
+        assert {result(folder)["status"] for folder in jobs(tmp_path)} == {"interrupted"}
+        reached = max(result(folder)["steps"] for folder in jobs(tmp_path))
+    folder = by(tmp_path, lambda config: config["seed"])[1]
+    for path in (folder, tmp_path / "alone"):
+        train(path, f"{overrides} seed=1 steps={reached + 100}")
+    assert outcome(folder) == outcome(tmp_path / "alone")
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_jobs_keep_their_config_get_one_folder_each_and_a_fresh_process(tmp_path):
+    (tmp_path / "mine/experiment").mkdir(parents=True)
+    study = tmp_path / "mine/experiment/own.yaml"
+    study.write_text("# @package _global_\nagent: {lr: 0.005}\n")
+    troubles = toy("Trouble", trouble=f"SIGKILL,../up/there,{'x' * 300}", marker=tmp_path / "marker", at=250)
+    overrides = f"experiment=own {troubles} seed=range(4) hardware.jobs=1 hardware.pack=1 eval.every=0"
+    running = sweep(tmp_path, overrides, "--config-dir", "mine")
+    until(lambda: list(tmp_path.glob("multirun/s/*/result.json")))
+    study.write_text("# @package _global_\nagent: {lr: 0.9}\n")
+    peaks, parent = {}, psutil.Process(running.pid)
+    while running.process.is_alive():
+        try:
+            peaks |= {
+                worker.pid: worker.memory_info().rss or peaks.get(worker.pid, 0)
+                for server in parent.children()
+                for worker in server.children()
+            }
+        except psutil.NoSuchProcess:
+            continue
+        running.process.join(0.1)
+    ended = running.wait()
+    assert ended.code == 0, ended.text
+    assert "Retrying env.kwargs.trouble=SIGKILL seed=0: its process was killed" in ended.text
+    assert [config["agent"]["lr"] for config in jobs(tmp_path).values()] == [0.005] * 12
+    assert len({result(folder)["weights_sha256"] for folder in jobs(tmp_path)}) == 4  # the retried job included
+    assert len(peaks) >= 10
+    assert max(peaks.values()) < 1.3 * sorted(peaks.values())[len(peaks) // 2]
+
+
+def test_optuna_gets_each_jobs_score(tmp_path):
+    pytest.importorskip("optuna")
+    ended = sweep(
+        tmp_path, "experiment=optuna hydra.sweeper.n_trials=4 hydra.sweeper.n_jobs=2 eval.every=0 eval.max_steps=200"
+    ).wait()
+    assert ended.code == 0, ended.text
+    best = yaml.safe_load((tmp_path / "multirun/s/optimization_results.yaml").read_text())
+    assert len(jobs(tmp_path)) == 4
+    assert best["best_value"] == max(result(folder)["eval_return_mean"] for folder in jobs(tmp_path))

@@ -1,0 +1,119 @@
+"""Environments for tests, as a user would bring them: `env=gym env.id=toys:Name-v0`."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from distq.maths.randomness import Stream, derive
+
+
+class Counter(gym.Env):
+    """Shows 0, 1, 2, … and pays `reward` for each step until `length`."""
+
+    observation_space, action_space = spaces.Box(0, 1000, (1,)), spaces.Discrete(2)
+
+    def __init__(self, length=3, reward=1.0, terminal=True):
+        self.length, self.reward, self.terminal = length, reward, terminal
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.count += 1
+        over = self.count >= self.length
+        return np.float32([self.count]), self.reward, over and self.terminal, over and not self.terminal, {}
+
+
+class Lives(Counter):
+    """Two lives, with rewards [4, 7] and [1]."""
+
+    def step(self, action):
+        observation, _, terminated, truncated, _ = super().step(action)
+        return observation, [4, 7, 1][self.count - 1], terminated, truncated, {"life_lost": self.count == 2}
+
+
+class Trouble(Counter):
+    """Misbehaves at its step `at`: in the run with seed `victim` or in all, and only once if given a `marker` file."""
+
+    def __init__(self, trouble="none", at=150, victim=None, marker=None):
+        super().__init__(length=10)
+        self.trouble, self.at, self.victim, self.marker = trouble, at, victim, marker
+        self.steps, self.first_seed = 0, None
+
+    def reset(self, *, seed=None, options=None):
+        self.first_seed = seed if self.first_seed is None else self.first_seed
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        reward = self.np_random.random() + action
+        self.steps += 1
+        chosen = self.victim is None or self.first_seed == derive(self.victim, Stream.EPISODES, 0, 0)
+        if self.steps != self.at or not chosen or (self.marker and Path(self.marker).exists()):
+            return observation, reward, *rest
+        if self.marker:
+            Path(self.marker).touch()
+        match self.trouble:
+            case "raise":
+                raise RuntimeError("the toy broke")
+            case "exit":
+                sys.exit()
+            case "hang":
+                time.sleep(600)
+            case "SIGKILL" | "SIGTERM" | "SIGINT":
+                os.kill(os.getpid(), signal.Signals[self.trouble])
+            case "reward":
+                reward = np.nan
+            case "observation":
+                observation[0] = np.inf
+            case "huge":
+                reward = 1e38
+        return observation, reward, *rest
+
+
+class Unrepeatable(Counter):
+    def step(self, action):
+        return np.random.default_rng().random(1, np.float32), *super().step(action)[1:]
+
+
+class Shapes(gym.Env):
+    """Any spaces. It pays for action `good`, and checks that actions are its own."""
+
+    OBSERVATIONS = (
+        spaces.Discrete(4, start=-2),
+        spaces.Tuple([spaces.Discrete(3), spaces.Box(-1, 1, (3,))]),
+        spaces.Dict(flags=spaces.MultiBinary(3), picture=spaces.Box(0, 255, (7, 7, 3), np.uint8), x=spaces.Box(0, 1)),
+        spaces.Box(0, 255, (3, 40, 40), np.uint8),
+        spaces.Box(-1, 1, (2, 5), np.float64),
+        spaces.MultiDiscrete([2, 5]),
+    )
+    ACTIONS = (spaces.Discrete(3, start=5), spaces.MultiDiscrete([2, 3]))
+
+    def __init__(self, observations=0, actions=0):
+        self.observation_space, self.action_space = self.OBSERVATIONS[observations], self.ACTIONS[actions]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.observation_space.sample(), float(np.sum(action)), True, False, {}
+
+
+for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes):
+    gym.register(f"{kind.__name__}-v0", kind)
+
+
+def toy(name, **kwargs):
+    return " ".join(
+        [f"env=gym env.id=toys:{name}-v0", *(f"+env.kwargs.{key}={value}" for key, value in kwargs.items())]
+    )

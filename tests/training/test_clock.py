@@ -1,0 +1,68 @@
+import pytest
+import torch
+from running import StopAt, column, outcome, result, train
+from toys import toy
+
+from distq.storage import checkpoint
+from distq.storage.folder import RunFolder
+from distq.training.learner import Learner
+
+
+def saved(path):
+    return checkpoint.load(RunFolder(path).checkpoint)
+
+
+@pytest.mark.parametrize("envs", [1, 4, 8])
+def test_the_clock_is_environment_steps_for_any_number_of_environments(tmp_path, envs):
+    train(tmp_path, f"steps=1000 agent.learning_starts=200 agent.train_every=4 eval.every=0 env.num_envs={envs}")
+    assert (result(tmp_path)["updates"], saved(tmp_path)["learner"]["syncs"]) == (200, 20)
+    assert max(column(tmp_path, "train/loss")) == 1000
+
+
+def test_target_syncs_do_not_wait_for_an_update(tmp_path, monkeypatch):
+    changes, sync = [], Learner.sync_target
+
+    def watched(self, step):
+        before = self.target.flat.clone()
+        sync(self, step)
+        changes.append(not torch.equal(before, self.target.flat))
+
+    monkeypatch.setattr(Learner, "sync_target", watched)
+    train(
+        tmp_path,
+        "steps=5010 agent.target_every=501 agent.train_every=10 eval.every=0 checkpoint.every=0 log.every=0 agent.epsilon.end=1",
+    )
+    assert sum(changes) == 10
+
+
+def test_replay_never_joins_an_episodes_end_to_the_next_start(tmp_path, monkeypatch):
+    pairs, update = set(), Learner.update
+
+    def watched(self, batch):
+        pairs.update(zip(*batch.frames.view(torch.float32).flatten(1).tolist(), strict=True))
+        return update(self, batch)
+
+    monkeypatch.setattr(Learner, "update", watched)
+    train(tmp_path, f"{toy('Counter', terminal='false')} env.num_envs=2")
+    assert pairs == {(0, 1), (1, 2), (2, 3)}
+
+
+def test_a_resume_remembers_epsilon_and_the_replay(tmp_path):
+    overrides = "steps=1000 agent.epsilon.end=0.1 agent.epsilon.steps=1000 replay.capacity=1000 eval.every=0"
+    train(tmp_path, overrides, StopAt(500))
+    assert saved(tmp_path)["data"]["memory"]["steps"] == 500
+    train(tmp_path, overrides, StopAt(550))
+    assert [column(tmp_path, "train/epsilon")[step] for step in (500, 550)] == pytest.approx([0.55, 0.505])
+
+
+def test_seed_zero_is_a_seed(tmp_path):
+    first, again, other = (
+        train(tmp_path / name, f"seed={seed}")["weights_sha256"] for name, seed in [("a", 0), ("b", 0), ("c", 1)]
+    )
+    assert first == again != other
+
+
+def test_evaluating_logging_and_saving_never_change_the_weights(tmp_path):
+    train(tmp_path / "often", "eval.every=30 log.every=7 checkpoint.every=11")
+    train(tmp_path / "never", "eval.every=0 log.every=0 checkpoint.every=0")
+    assert outcome(tmp_path / "often")[:4] == outcome(tmp_path / "never")[:4]

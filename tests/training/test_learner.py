@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+from running import learner
+from torch import tensor
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from distq.maths.randomness import Noise
+from distq.replay.memory import Batch
+from distq.training.graphs import capture
+
+AGENTS = [
+    "head=c51",
+    "head=c51 projection=stochastic support=symlog policy=cvar",
+    "head=c51 projection=hl_gauss agent.max_grad_norm=0.1",
+    "head=qr head.kappa=1 network.dueling=true",
+    "head=iqn network.noisy=true",
+    "head=dqn target=munchausen",
+    "head=qr policy=uniform hardware.precision=bf16",
+]
+
+
+def batch(seed=0, members=1, size=2, **numbers):
+    source = torch.Generator().manual_seed(seed)
+    frames = torch.randn(2, members, size, 1, 4, generator=source).view(torch.uint8)
+    values = {"action": [0] * size, "reward": [1] * size, "discount": [0.9] * size, "weight": [1] * size} | numbers
+    return Batch(frames, tensor(list(values.values())).float()[:, None].repeat(1, members, 1))
+
+
+def answer(network, values):
+    """Make a network with no hidden layer give `values` everywhere."""
+    weight, bias = network.parameters()
+    weight.data.zero_(), bias.data.copy_(tensor(values).flatten())
+
+
+def test_each_sample_has_its_own_discount():
+    agent = learner("head.num_atoms=3 support.v_min=0 support.v_max=2 network.hidden=[]")
+    answer(agent.target, [[-99.0, -99, 0]] * 2)
+    moved = agent.bootstrap(batch(reward=[0, 0], discount=[0.5, 0.25]))
+    torch.testing.assert_close(
+        agent.head.target(moved, agent.grid[:, None], agent.noise)[0], tensor([[0, 1, 0], [0.5, 0.5, 0]])
+    )
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [("agent.double=false", [-4, 16]), ("agent.double=true", [2, 3]), ("agent.double=false policy=cvar", [2, 3])],
+)
+def test_the_next_action_is_picked_by_the_policy_and_valued_by_the_target_network(overrides, expected):
+    agent = learner(f"head=qr head.num_atoms=2 network.hidden=[] {overrides}")
+    answer(agent.target, [[2.0, 4], [-10, 30]])
+    answer(agent.online, [[9.0, 9], [0, 0]])
+    assert agent.bootstrap(batch(discount=[0.5, 0.5])).atoms[0, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("head", ["c51", "qr", "dqn", "iqn"])
+def test_a_sample_of_weight_zero_adds_no_gradient(head):
+    def gradient(second_reward, weight):
+        agent = learner(f"head={head}")
+        agent.update(batch(reward=[1, second_reward], weight=[1, weight]))
+        return agent.optimizer.gradient
+
+    assert gradient(-50, 0).equal(gradient(50, 0))
+    assert not gradient(-50, 1).equal(gradient(50, 1))
+
+
+def test_targets_stay_float32_under_bf16():
+    assert learner("head=qr hardware.precision=bf16").bootstrap(batch()).atoms.dtype == torch.float32
+
+
+def test_the_learning_rate_follows_its_ramp_at_each_sync():
+    agent = learner(
+        "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 agent.target_every=250 agent.adam_eps=1e-20"
+    )
+    agent.sync_target(260)
+    agent.update(batch())
+    assert (agent.online.flat - agent.target.flat).abs().max().item() == pytest.approx(
+        0.0075, rel=1e-3
+    )  # Adam's first step
+
+
+@pytest.mark.parametrize("overrides", AGENTS)
+def test_the_tape_gives_the_bits_of_plain_calls(overrides):
+    taped, plain = (learner(f"{overrides} network.hidden=[16,16]", members=2) for _ in range(2))
+    for update in range(8):
+        for agent, step in [(taped, lambda data: taped._update(*data)), (plain, plain.update)]:
+            agent.sync_target(update * 60)
+            agent.noise.seek(update)
+            step(batch(update, members=2, size=5))
+    assert taped._update.tape.faithful
+    assert taped.online.flat.equal(plain.online.flat)
+    assert taped.tally.means(1) == plain.tally.means(1)
+
+
+@pytest.mark.parametrize(
+    "double",
+    [
+        lambda x: x * 0 + 2 * x.item(),
+        lambda x: torch.from_numpy(np.multiply(x.numpy(), 2)),
+        lambda x: x * 0 + 2 * x.tolist()[0],
+        lambda x: torch.zeros(1).add_(2 * x),
+    ],
+)
+def test_a_captured_function_stays_right_whatever_it_does(double):
+    captured = capture(double, Noise([0]))
+    assert [captured(tensor([float(x)])).item() for x in range(8)] == list(range(0, 16, 2))
+
+
+@pytest.mark.parametrize("overrides", ["head=c51", "head=qr head.kappa=1", "head=dqn"])
+def test_the_update_traces_as_one_graph_with_fixed_shapes(overrides):
+    agent = learner(overrides, members=2)
+    agent.update(batch(members=2))
+    # Tracing fails if a value reaches the host.
+    graph = make_fx(lambda *data: agent.update(Batch(*data))[1])(*batch(members=2))
+    assert any("adam" in str(node.target) for node in graph.graph.nodes)
+    assert not any(torch.Tag.dynamic_output_shape in getattr(node.target, "tags", ()) for node in graph.graph.nodes)
