@@ -1,8 +1,8 @@
 # @package _global_
 defaults: [toytext, _self_]
 env: {name: taxi, id: Taxi-v4}
-steps: 200_000
-tuned: {v_min: -30, v_max: 20, lr: 3e-3}
+steps: 120_000
+tuned: {v_min: -30, v_max: 20}
 agent:
   epsilon: {end: 0.1, steps: 50_000}
 eval: {every: 40_000, episodes: 50}

@@ -4,7 +4,8 @@ defaults: [gym, _self_]
 env: {name: toytext, num_envs: 8}
 agent:
   gamma: 0.95
-  batch_size: 128
+  batch_size: 64
+  lr: ${tuned:lr,3e-3}
   train_every: 8
   target_every: 200
 network: {hidden: [64]}

@@ -24,7 +24,8 @@ def test_it_scores_and_films_without_a_display(tmp_path, overrides, width):
 def test_an_agent_trained_greedily_can_be_played_cautiously(tmp_path):
     train(
         tmp_path / "run",
-        "env=risky steps=3000 agent.lr=0.02 agent.batch_size=32 agent.epsilon.end=1 replay.capacity=3000 eval.every=0 checkpoint.every=0",
+        "env=risky steps=3000 agent.lr=0.02 agent.batch_size=32 agent.epsilon.end=1 "
+        "replay.capacity=3000 eval.every=0 checkpoint.every=0",
     )
     for overrides, scores in [((), {-5, 8, 12}), (("policy=cvar", "policy.alpha=0.2"), {3, 5})]:
         assert command(tmp_path, "evaluate", "run", *overrides).code == 0

@@ -30,7 +30,8 @@ def test_target_syncs_do_not_wait_for_an_update(tmp_path, monkeypatch):
     monkeypatch.setattr(Learner, "sync_target", watched)
     train(
         tmp_path,
-        "steps=5010 agent.target_every=501 agent.train_every=10 eval.every=0 checkpoint.every=0 log.every=0 agent.epsilon.end=1",
+        "steps=5010 agent.target_every=501 agent.train_every=10 eval.every=0 "
+        "checkpoint.every=0 log.every=0 agent.epsilon.end=1",
     )
     assert sum(changes) == 10
 

@@ -17,7 +17,10 @@ UNIFORM = Distribution.equal(torch.linspace(0, 2, 2001))
 SAFE = Distribution.equal(torch.tensor([2.7, 4.5]))
 RISKY = Distribution(torch.tensor([-4.5, 6.48, 9.72]), torch.tensor([0.2, 0.4, 0.4]))
 # State 1 pays 1 for action 0 and 3 for action 1, so Z at the start is the policy's own.
-CHOICE = "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:1}],[{reward:3}]]] agent.gamma=1 steps=4000 support.v_min=0 support.v_max=4"
+CHOICE = (
+    "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:1}],[{reward:3}]]] "
+    "agent.gamma=1 steps=4000 support.v_min=0 support.v_max=4"
+)
 
 
 def learn(folder, overrides):

@@ -61,9 +61,8 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
         bar.say(f"Note: {key} has no effect without -m.")
     command = continuation(path, settings.name, "outputs", "hydra.run.dir")
     start = f"from step {done:,} " if (done := folder.steps_done()) else ""
-    bar.say(
-        f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, on {device} with {threads} thread(s)"
-    )
+    where = f"on {device} with {threads} thread(s)"
+    bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
     bar.say(f"To continue this run: {command}")
 
     from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick

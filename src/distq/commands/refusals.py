@@ -30,7 +30,8 @@ def _explain(error: BaseException) -> str:
     text = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.partition("/")
-        return f"{group}={option}: no such option.{nearest(option, error.options)}\nChoose from: {', '.join(error.options)}"
+        choices = ", ".join(error.options)
+        return f"{group}={option}: no such option.{nearest(option, error.options)}\nChoose from: {choices}"
     if isinstance(error, OverrideParseException):
         return f"cannot read the override {error.override}: quote a value that has brackets, commas or other signs"
     if isinstance(error, OmegaConfBaseException):

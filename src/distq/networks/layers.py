@@ -21,14 +21,15 @@ def _initial(generators: Sequence[torch.Generator], fan_in: int, *shape: int) ->
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """(member, batch, in) @ (member, in, out) + (member, 1, out)."""
-    members, rows, inputs = x.shape
+    (members, rows, inputs), outputs = x.shape, weight.shape[2]
     # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
-    aligned = not x.is_cpu or not (rows * inputs % LINE or rows * weight.shape[2] % LINE)
+    aligned = not x.is_cpu or not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
     if not aligned and rows == 1:
         return (x.mT * weight).sum(1, keepdim=True) + bias
     if not aligned and members > 1:
+        # The clone gives each member aligned inputs, and the product with 1 an aligned gradient.
         apart = zip(bias.split(1), x.split(1), weight.split(1), strict=True)
-        return torch.cat([torch.baddbmm(b, own.clone(), w) for b, own, w in apart])
+        return torch.cat([torch.baddbmm(b, own.clone(), w) * 1 for b, own, w in apart])
     return torch.baddbmm(bias, x, weight)
 
 

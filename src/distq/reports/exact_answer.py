@@ -35,7 +35,8 @@ def write_distributions(folder: Path, operator: Operator, solution: Solution, sp
                 own = Distribution(z.atoms[shown, index], z.probs[shown, index])
                 draw_cdf(axes, own, f"action {index + first_action}, mean {own.mean():.3g}")
             xlabel = "discounted return" if operator.head.learns_distribution else "Q (this head has no distribution)"
-            title = f"State {shown + first_state}{', a start' * (shown == start)}{', not converged' * (not solution.converged)}"
+            title = f"State {shown + first_state}" + ", a start" * (shown == start)
+            title += ", not converged" * (not solution.converged)
             axes.set(title=title, xlabel=xlabel, ylabel="cumulative probability")
             axes.legend()
 

@@ -145,7 +145,8 @@ class Schedule:
         failed = sum(result["status"] != "finished" for result in self.results.values())
         running = sum(len(task.pack.jobs) for task in self.running if not task.queued())
         waiting = len(self.before) - len(self.results) - running
-        text = f"{done_already + len(self.results) - failed} done | {running} running | {failed} failed | {waiting} waiting"
+        done = done_already + len(self.results) - failed
+        text = f"{done} done | {running} running | {failed} failed | {waiting} waiting"
         self.bar.show(share, text, elapsed * (1 - share) / share if share > 0 else None)
 
 

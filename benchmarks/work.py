@@ -1,0 +1,136 @@
+"""The pieces of work that distq and its peers are timed on, and how to give one to each."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+ROOT = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Work:
+    env: str
+    hidden: tuple[int, ...]
+    batch: int
+    train_every: int
+    steps: int  # that are timed
+    support: tuple[float, float]
+    atoms: int = 51
+    threads: int = 1
+    lr: float = 1e-3
+    epsilon: float = 0.05
+    learning_starts: int = 200
+    target_every: int = 500
+    capacity: int = 20_000
+    device: str = "cpu"
+
+    def overrides(self, head: str) -> list[str]:
+        """Plain C51, or QR-DQN with sb3-contrib's κ of 1, and none of the presets' extras."""
+        settings = {
+            "env": self.env,
+            "head": head,
+            "steps": self.learning_starts + self.steps,
+            "env.num_envs": 1,
+            "head.num_atoms": self.atoms,
+            "head.kappa": 1,
+            "support.v_min": self.support[0],
+            "support.v_max": self.support[1],
+            "network.hidden": list(self.hidden),
+            "agent.n_step": 1,
+            "agent.double": False,
+            "agent.lr": self.lr,
+            "agent.lr_scale.end": 1,
+            "agent.batch_size": self.batch,
+            "agent.train_every": self.train_every,
+            "agent.target_every": self.target_every,
+            "agent.learning_starts": self.learning_starts,
+            "agent.epsilon.end": self.epsilon,
+            "agent.epsilon.steps": 0,
+            "replay.capacity": self.capacity,
+            "eval.every": 0,
+            "eval.episodes": 1,
+            "eval.max_steps": 100,
+            "hardware": "cpu" if self.device == "cpu" else "gpu",
+            "hardware.threads": self.threads,
+            "logger": "none",
+        }
+        classic = ["env.protocol=classic"] if self.env == "breakout" else []
+        return [f"{key}={value}" for key, value in settings.items()] + classic
+
+    def flops_per_step(self) -> float:
+        """In matrix products: the target's pass, the online pass and its gradients, and acting."""
+        convolutions, inputs, actions = {
+            "cartpole": ([], 4, 2),
+            "minatar": ([64 * 36 * 16], 1024, 6),
+            "breakout": ([400 * 256 * 32, 81 * 512 * 64, 49 * 576 * 64], 3136, 4),
+        }[self.env]
+        widths = [inputs, *self.hidden, actions * self.atoms]
+        layers = convolutions + [widths[index] * widths[index + 1] for index in range(len(widths) - 1)]
+        update = self.batch * (4 * sum(layers) - layers[0])  # the first layer's input needs no gradient
+        return 2 * (update / self.train_every + sum(layers))
+
+
+CARTPOLE = Work("cartpole", (128, 128), batch=64, train_every=1, steps=3000, support=(0, 100))
+MINATAR = Work("minatar", (128,), batch=32, train_every=4, steps=6000, support=(0, 20), lr=2.5e-4)
+BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=800, support=(-10, 10), threads=2, lr=1e-4)
+
+
+class Timing(NamedTuple):
+    rate: float  # environment steps a second, over all runs
+    peak: int  # bytes, over all processes, with shared pages counted once
+
+
+def time_distq(work: Work, head: str, jobs: int = 1, extra: Sequence[str] = ()) -> Timing:
+    """One run's rate once it learns. A sweep's is over the whole command, start-up and report included."""
+    with tempfile.TemporaryDirectory() as folder:
+        sweep = ["-m", f"seed=range({jobs})"] if jobs > 1 else []
+        began = time.perf_counter()
+        _, peak = run_together(
+            [[sys.executable, str(ROOT / "train.py"), *sweep, *work.overrides(head), *extra]], folder
+        )
+        seconds = time.perf_counter() - began
+        results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
+    assert [result["updates"] for result in results] == [work.steps // work.train_every] * jobs
+    return Timing(jobs * work.steps / seconds if sweep else results[0]["steps_per_second"], peak)
+
+
+def time_peer(work: Work, peer: str, python: Path, processes: int = 1) -> Timing:
+    """The steady rate, summed over processes that run at once."""
+    command = [str(python), str(ROOT / f"benchmarks/peers/run_{peer}.py"), json.dumps(asdict(work))]
+    with tempfile.TemporaryDirectory() as folder:
+        outputs, peak = run_together([command] * processes, folder)
+    return Timing(sum(float(output.split()[-1]) for output in outputs), peak)
+
+
+def run_together(commands: list[list[str]], folder: str) -> tuple[list[str], int]:
+    """Each command's output, and their peak memory."""
+    logs = [Path(folder, f"{index}.out") for index in range(len(commands))]
+    running = []
+    for command, log in zip(commands, logs, strict=True):
+        with log.open("w") as file:
+            running.append(subprocess.Popen(command, cwd=folder, stdout=file))
+    peak = 0
+    while alive := [process for process in running if process.poll() is None]:
+        peak = max(peak, sum(memory(process.pid) for process in alive))
+        with suppress(subprocess.TimeoutExpired):
+            alive[0].wait(2)  # reading memory maps is slow, so it is done rarely
+    if any(process.returncode for process in running):
+        raise subprocess.CalledProcessError(max(process.returncode for process in running), commands[0])
+    return [log.read_text() for log in logs], peak
+
+
+def memory(pid: int) -> int:
+    """Of a process and its descendants."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return sum(member.memory_full_info().pss for member in [process, *process.children(recursive=True)])
+    return 0
