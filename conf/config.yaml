@@ -37,6 +37,7 @@ agent:
   train_every: 4
   target_every: 250
   epsilon: {start: 1.0, end: 0.05, steps: 20_000}
+  explore_for: 1  # steps of one environment for which a random action is held
 
 network:
   hidden: [128, 128]

@@ -2,10 +2,10 @@
 # Tuned on seeds 100 and up.
 defaults: [gym, _self_]
 env: {name: acrobot, id: Acrobot-v1, num_envs: 4}
-steps: 100_000
+steps: 80_000
 tuned: {v_min: -100, v_max: 0}
 agent:
-  lr_scale: {end: 0.05, steps: 100_000}
+  lr_scale: {end: 0.05, steps: 80_000}
   n_step: 5
   double: true
   epsilon: {end: 0.02, steps: 10_000}

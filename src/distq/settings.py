@@ -1,5 +1,6 @@
 """One run's config, typed and checked."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -45,6 +46,7 @@ class Learning(Section):
     train_every: Count
     target_every: Count
     epsilon: Ramp
+    explore_for: Count
 
 
 class Evaluation(Section):
@@ -138,7 +140,8 @@ def _for_head(config: dict[str, Any]) -> dict[str, Any]:
         declared = Head.locate(head).model_fields
     except BadInput as error:
         raise BadInput(f"head: {error}") from None
-    for key, check in [("support", Support.model_validate), ("projection", Projection.build)]:
+    checks: dict[str, Callable[[Any], Section]] = {"support": Support.model_validate, "projection": Projection.build}
+    for key, check in checks.items():
         if key in head and key not in declared:  # ignored, yet a typo in it is still a typo
             with suppress(Impossible):
                 try:

@@ -56,6 +56,13 @@ def test_a_resume_remembers_epsilon_and_the_replay(tmp_path):
     assert [column(tmp_path, "train/epsilon")[step] for step in (500, 550)] == pytest.approx([0.55, 0.505])
 
 
+def test_a_random_action_is_held_for_explore_for_steps(tmp_path):
+    train(tmp_path, f"{toy('Counter', length=1000)} agent.epsilon.end=1 agent.explore_for=30")
+    held = saved(tmp_path)["data"]["actor"]["games"][0]["actions"].view(10, 30)
+    assert (held == held[:, :1]).all()
+    assert held.unique().tolist() == [0, 1]
+
+
 def test_seed_zero_is_a_seed(tmp_path):
     first, again, other = (
         train(tmp_path / name, f"seed={seed}")["weights_sha256"] for name, seed in [("a", 0), ("b", 0), ("c", 1)]

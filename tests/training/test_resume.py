@@ -18,6 +18,7 @@ from distq.storage.job import Job
 
 RUNS = [
     "env=cartpole",
+    "env=mountaincar agent.epsilon.end=0.5",
     "env=lunarlander head=qr env.num_envs=2",
     "env=breakout head=qr env.protocol=classic agent.train_every=20 agent.batch_size=4 eval.episodes=1",
     "env=minatar head=dqn target=munchausen",

@@ -3,7 +3,7 @@
 import warnings
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from omegaconf import OmegaConf
 
@@ -33,7 +33,7 @@ def main() -> None:
         from distq.maths.randomness import Stream, derive
         from distq.reports.assessment import assess
 
-        which = "best" if arguments.best else "last"
+        which: Literal["last", "best"] = "best" if arguments.best else "last"
         trained = load(arguments.run, which)
         config = _overridden(trained.saved["config"], arguments.overrides)
         agent = Agent(trained.saved | {"config": config})

@@ -97,17 +97,17 @@ def projection_errors(counts: Sequence[int]) -> tuple[dict[str, list[float]], di
     mdp = _mdp([[[(0.5, 0, 0, False), (0.5, 0, 1, False)]]], gamma=0.5)
     uniform, support = Distribution.equal(2 * midpoints(20_000).double()), Support(v_min=-0.17, v_max=2.31)
     projections = {
-        "linear": Linear,
-        "nearest": Nearest,
-        "stochastic": Stochastic,
-        "two_hot": TwoHot,
-        "hl_gauss": HLGauss,
+        "linear": Linear(),
+        "nearest": Nearest(),
+        "stochastic": Stochastic(),
+        "two_hot": TwoHot(),
+        "hl_gauss": HLGauss(),
     }
     whole: dict[str, list[float]] = {}
     means: dict[str, list[float]] = {}
     for count in counts:
         heads: dict[str, Head] = {
-            name: Categorical(num_atoms=count, support=support, projection=kind()) for name, kind in projections.items()
+            name: Categorical(num_atoms=count, support=support, projection=kind) for name, kind in projections.items()
         }
         for name, head in (heads | {"quantile": Quantile(num_atoms=count)}).items():
             z = Operator(mdp, head, head.grid(Bounds()), lambda z: torch.ones(1, 1)).solve(60, 1e-12).z

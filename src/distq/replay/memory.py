@@ -130,7 +130,7 @@ class Memory:
         self.frames_written += self.envs
         self._write(self._members, slots, frames)
 
-        record = np.empty(action.shape, self.transitions.dtype)
+        record: np.ndarray = np.empty(action.shape, self.transitions.dtype)
         record["action"], record["reward"], record["alive"], record["ended"] = action, reward, alive, ended
         pointers = record["frames"]
         pointers[..., :-1], pointers[..., -1] = self.current, slots

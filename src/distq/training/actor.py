@@ -23,6 +23,7 @@ class Actor:
         seeds = [partial(derive, settings.seed, Stream.EPISODES, env) for env in range(settings.env.num_envs)]
         self.games = [Game(settings.env, spaces, own) for own in seeds]
         self.exploration = generator(settings.seed, Stream.EXPLORATION)
+        self.draws = np.zeros((2, len(self.games)))  # whether to explore, and with which action
         self.rewards: list[list[float]] = [[] for _ in self.games]
         self.seen = Bounds()  # the extremes of the discounted returns so far
         self.scores: list[float] = []  # of the episodes since the last row of metrics
@@ -45,6 +46,7 @@ class Actor:
         return {
             "games": [game.state_dict() for game in self.games],
             "exploration": self.exploration.bit_generator.state,
+            "draws": self.draws.tolist(),
             "rewards": self.rewards,
             "seen": list(self.seen),
             "scores": self.scores,
@@ -53,6 +55,7 @@ class Actor:
     def load_state_dict(self, state: dict[str, Any], pulse: Callable[[], None]) -> dict[int, np.ndarray]:
         """Returns the first frame of a new episode for each environment that did not repeat itself."""
         self.exploration.bit_generator.state = state["exploration"]
+        self.draws[:] = state["draws"]
         self.rewards, self.seen, self.scores = state["rewards"], Bounds(*state["seen"]), state["scores"]
         restarted = {}
         for env, (game, saved) in enumerate(zip(self.games, state["games"], strict=True)):

@@ -141,7 +141,7 @@ class Checkpointer(MemberCallback):
         super().__init__(examiner.data)
         self.examiner = examiner
 
-    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         data = self.data
         # Read once: a signal that comes later is answered after the next stretch, which will be empty.
         ending = bool(data.monitor.stopping) or data.step >= data.settings.steps

@@ -82,6 +82,10 @@ class Experience(LightningDataModule):
             "actor": self.actors[member].state_dict(),
         }
 
+    def close(self) -> None:
+        for actor in self.actors.values():
+            actor.close()
+
     def _stretch(self) -> Iterator[Batch]:
         settings, agent = self.settings, self.settings.agent
         periods = (settings.log.every, settings.eval.every, settings.checkpoint.every, LONGEST_STRETCH)
@@ -99,8 +103,10 @@ class Experience(LightningDataModule):
     def _choose(self, live: list[tuple[int, Run]]) -> np.ndarray:
         """ε-greedy actions (member, env)."""
         draws = np.zeros((len(self.runs), 2, self.envs))
+        afresh = self.step // self.envs % self.settings.agent.explore_for == 0
         for member, _ in live:
-            self.actors[member].exploration.random(out=draws[member])
+            actor = self.actors[member]
+            draws[member] = actor.exploration.random(out=actor.draws) if afresh else actor.draws
         explore, random = draws[:, 0] < self.settings.epsilon(self.step), draws[:, 1] * self.spaces.actions
         if explore.all():
             return random.astype(np.int64)
@@ -109,11 +115,7 @@ class Experience(LightningDataModule):
 
     def _advance(self, live: list[tuple[int, Run]], actions: np.ndarray) -> None:
         """Step every environment and store what happened. A member that fails leaves zeros from now on."""
-        reward, alive, ended = (
-            np.zeros(actions.shape),
-            np.zeros(actions.shape, bool),
-            np.zeros(actions.shape, bool),
-        )
+        reward, alive, ended = np.zeros(actions.shape), np.zeros(actions.shape, bool), np.zeros(actions.shape, bool)
         frames, last_frames = np.zeros((*actions.shape, self.spaces.frame_bytes), np.uint8), {}
         for member, run in live:
             actor, own = self.actors[member], actions[member].tolist()

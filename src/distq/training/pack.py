@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
-from pytorch_lightning.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from distq.envs.spaces import Spaces
@@ -90,7 +90,7 @@ def _assemble(runs: list[Run], device: torch.device, monitor: Monitor, stack: Ex
     policy_data = _read_policy(runs[0], spaces)
     learner = Learner([run.settings for run in runs], spaces, policy_data, device)
     data = Experience(runs, spaces, learner, monitor)
-    stack.callback(lambda: [actor.close() for actor in data.actors.values()])
+    stack.callback(data.close)
     for member, run in enumerate(runs):
         with run.guard(run.saved_step):
             _restore(member, run, data)
