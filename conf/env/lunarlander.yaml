@@ -1,13 +1,14 @@
 # @package _global_
 # Tuned on seeds 100 and up.
 defaults: [gym, _self_]
-env: {name: lunarlander, id: LunarLander-v3, num_envs: 4}
-steps: 300_000
-tuned: {v_min: -200, v_max: 200}
+env: {name: lunarlander, id: LunarLander-v3, num_envs: 8}
+steps: 200_000
+tuned: {v_min: -200, v_max: 200, lr: 2e-3}
 agent:
   gamma: 0.995
-  lr_scale: {end: 0.05, steps: 300_000}
-  n_step: 5
+  lr_scale: {end: 0.05, steps: 200_000}
+  n_step: 8
+  train_every: 8
   double: true
   epsilon: {end: 0.02, steps: 30_000}
 eval: {every: 25_000}

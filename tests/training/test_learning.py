@@ -19,7 +19,7 @@ RISKY = Distribution(torch.tensor([-4.5, 6.48, 9.72]), torch.tensor([0.2, 0.4, 0
 # State 1 pays 1 for action 0 and 3 for action 1, so Z at the start is the policy's own.
 CHOICE = (
     "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:1}],[{reward:3}]]] "
-    "agent.gamma=1 steps=4000 support.v_min=0 support.v_max=4"
+    "agent.gamma=1 steps=4000 agent.lr_scale.steps=3500 support.v_min=0 support.v_max=4"
 )
 
 
