@@ -46,11 +46,11 @@ def write_convergence(folder: Path, operator: Operator, solution: Solution) -> N
     distances = pd.Series([float(wasserstein(*z, *solution.z).max()) for z in iterates], name="wasserstein")
     write_text(folder / "convergence.csv", distances.to_csv(index_label="iteration"))
     with panels(folder / "convergence") as (axes,):
-        axes.plot(distances.where(distances > 0), marker="o" if len(distances) < 40 else "", ms=3)
-        if distances.any():
-            axes.set_yscale("log")
+        axes.plot(distances, marker="o" if len(distances) < 40 else "", ms=3)
+        axes.locator_params("x", integer=True)
+        if distances[distances > 0].min() < distances.max() / 100:
+            axes.set_yscale("log", nonpositive="mask")
             axes.yaxis.set_major_formatter("{x:g}")
-            axes.yaxis.set_minor_formatter("")
         title, goal = ("Converged", "fixed point") if solution.converged else ("Did not converge", "last iterate")
         axes.set(
             title=f"{title} in {solution.iterations} iterations", xlabel="iteration", ylabel=f"largest W1 to the {goal}"
