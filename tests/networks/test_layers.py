@@ -6,7 +6,8 @@ from torch.nn.functional import conv2d
 from torch.testing import assert_close
 
 from distq.networks.images import Impala, Small, Stack
-from distq.networks.layers import Layers, NoisyLinear, affine
+from distq.networks.layers import Layers, NoisyLinear
+from distq.networks.products import affine
 
 
 def layers(**style):
@@ -28,6 +29,22 @@ def test_affine_is_the_plain_product_and_the_same_bits_alone(rows):
     together = affine(x, weight, bias)
     assert_close(together, x @ weight + bias, atol=1e-4, rtol=0)
     assert together[2:].equal(affine(x[2:].clone(), weight[2:].clone(), bias[2:].clone()))
+
+
+@pytest.mark.parametrize("shape", [(32, 1024, 128), (33, 1001, 131)])
+def test_a_large_product_has_the_plain_gradients_and_the_same_bits_alone(shape):
+    (rows, inputs, outputs), source = shape, torch.Generator().manual_seed(0)
+    given = [torch.randn(2, *size, generator=source) for size in [(rows, inputs), (inputs, outputs), (1, outputs)]]
+
+    def with_gradients(product, tensors):
+        tensors = [tensor.clone().requires_grad_() for tensor in tensors]
+        result = product(*tensors)
+        return result, *torch.autograd.grad(result.square().mean((1, 2)).sum(), tensors)
+
+    together = with_gradients(affine, given)
+    assert_close(together, with_gradients(lambda x, weight, bias: x @ weight + bias, given), atol=1e-3, rtol=0)
+    alone = with_gradients(affine, [tensor[1:] for tensor in given])
+    assert all(packed[1:].equal(lone) for packed, lone in zip(together, alone, strict=True))
 
 
 def test_dueling_adds_the_centred_advantage_to_the_value():

@@ -9,28 +9,13 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
 from distq.maths.randomness import Noise
-
-LINE = 16  # floats in a cache line
+from distq.networks.products import affine
 
 
 def _initial(generators: Sequence[torch.Generator], fan_in: int, *shape: int) -> nn.Parameter:
     """PyTorch's default, uniform within ±1/√fan_in, from each member's own generator."""
     bound = fan_in**-0.5
     return nn.Parameter(torch.stack([torch.empty(shape).uniform_(-bound, bound, generator=g) for g in generators]))
-
-
-def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """(member, batch, in) @ (member, in, out) + (member, 1, out)."""
-    (members, rows, inputs), outputs = x.shape, weight.shape[2]
-    # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
-    aligned = not x.is_cpu or not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
-    if not aligned and rows == 1:
-        return (x.mT * weight).sum(1, keepdim=True) + bias
-    if not aligned and members > 1:
-        # The clone gives each member aligned inputs, and the product with 1 an aligned gradient.
-        apart = zip(bias.split(1), x.split(1), weight.split(1), strict=True)
-        return torch.cat([torch.baddbmm(b, own.clone(), w) * 1 for b, own, w in apart])
-    return torch.baddbmm(bias, x, weight)
 
 
 class Linear(nn.Module):

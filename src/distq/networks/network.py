@@ -11,7 +11,8 @@ from distq.component import Count, Section
 from distq.envs.spaces import Spaces
 from distq.maths.randomness import Noise, Stream, derive
 from distq.networks.encoder import Encoder
-from distq.networks.layers import LINE, ActionValues, Layers
+from distq.networks.layers import ActionValues, Layers
+from distq.networks.products import LINE
 
 SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
 

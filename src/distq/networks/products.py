@@ -1,0 +1,48 @@
+"""The matrix products of a pack's linear layers. A member's result has the same bits in any pack."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+LINE = 16  # floats in a cache line
+LARGE = 4_000_000  # multiplications, from which oneDNN repays the time that it takes to start
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """(member, batch, in) @ (member, in, out) + (member, 1, out)."""
+    (members, rows, inputs), outputs = x.shape, weight.shape[2]
+    if not x.is_cpu:
+        return torch.baddbmm(bias, x, weight)
+    plain = torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu")
+    if plain and rows * inputs * outputs >= LARGE:
+        return _OneDnnProduct.apply(x, weight) + bias
+    # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
+    aligned = not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
+    if not aligned and rows == 1:
+        return (x.mT * weight).sum(1, keepdim=True) + bias
+    if not aligned and members > 1:
+        # The clone gives each member aligned inputs, and the product with 1 an aligned gradient.
+        apart = zip(bias.split(1), x.split(1), weight.split(1), strict=True)
+        return torch.cat([torch.baddbmm(b, own.clone(), w) * 1 for b, own, w in apart])
+    return torch.baddbmm(bias, x, weight)
+
+
+class _OneDnnProduct(torch.autograd.Function):
+    """`x @ weight`. PyTorch gives that to MKL, which leaves an AMD processor's AVX-512 unused."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _multiply(x, weight)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, Tensor]:
+        x, weight = ctx.saved_tensors
+        return _multiply(slope, weight.mT) if ctx.needs_input_grad[0] else None, _multiply(x.mT, slope.contiguous())
+
+
+def _multiply(left: Tensor, right: Tensor) -> Tensor:
+    linear = torch.ops.mkldnn._linear_pointwise
+    products = [linear(a, b.T, None, "none", [], "") for a, b in zip(left, right, strict=True)]
+    return torch.stack(products) if len(products) > 1 else products[0][None]
