@@ -109,7 +109,16 @@ class Shapes(gym.Env):
         return self.observation_space.sample(), float(np.sum(action)), True, False, {}
 
 
-for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes):
+class Matrix(Shapes):
+    """Has numbered states, and a `P` that is no toy-text table."""
+
+    P = np.full((2, 2, 2), 0.5)
+
+    def __init__(self):
+        self.observation_space, self.action_space = spaces.Discrete(2), spaces.Discrete(2)
+
+
+for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes, Matrix):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -117,6 +117,12 @@ class Settings(Section):
         config = self.model_dump(mode="json")
         return config | {key: config["head"].pop(key) for key in ("projection", "support") if key in config["head"]}
 
+    def caveat(self) -> str | None:
+        """What to tell a user who expects this run to learn."""
+        if self.steps > (warm_up := self.agent.learning_starts):
+            return None
+        return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}."
+
     def epsilon(self, step: int) -> float:
         """The chance of a random action. In an n-step return it would change a fixed policy's Z."""
         return 0.0 if self.policy.fixed and self.agent.n_step > 1 else self.agent.epsilon.at(step)

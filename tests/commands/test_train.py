@@ -24,6 +24,7 @@ import distq
         ("head=c52", "Did you mean c51?"),
         ("head=c51,qr", "Add -m"),
         ("env=atari env.game=brekout", "Did you mean breakout?"),
+        ("env=frozenlake +env.kwargs.map_name=9x9", "env.id=FrozenLake-v1: KeyError: '9x9'"),
         ("env=gym", "env.id: needs a value"),
         ("env=gym env.id=Pendulum-v1", "env.id=Pendulum-v1: its actions are continuous"),
         (
@@ -53,6 +54,14 @@ def test_a_run_is_quiet_and_prints_the_command_that_continues_it(tmp_path):
     assert place == f"Folder: outputs/{folder.name}"
     assert command(tmp_path, "train", *shlex.split(again.partition(": ")[2])[1:], "steps=400").code == 0
     assert (result(folder)["steps"], len(list(tmp_path.glob("outputs/*")))) == (400, 1)
+
+
+def test_the_printed_command_works_when_a_flag_came_last(tmp_path):
+    ended = command(tmp_path, "train", *merged(TINY, "steps=40"), "--config-dir", ".")
+    note, _, again, *_ = ended.text.splitlines()
+    assert note == "Note: nothing is learned in steps=40, since agent.learning_starts=40."
+    assert command(tmp_path, "train", *shlex.split(again.partition(": ")[2])[1:]).code == 0
+    assert len(list(tmp_path.glob("outputs/*"))) == 1
 
 
 def test_a_name_is_never_a_path(tmp_path):

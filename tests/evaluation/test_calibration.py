@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from running import train
+from toys import toy
 
 from distq.evaluation.calibration import Forecasts
 from distq.evaluation.play import Episode
@@ -24,3 +26,9 @@ def test_the_figures_by_hand():
     found = Forecasts.of([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).figures(True, 0)
     expected = {"bias": 1, "coverage_50": 0, "coverage_90": 0, "crps": 2}
     assert found == pytest.approx({f"calibration/{name}": value for name, value in expected.items()})
+
+
+def test_an_unrelated_attribute_p_is_not_taken_for_a_table(tmp_path):
+    found = train(tmp_path, toy("Matrix"))
+    assert found["status"] == "finished"
+    assert "calibration/wasserstein" not in found["evaluation"]

@@ -27,6 +27,7 @@ def test_cross_entropy_survives_a_vanishing_probability():
 @pytest.mark.parametrize(("kappa", "expected"), [(1, 1.75), (0, 2.25), (2, 1.34375)])
 def test_quantile_loss_by_hand(kappa, expected):
     assert quantile_loss(tensor([0.0, 1]), tensor([2.0, 4]), kappa).item() == expected
+    assert quantile_loss(tensor([0, 1]), tensor([2, 4]), kappa).item() == expected
 
 
 @given(

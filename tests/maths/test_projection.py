@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from distq import project
 from distq.maths.distribution import Distribution
+from distq.maths.projection import interpolate
 from distq.maths.randomness import Noise
 from distq.projections.hl_gauss import HLGauss
 from distq.projections.nearest import Nearest
@@ -28,12 +29,14 @@ def spread(projection, atoms, probs, support):
     ("atom", "expected"), [(0, [0, 1, 0]), (5, [0, 0, 1]), (-5, [1, 0, 0]), (1, [0, 0, 1]), (0.75, [0, 0.25, 0.75])]
 )
 def test_an_atom_is_split_by_distance_and_none_is_lost(atom, expected, even):
-    assert project(tensor([float(atom)]), tensor([1.0]), tensor([-1.0, 0, 1]), even).tolist() == expected
+    assert interpolate(tensor([float(atom)]), tensor([1.0]), tensor([-1.0, 0, 1]), even).tolist() == expected
 
 
 @both_paths
 def test_rounding_never_passes_the_last_atom(even):
-    assert project(tensor([200.0]), tensor([1.0]), torch.linspace(0, 200, 100), even)[-1] == pytest.approx(1, abs=1e-5)
+    assert interpolate(tensor([200.0]), tensor([1.0]), torch.linspace(0, 200, 100), even)[-1] == pytest.approx(
+        1, abs=1e-5
+    )
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30), st.integers(1, 30))
@@ -52,7 +55,7 @@ def test_on_any_grid_it_is_the_hat_functions_and_keeps_mass_and_the_clipped_mean
 def test_the_even_path_is_the_general_one(seed, size):
     atoms, support = tensor(np.random.default_rng(seed).normal(size=(4, 9))), torch.linspace(-1, 2, size).double()
     assert_close(
-        project(*Distribution.equal(atoms), support, True),
+        interpolate(*Distribution.equal(atoms), support, True),
         project(*Distribution.equal(atoms), support),
         atol=1e-4,
         rtol=0,
@@ -80,3 +83,9 @@ def test_hl_gauss_is_a_binned_normal():
     np.testing.assert_allclose(
         spread(HLGauss(), tensor([4.0, 10]), tensor([0.5, 0.5]), support), mass / mass.sum(), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("support", [[1.0], [1.0, 0.0], [0.0, 0.0, 1.0]])
+def test_a_support_that_does_not_rise_is_refused(support):
+    with pytest.raises(ValueError, match="increasing order"):
+        project(tensor([0.5]), tensor([1.0]), tensor(support))

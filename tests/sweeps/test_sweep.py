@@ -49,10 +49,13 @@ def test_a_grid_merges_skips_reports_mirrors_and_continues(tmp_path):
 
     aged = result(folders[5, 10]) | {"versions": {"code": "older"}}
     (folders[5, 10] / "result.json").write_text(json.dumps(aged))
+    extended = jobs(tmp_path)[folders[5, 10]] | {"steps": 9000}  # as a launch that was called off leaves it
+    (folders[5, 10] / "config.yaml").write_text(yaml.safe_dump(extended))
     again = sweep(tmp_path, f"{grid} head=c51 head.num_atoms=5 support.v_max=10 seed=0,1 logger=none").wait()
     assert "2 jobs: 1 already done, 1 to run." in again.text
     assert "Finished under other code (older)" in again.text
     assert result(folders[5, 10]) == aged
+    assert jobs(tmp_path)[folders[5, 10]]["steps"] == 300
 
 
 def test_a_typo_in_any_cell_stops_the_sweep_before_it_starts(tmp_path):

@@ -1,7 +1,12 @@
+import io
 import socket
+import threading
+import time
 
 from running import TINY, StopAt, column, command, merged, result, train
 from wandb_files import offline_runs
+
+from distq.training.mirror import Mirrors
 
 
 def test_a_resumed_run_is_one_wandb_run_with_every_step(tmp_path):
@@ -19,6 +24,26 @@ def test_a_resumed_run_is_one_wandb_run_with_every_step(tmp_path):
 def test_a_broken_wandb_does_not_stop_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("wandb.init", lambda **_: 1 / 0)
     assert train(tmp_path, "logger=wandb")["status"] == "finished"
+
+
+def test_without_a_key_nobody_is_asked_to_log_in(tmp_path, monkeypatch):
+    terminal = io.StringIO("3\n")
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr("sys.stdin", terminal)
+    train(tmp_path, "logger=wandb")
+    assert (terminal.tell(), len(offline_runs(tmp_path))) == (0, 1)
+
+
+def test_slow_uploads_are_awaited_and_a_stalled_one_is_reported(monkeypatch):
+    monkeypatch.setattr("distq.training.mirror.PATIENCE_SECONDS", 0.5)
+    said, uploaded, server = [], [], threading.Event()
+    with Mirrors(said.append) as mirrors:
+        for _ in range(20):
+            mirrors.queue.put(lambda: uploaded.append(time.sleep(0.05)))
+        mirrors.queue.put(server.wait)
+    server.set()
+    assert len(uploaded) == 20
+    assert said[0].startswith("wandb stopped answering")
 
 
 def test_with_a_key_and_no_server_it_logs_offline_and_the_key_is_nowhere(tmp_path):

@@ -82,6 +82,14 @@ def test_a_full_disk_at_any_write_leaves_the_last_checkpoint_whole(tmp_path, mon
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
 
 
+def test_fewer_steps_are_refused_when_a_kill_left_the_result_behind_the_checkpoint(tmp_path):
+    train(tmp_path, "", StopAt(100))
+    stale = (tmp_path / "result.json").read_bytes()
+    train(tmp_path)
+    (tmp_path / "result.json").write_bytes(stale)
+    assert "already taken 300" in train(tmp_path, "steps=200")["error"]
+
+
 def test_another_result_is_refused_with_the_keys_and_another_machine_is_not(tmp_path):
     train(tmp_path)
     before = outcome(tmp_path)

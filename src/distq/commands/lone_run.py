@@ -59,6 +59,8 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
         bar.say(f"Note: {key} has no effect with head={settings.head.name}.")
     for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
         bar.say(f"Note: {key} has no effect without -m.")
+    if caveat := settings.caveat():
+        bar.say(caveat)
     command = continuation(path, settings.name, "outputs", "hydra.run.dir")
     start = f"from step {done:,} " if (done := folder.steps_done()) else ""
     where = f"on {device} with {threads} thread(s)"

@@ -27,9 +27,10 @@ def free_memory() -> int:
 
 def devices(hardware: Hardware) -> list[torch.device]:
     """The GPUs to use, or else the CPU."""
-    count = 0 if hardware.accelerator == "cpu" else torch.cuda.device_count()
+    # The count alone includes cards whose driver is too old for this PyTorch.
+    count = torch.cuda.device_count() if hardware.accelerator != "cpu" and torch.cuda.is_available() else 0
     if hardware.accelerator == "gpu" and not count:
-        cause = "no CUDA device is visible" if torch.version.cuda else "this PyTorch was built without CUDA"
+        cause = "PyTorch finds none that it can use" if torch.version.cuda else "this PyTorch was built without CUDA"
         raise BadInput(f"hardware={hardware.name} asks for a GPU, but {cause}. Use hardware=cpu.")
     return [torch.device("cuda", index) for index in range(count)] or [torch.device("cpu")]
 

@@ -63,6 +63,7 @@ class Preflight:
                 16 * settings.agent.batch_size * spaces.frame_stack * spaces.frame_bytes,
             )
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps)) + 4 * COPIES * weights
+        memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small=weights < SMALL_WEIGHTS and not convolves)
 
 

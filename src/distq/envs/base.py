@@ -34,5 +34,6 @@ class Environment(Component):
         try:
             with closing(self.make()) as env:
                 return Spaces.of(env, self.frame_stack)
-        except (BadInput, gym.error.Error, ImportError, TypeError) as error:
-            raise BadInput(f"env.{self.key}={getattr(self, self.key)}: {error}") from error
+        except Exception as error:
+            kind = "" if isinstance(error, BadInput | gym.error.Error) else f"{type(error).__name__}: "
+            raise BadInput(f"env.{self.key}={getattr(self, self.key)}: {kind}{error}") from error

@@ -42,16 +42,18 @@ class MDP:
         if not spaces.is_tabular or spaces.action_shape:
             return None
         with closing(environment.make()) as env:
-            if (raw := getattr(env.unwrapped, "P", None)) is None:
-                return None
+            raw: Any = getattr(env.unwrapped, "P", None)
             first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
-            table = [
-                [
-                    [(p, to - first, r, end) for p, to, r, end in raw[first + s][spaces.action(a)]]
-                    for a in range(spaces.actions)
+            try:
+                table = [
+                    [
+                        [(p, to - first, r, end) for p, to, r, end in raw[first + s][spaces.action(a)]]
+                        for a in range(spaces.actions)
+                    ]
+                    for s in range(count)
                 ]
-                for s in range(count)
-            ]
+            except (TypeError, ValueError, LookupError):  # there is no P, or it is something else
+                return None
             start = getattr(env.unwrapped, "initial_state_distrib", None)
             if start is None:
                 start = np.bincount([env.reset(seed=seed)[0] - first for seed in range(100)], minlength=count) / 100

@@ -19,6 +19,7 @@ def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tens
     """
     if not kappa >= 0:
         raise ValueError(f"kappa must be 0 or more, got {kappa}")
+    quantiles = quantiles if quantiles.is_floating_point() else quantiles.float()
     levels = midpoints(quantiles.shape[-1], quantiles) if levels is None else levels
     leading = torch.broadcast_shapes(quantiles.shape[:-1], targets.shape[:-1])
     quantiles, count = quantiles.expand(*leading, -1), targets.shape[-1]

@@ -33,15 +33,20 @@ def split(probs: Tensor, left: Tensor, share: Tensor, size: int) -> Tensor:
     return result.scatter_add(-1, left, probs - upper).scatter_add(-1, left + 1, upper)
 
 
-def project(atoms: Tensor, probs: Tensor, support: Tensor, even: bool = False) -> Tensor:
+def interpolate(atoms: Tensor, probs: Tensor, support: Tensor, even: bool = False) -> Tensor:
+    """`project` without its check, for which an update on a GPU would have to wait."""
+    return split(probs, *neighbours(atoms, support, even), support.shape[-1])
+
+
+def project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
     """The linear projection (Bellemare et al. 2017, eq. 7): (..., M), (..., M), sorted (N,) -> (..., N).
 
     Each atom is split between its two neighbours by distance. Mass is always kept, and so is the mean
     unless an atom lies outside the support.
     """
-    if support.shape[-1] < 2:
-        raise ValueError(f"the support needs at least 2 atoms, got {support.shape[-1]}")
-    return split(probs, *neighbours(atoms, support, even), support.shape[-1])
+    if support.shape[-1] < 2 or not (support.diff() > 0).all():
+        raise ValueError("the support needs at least 2 atoms, in increasing order")
+    return interpolate(atoms, probs, support)
 
 
 def gaussian_histogram(centre: Tensor, support: Tensor, width: float) -> Tensor:

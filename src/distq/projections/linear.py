@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from distq.maths.distribution import Distribution
-from distq.maths.projection import project
+from distq.maths.projection import interpolate
 from distq.maths.randomness import Noise
 from distq.projections.base import Projection
 
@@ -12,4 +12,4 @@ class Linear(Projection):
     """Splits each atom between its two neighbours, by distance."""
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
-        return project(*source, support, even)
+        return interpolate(*source, support, even)

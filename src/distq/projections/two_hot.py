@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from distq.maths.distribution import Distribution
-from distq.maths.projection import project
+from distq.maths.projection import interpolate
 from distq.maths.randomness import Noise
 from distq.projections.base import ScalarProjection
 
@@ -12,4 +12,4 @@ class TwoHot(ScalarProjection):
     """Splits the scalar target between its two neighbours."""
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
-        return project(*source, support, even)
+        return interpolate(*source, support, even)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, isfinite
 from pathlib import Path
 
 from distq.config import machine
@@ -72,8 +72,9 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
     packs = []
     for group in groups.values():
         need, process = needs[group[0].path], PROCESS_BYTES[capacity.kind]
-        # From the whole sweep and not what is left of it, so that a resumed job keeps its thread count.
-        threads = need.threads(min(capacity.processes, len(needs)))
+        # From the whole sweep and the whole memory, not what is left of them, so that a resumed job keeps its count.
+        fit = machine.total_memory() // (process + need.memory) if isfinite(capacity.memory) else len(needs)
+        threads = need.threads(max(1, min(capacity.processes, len(needs), fit)))
         # With more threads the work would be split differently in a pack, and so rounded differently.
         packable = need.small and (threads == 1 or capacity.kind == "cuda")
         room = (capacity.memory / capacity.processes - process) / need.memory

@@ -83,28 +83,30 @@ class Sweep:
             self.results |= schedule.run(done_already=len(self.jobs) - len(todo))
 
     def _needs_work(self, job: Job) -> bool:
-        """If so, its config is put in its folder, where a report counts it as planned."""
+        """Also puts its config in its folder, from which a report learns how many steps are planned."""
         folder = RunFolder(job.path)
         try:
             folder.admit(job.config)
-            if folder.is_finished(job.config["steps"]):
+            if finished := folder.is_finished(job.config["steps"]):
                 result = self.results[job.path] = folder.result() or {}
                 if (code := result["versions"]["code"]) != versions()["code"]:
                     self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
-                return False
         except BadInput as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False
         # Whoever holds the folder now, the worker waits for it and says so if it stays held.
         with suppress(BadInput), locked(job.path):
-            folder.write_config(job.config)
-        return True
+            if not finished or (folder.config() or {}).get("steps") != job.config["steps"]:
+                folder.write_config(job.config)
+        return not finished
 
     def _announce(self, plan: Plan, packs: list[Pack], capacity: Capacity) -> None:
         todo = sum(len(pack.jobs) for pack in packs)
         merged = sum(cell is not None for cell in plan.cells) - len(plan.jobs)
         notes = f" ({merged} more cells differ only in keys that have no effect)" if merged else ""
         self.bar.say(f"{len(plan.jobs)} jobs{notes}: {len(plan.jobs) - todo} already done, {todo} to run.")
+        for caveat in sorted(filter(None, {need.settings.caveat() for need in plan.needs.values()})):
+            self.bar.say(caveat)
         if first := capacity.at_once(packs):
             self.bar.say(
                 f"{sum(len(pack.jobs) for pack in first)} at a time, in {len(first)} process(es) on {capacity.kind}, "

@@ -1,5 +1,6 @@
 """Running a function of fixed-shape tensors again without Python: a CUDA graph on a GPU, a tape on the CPU."""
 
+import gc
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -50,6 +51,7 @@ class _Graphed(Generic[Result]):
             return result
         if self.calls == WARM_UP + 1:
             self.inputs = [tensor.clone() for tensor in inputs]
+            gc.collect()  # an earlier pack's graph, freed in the middle of a capture, would spoil it
             for generator in self.noise.generators:
                 self.graph.register_generator_state(generator)
             with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):

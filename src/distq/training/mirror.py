@@ -16,6 +16,7 @@ from distq.storage.job import Job
 
 CONNECT_SECONDS = 10
 UPLOAD_SECONDS = 15
+PATIENCE_SECONDS = 40  # with any one call, once training has ended
 
 
 class Mirror:
@@ -32,7 +33,7 @@ class Mirror:
 
 
 class Mirrors:
-    """The thread that a process's wandb calls go through. Leaving the context waits for it, within a limit."""
+    """The thread that a process's wandb calls go through. Leaving the context waits while it makes progress."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say, self.online = say, True
@@ -45,7 +46,11 @@ class Mirrors:
 
     def __exit__(self, *error: object) -> None:
         self.queue.put(None)
-        self.thread.join(CONNECT_SECONDS + 2 * UPLOAD_SECONDS)
+        while self.thread.is_alive():
+            waiting = self.queue.qsize()
+            self.thread.join(PATIENCE_SECONDS)
+            if self.thread.is_alive() and self.queue.qsize() == waiting:
+                return self.say("wandb stopped answering, so its copy is incomplete. The run's folder has everything.")
 
     def make(self, job: Job, logger: Logger) -> Mirror:
         return _Wandb(job, logger, self) if logger.name == "wandb" else Mirror()

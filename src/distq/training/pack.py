@@ -116,7 +116,8 @@ def _restore(member: int, run: Run, data: Experience) -> None:
     if not data.join(member, saved["data"] if saved else None):
         history.restarts += 1
         data.monitor.say("The environment did not repeat itself, so a new episode starts: this resume is not exact.")
-    arithmetic = f"{data.learner.grid.device.type} × {torch.get_num_threads()}"
+    # A GPU adds in no fixed order, so each launch on one counts as different.
+    arithmetic = f"cuda from {run.saved_step}" if data.learner.grid.is_cuda else f"cpu × {torch.get_num_threads()}"
     history.arithmetic = list(dict.fromkeys([*history.arithmetic, arithmetic]))
     run.result["pack"] = len(data.runs)
 

@@ -38,6 +38,10 @@ class Run:
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
         self.history = History(**self.saved["history"]) if self.saved else History()
         self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
+        if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
+            raise BadInput(
+                f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
+            )
         self.result: dict[str, Any] = {
             "status": "interrupted",  # until something else is written, which a kill would prevent
             "error": None,
