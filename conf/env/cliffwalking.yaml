@@ -9,3 +9,4 @@ tuned:
 agent:
   lr_scale: {end: 0.05, steps: 60_000}
   epsilon: {end: 0.1, steps: 10_000}
+  explore_for: 6  # a random walk falls off long before it finds the goal

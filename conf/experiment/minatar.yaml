@@ -2,6 +2,8 @@
 defaults:
   - override /env: minatar
 name: minatar
+steps: 400_000
+eval: {every: 50_000}
 hydra:
   mode: MULTIRUN
   sweeper:
