@@ -28,6 +28,12 @@ def test_the_figures_by_hand():
     assert found == pytest.approx({f"calibration/{name}": value for name, value in expected.items()})
 
 
+def test_late_states_do_not_count_only_where_they_failed():
+    survived, fell = episode([1.0] * 10, [0.5] * 10), episode([1.0] * 8, [0.5] * 7 + [0])
+    assert len(Forecasts.of([fell]).observed) == 8
+    assert len(Forecasts.of([survived, fell]).observed) == 4 + 4  # 0.5⁷ < 0.01 < 0.5⁶
+
+
 def test_an_unrelated_attribute_p_is_not_taken_for_a_table(tmp_path):
     found = train(tmp_path, toy("Matrix"))
     assert found["status"] == "finished"

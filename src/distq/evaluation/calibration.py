@@ -29,9 +29,14 @@ class Forecasts(NamedTuple):
 
     @classmethod
     def of(cls, episodes: list[Episode]) -> Self | None:
+        """Once a time limit has cut one episode it applies to all, or late states would count only where they died."""
         beliefs, returns = [], []
+        cuts = [(len(episode.discounts), episode.discounts[-1]) for episode in episodes if episode.discounts[-1]]
         for episode in episodes:
-            known = np.flatnonzero(np.cumprod(episode.discounts[::-1])[::-1] < UNSEEN_WEIGHT)
+            known = np.arange(len(episode.rewards))
+            if cuts:
+                limit, gamma = min(cuts)
+                known = known[gamma ** (limit - known).clip(0) < UNSEEN_WEIGHT]
             beliefs += [episode.beliefs[step] for step in known]
             returns += discounted(episode.rewards, episode.discounts)[known].tolist()
         if not returns:
