@@ -31,7 +31,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ("data", "cause"),
     [
         (PLAIN.encode("utf-16"), "not UTF-8"),
-        (PLAIN.replace(",", ";"), "line 1 has 1 comma-separated cells"),
+        (PLAIN.replace(",", ";"), "line 1 .* commas, not semicolons"),
         (PLAIN.replace("1,0", "1,0.5"), "line 2: probabilities must be 0 or more and sum to 1"),
         (PLAIN.replace("1,0", "nan,0"), "line 2: probabilities"),
         (PLAIN.replace("1,0", "2,-1"), "line 2: probabilities"),

@@ -42,7 +42,8 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
         while row and not row[-1].strip():
             row.pop()
         if len(row) not in (actions, actions + 1):
-            raise BadInput(f"line {line} has {len(row)} comma-separated cells, for {actions} actions")
+            advice = ". Separate cells with commas, not semicolons or tabs, and put no title above" * (len(row) == 1)
+            raise BadInput(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
     if rows and _is_header(rows[min(rows)], len(rows) > len(states)):
         del rows[min(rows)]
     if len({len(row) for row in rows.values()}) > 1:
