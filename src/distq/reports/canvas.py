@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -25,7 +26,8 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "text.parse_math": False,  # a $ in a user's text stays a $
 }
-PANEL = 4.4, 3.3  # inches
+PANEL = 4.4, 3.5  # inches
+LEGEND_WIDTH = 72  # characters that fit under a panel
 
 
 @contextmanager
@@ -39,6 +41,14 @@ def panels(path: Path, count: int = 1, columns: int = 3) -> Iterator[list[Axes]]
         figure.savefig(path.with_name(f"{path.name}.png"), dpi=130)
         figure.set_layout_engine("none")  # laying out is the slow part, and once is enough
         figure.savefig(path.with_name(f"{path.name}.pdf"), metadata={"CreationDate": None})
+
+
+def legend_below(axes: Axes) -> None:
+    """Where it covers no data, in as many columns as fit."""
+    longest = max(map(len, axes.get_legend_handles_labels()[1]))
+    under_label = axes.transAxes + ScaledTranslation(0, -0.4, axes.figure.dpi_scale_trans)
+    columns = max(1, LEGEND_WIDTH // (longest + 8))
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under_label, ncols=columns)
 
 
 def log_axis(axes: Axes, ticks: list[int], label: str) -> None:

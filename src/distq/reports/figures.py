@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import EngFormatter
 
 from distq.reports import published, statistics
-from distq.reports.canvas import COLOURS, log_axis, panels
+from distq.reports.canvas import COLOURS, legend_below, log_axis, panels
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import describe
 from distq.reports.records import Setting
@@ -36,9 +36,9 @@ def _uncrowded(comparison: Comparison, keys: list[str], settings: list[Setting])
         crowds = [
             {describe(one.config, keys[cut:]) for one in group} for _, group in facets(comparison, keys[:cut], settings)
         ]
-        if max(map(len, crowds)) <= MOST_LINES or cut == len(keys) - 1:
+        if max(map(len, crowds)) <= (MOST_LINES if cut < len(keys) - 1 else len(COLOURS)):
             return keys[:cut], keys[cut:]
-    return [], []
+    return keys, []
 
 
 def limited(
@@ -87,7 +87,7 @@ def learning_curves(comparison: Comparison, path: Path) -> str | None:
                 title=title, xlabel="environment steps", ylabel=f"{'evaluation' if evaluated else 'training'} return"
             )
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.legend(loc="best" if len(found) <= 3 else "upper left")
+            legend_below(axes)
             if (first := first_of_task.setdefault(group[0].task, axes)) is not axes:
                 axes.sharey(first)
         for axes in first_of_task.values():
@@ -153,5 +153,5 @@ def _against_atoms(
                     axes.plot(x, [statistics.mean(floor(one)).value for one in line], "--", color=colour, lw=1)
             log_axis(axes, counts, "atoms")
             axes.set(title=title, ylabel=label, ylim=(0, None) if floor else None)
-            axes.legend()
+            legend_below(axes)
     return note
