@@ -128,6 +128,7 @@ def command(cwd, name, *arguments, **environment):
 
 
 def _enter(cwd, name, arguments, log, variables):
+    multiprocessing.set_start_method(None, force=True)  # as in a process that a shell started
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(variables)

@@ -36,7 +36,9 @@ class _Process(Task):
         super().__init__(pack)
         self.device = device
         # Not a daemon, since an environment may start processes of its own.
-        self.future = pebble.concurrent.process(daemon=False, mp_context=CONTEXT)(work_as_child)(pack, device)
+        # Pebble's types call `context` by another name, which it ignores. It would then fork this threaded process.
+        in_process = pebble.concurrent.process(daemon=False, context=CONTEXT)  # type: ignore[call-overload]
+        self.future = in_process(work_as_child)(pack, device)
 
     def done(self) -> bool:
         return self.future.done()
