@@ -35,12 +35,12 @@ def disturbed(folder: Path) -> tuple[int, dict[int, int]]:
     for last in (JOBS // 3, 2 * JOBS // 3, JOBS + 1):
         sweep = launch(folder)
         while sweep.poll() is None and (done := len(weights(folder))) < last:
-            time.sleep(1)
+            time.sleep(0.5)
             quarter = min(3, 4 * done // JOBS)
             peaks[quarter] = max(peaks[quarter], memory(sweep.pid))
             with suppress(psutil.Error):
                 workers = [worker for server in sweep.children() for worker in server.children()]
-                if workers and chance.random() < 0.15:
+                if workers and chance.random() < 0.2:
                     chance.choice(workers).kill()
                     killed += 1
         if sweep.poll() is None:
@@ -57,4 +57,4 @@ if __name__ == "__main__":
         equal = len(weights(calm).items() & weights(rough).items())
     print(f"{equal} of {JOBS} jobs have the undisturbed weights, after {killed} workers and 2 sweeps were killed.")
     print("Peak memory in each quarter:", *(f"{peak / 1e9:.2f} GB" for peak in peaks.values()))
-    sys.exit(equal != JOBS or not killed or peaks[3] > 1.2 * peaks[0])
+    sys.exit(equal != JOBS or killed < 10 or peaks[3] > 1.2 * peaks[0])
