@@ -81,7 +81,7 @@ class Work:
 
 CARTPOLE = Work("cartpole", (128, 128), batch=64, train_every=1, steps=3000, support=(0, 100))
 MINATAR = Work("minatar", (128,), batch=32, train_every=4, steps=6000, support=(0, 20), lr=2.5e-4)
-BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=800, support=(-10, 10), threads=2, lr=1e-4)
+BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=2400, support=(-10, 10), threads=2, lr=1e-4)
 
 
 class Timing(NamedTuple):
