@@ -47,6 +47,17 @@ def test_a_large_product_has_the_plain_gradients_and_the_same_bits_alone(shape):
     assert all(packed[1:].equal(lone) for packed, lone in zip(together, alone, strict=True))
 
 
+@torch.no_grad()
+@pytest.mark.parametrize("threshold", [-9, 0, 9], ids=["no zeros", "half zeros", "all zeros"])
+def test_one_wide_row_is_the_plain_product_and_the_same_bits_alone(threshold):
+    source = torch.Generator().manual_seed(0)
+    x, weight, bias = (torch.randn(2, *shape, generator=source) for shape in [(1, 1001), (1001, 251), (1, 251)])
+    x *= x > threshold
+    together = affine(x, weight, bias)
+    assert_close(together, x @ weight + bias, atol=1e-3, rtol=0)
+    assert together[1:].equal(affine(x[1:].clone(), weight[1:].clone(), bias[1:].clone()))
+
+
 def test_dueling_adds_the_centred_advantage_to_the_value():
     top = layers(dueling=True).top(1, 1).requires_grad_(False)
     top.advantage.layers[0].bias.copy_(tensor([1.0, 3]))
@@ -65,8 +76,10 @@ def test_noisy_weights_are_the_mean_plus_scaled_factorised_noise():
     assert layer(tensor([[[5.0]]])).item() == 7
 
 
-def test_the_nature_stack_is_pytorchs_convolutions():
-    stack, x = Stack(84, 84, 4, layers(), "nature"), images(84, 4)
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("kind", ["nature", "efficient"])
+def test_a_stack_is_pytorchs_convolutions(kind, batch):
+    stack, x = Stack(84, 84, 4, layers(), kind), images(84, 4)[:, :batch]
     expected = x[0].permute(0, 3, 1, 2)
     for conv in stack.convs:
         expected = plain(conv, expected).relu()

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from distq.errors import Impossible
-from distq.networks.layers import Layers
+from distq.networks.layers import Layers, patches
 
 # Filters, their size and their stride.
 STACKS = {
@@ -52,9 +52,7 @@ class Small(nn.Module):
         self.size = (height - 2) * (width - 2) * 16
 
     def forward(self, x: Tensor) -> Tensor:
-        members, batch, _, _, channels = x.shape
-        patches = x.flatten(3).unfold(2, 3, 1).unfold(3, 3 * channels, channels)
-        return self.filters(patches.reshape(members, -1, 9 * channels)).relu_().view(members, batch, -1)
+        return self.filters(patches(x, 3, 1).flatten(1, 3)).relu_().view(*x.shape[:2], -1)
 
 
 class Impala(nn.Module):

@@ -46,6 +46,12 @@ class NoisyLinear(Linear):
         return mean + affine(x * before, self.weight_scale, self.bias_scale) * after
 
 
+def patches(x: Tensor, size: int, stride: int) -> Tensor:
+    """(member, batch, height, width, channel) -> (member, batch, row, column, size × size × channel)."""
+    channels = x.shape[-1]
+    return x.flatten(3).unfold(2, size, stride).unfold(3, size * channels, stride * channels).flatten(4)
+
+
 class Conv(nn.Module):
     """A convolution over (member, batch, height, width, channel), run member by member."""
 
@@ -62,6 +68,9 @@ class Conv(nn.Module):
             result = conv2d(images.movedim(-1, 1), weight.movedim(-1, 1), bias, self.stride, padding)
             return result.movedim(1, -1)
 
+        if x.is_cpu and x.shape[1] == 1 and not padding:  # for one image, oneDNN is slower than a product
+            cut = patches(x, self.weight.shape[2], self.stride)
+            return affine(cut.flatten(1, 3), self.weight.flatten(2).mT, self.bias[:, None]).unflatten(1, cut.shape[1:4])
         if len(x) == 1:  # views, where stacking would copy
             return one(x.squeeze(0), self.weight.squeeze(0), self.bias.squeeze(0))[None]
         return torch.stack([one(*own) for own in zip(x, self.weight, self.bias, strict=True)])

@@ -4,9 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 LINE = 16  # floats in a cache line
 LARGE = 4_000_000  # multiplications, from which oneDNN repays the time that it takes to start
+WIDE = 250_000  # weights, from which reading them is most of what one row costs
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -17,6 +19,8 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     plain = torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu")
     if plain and rows * inputs * outputs >= LARGE:
         return _OneDnnProduct.apply(x, weight) + bias
+    if plain and rows == 1 and inputs * outputs >= WIDE and not torch.is_grad_enabled():
+        return torch.ops.distq.sparse_product(x, weight) + bias
     # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
     aligned = not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
     if not aligned and rows == 1:
@@ -46,3 +50,18 @@ def _multiply(left: Tensor, right: Tensor) -> Tensor:
     linear = torch.ops.mkldnn._linear_pointwise
     products = [linear(a, b.T, None, "none", [], "") for a, b in zip(left, right, strict=True)]
     return torch.stack(products) if len(products) > 1 else products[0][None]
+
+
+def _sparse_product(x: Tensor, weight: Tensor) -> Tensor:
+    """One row times `weight`, without reading the weights of inputs that a ReLU has zeroed."""
+    products = []
+    for row, own in zip(x[:, 0], weight, strict=True):
+        used = row.nonzero()[:, 0]
+        products.append(embedding_bag(used, own, used.new_zeros(1), mode="sum", per_sample_weights=row[used]))
+    return torch.stack(products)
+
+
+# As an operator it can be recorded, although its work depends on the data.
+torch.library.define("distq::sparse_product", "(Tensor x, Tensor weight) -> Tensor")
+torch.library.impl("distq::sparse_product", "cpu", _sparse_product)
+torch.library.register_fake("distq::sparse_product", lambda x, weight: x @ weight)
