@@ -14,7 +14,7 @@ from distq.evaluation.play import play
 from distq.maths.distribution import Distribution
 
 HEIGHT, WIDTH, MARGIN = 280, 300, 14  # of the distributions' panel, in pixels
-BINS, MOST_ACTIONS = 45, 8
+BARS, MOST_ACTIONS = 45, 8
 CHOSEN, OTHER, INK = "#D55E00", "#0072B2", "#222222"
 
 
@@ -47,7 +47,7 @@ def record(agent: Agent, seed: int, steps: int, path: Path) -> None:
     with suppress(_Enough):
         play(agent, 1, seed, watch=watch, render=renders)
     held = np.concatenate([moment.atoms[moment.probs >= min(0.004, moment.probs.max())] for moment in moments])
-    edges = np.histogram_bin_edges(held.astype(float), BINS)
+    edges = bar_edges(held)
     shown = np.sort(
         np.argsort(-np.bincount([moment.action for moment in moments], minlength=agent.spaces.actions), kind="stable")[
             :MOST_ACTIONS
@@ -55,6 +55,16 @@ def record(agent: Agent, seed: int, steps: int, path: Path) -> None:
     )
     first, *rest = (_frame(agent, moment, step, edges, shown.tolist()) for step, moment in enumerate(moments))
     first.save(path, save_all=True, append_images=rest, duration=60 if len(moments) > 50 else 300, loop=0)
+
+
+def bar_edges(atoms: np.ndarray) -> np.ndarray:
+    """Atoms on an even grid get a bar each, since any other width would show gaps or spikes that are not there."""
+    places = np.unique(atoms).astype(float)
+    spacing = np.diff(places).min(initial=np.inf)
+    bars = round(np.ptp(places) / spacing) + 1
+    if 2 < bars <= 3 * BARS:
+        return np.linspace(places[0] - spacing / 2, places[-1] + spacing / 2, bars + 1)
+    return np.histogram_bin_edges(places, BARS)
 
 
 def _scaled(pixels: np.ndarray) -> Image.Image:
@@ -70,7 +80,7 @@ def _frame(agent: Agent, moment: _Moment, step: int, edges: np.ndarray, actions:
         image.paste(moment.screen)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(12)
     left, right, row = offset + MARGIN, offset + WIDTH - MARGIN, (HEIGHT - 48) / len(actions)
-    xs = np.linspace(left, right, BINS + 1).tolist()
+    xs = np.linspace(left, right, len(edges)).tolist()
     pen.text((left, 5), f"step {step}    score {moment.score:.4g}", INK, font)
     masses = [np.histogram(moment.atoms[a], edges, weights=moment.probs[a])[0] for a in actions]
     for place, (action, mass) in enumerate(zip(actions, masses, strict=True), 1):
