@@ -21,6 +21,8 @@ def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
     for key, value in reversed(flatten(resolved).items()):
         if value == "???":
             raise BadInput(f"{key}: needs a value, as in {key}=…")
+    if "experiment" in resolved:
+        raise BadInput("experiment: the very first line of its file must be `# @package _global_`")
     resolved.pop("tuned", None)
     return resolved
 
