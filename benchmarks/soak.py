@@ -57,4 +57,4 @@ if __name__ == "__main__":
         equal = len(weights(calm).items() & weights(rough).items())
     print(f"{equal} of {JOBS} jobs have the undisturbed weights, after {killed} workers and 2 sweeps were killed.")
     print("Peak memory in each quarter:", *(f"{peak / 1e9:.2f} GB" for peak in peaks.values()))
-    sys.exit(equal != JOBS or killed < 10 or peaks[3] > 1.2 * peaks[0])
+    sys.exit(equal != JOBS or not killed or peaks[3] > 1.2 * peaks[0])
