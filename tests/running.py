@@ -30,7 +30,9 @@ TINY = (
 
 # Commands are forked from a process that has already made the slow imports.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["running", "distq.commands.train", "distq.reports.report", "torch._dynamo"])
+FORKS.set_forkserver_preload(
+    ["running", "distq.commands.train", "distq.maths.compiled", "distq.reports.report", "torch._dynamo"]
+)
 
 
 def merged(*parts):

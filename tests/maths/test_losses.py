@@ -46,6 +46,35 @@ def test_the_sorted_loss_and_its_gradient_are_those_over_all_pairs(seed, count, 
     assert_close(*(torch.autograd.grad(loss.sum(), quantiles) for loss in (found, expected)), atol=1e-6, rtol=1e-6)
 
 
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 70),
+    st.integers(1, 70),
+    st.sampled_from([0, 1e-3, 1, 7]),
+    st.sampled_from([0, 1e4]),
+    st.sampled_from([0, 5]),
+)
+def test_the_compiled_loss_is_the_float64_one(seed, count, targets, kappa, offset, decimals):
+    random = np.random.default_rng(seed)
+    quantiles, targets = (
+        tensor(offset + random.normal(0, 3, (2, 3, size)).round(decimals)).float()  # no decimals, so many ties
+        for size in (count, targets)
+    )
+    levels = tensor(random.random((2, 1, count))).float()
+    quantiles.requires_grad_()
+    found = quantile_loss(quantiles, targets, kappa, levels)
+    expected = quantile_loss(quantiles.double(), targets.double(), kappa, levels).float()
+    assert_close(found, expected)
+    assert_close(*(torch.autograd.grad(loss.sum(), quantiles) for loss in (found, expected)))
+
+
+@pytest.mark.parametrize("kappa", [0, 1])
+@pytest.mark.parametrize("broken", [torch.nan, torch.inf, -torch.inf])
+def test_a_number_that_is_not_finite_spoils_only_its_own_sample(kappa, broken):
+    quantiles, targets = tensor([[0.0, broken], [0, 1], [0, 1]]), tensor([[2.0, 4], [broken, 4], [2, 4]])
+    assert quantile_loss(quantiles, targets, kappa).isfinite().tolist() == [False, False, True]
+
+
 def test_quantile_loss_takes_more_atoms_than_pairs_would_fit_in_memory():
     levels = (torch.arange(200_000) + 0.5) / 200_000
     # For a uniform variable the loss at level τ is τ(1 − τ)/2, whose mean is 1/12.

@@ -5,6 +5,7 @@ from torch import nn, tensor
 from torch.nn.functional import conv2d
 from torch.testing import assert_close
 
+from distq.networks.encoder import _interleave
 from distq.networks.images import Impala, Small, Stack
 from distq.networks.layers import Layers, NoisyLinear
 from distq.networks.products import affine
@@ -31,10 +32,10 @@ def test_affine_is_the_plain_product_and_the_same_bits_alone(rows):
     assert together[2:].equal(affine(x[2:].clone(), weight[2:].clone(), bias[2:].clone()))
 
 
-@pytest.mark.parametrize("shape", [(32, 1024, 128), (33, 1001, 131)])
+@pytest.mark.parametrize("shape", [(64, 128, 102), (32, 1024, 128), (33, 1001, 131), (2048, 36, 16)])
 def test_a_large_product_has_the_plain_gradients_and_the_same_bits_alone(shape):
     (rows, inputs, outputs), source = shape, torch.Generator().manual_seed(0)
-    given = [torch.randn(2, *size, generator=source) for size in [(rows, inputs), (inputs, outputs), (1, outputs)]]
+    given = [torch.randn(8, *size, generator=source) for size in [(rows, inputs), (inputs, outputs), (1, outputs)]]
 
     def with_gradients(product, tensors):
         tensors = [tensor.clone().requires_grad_() for tensor in tensors]
@@ -43,8 +44,17 @@ def test_a_large_product_has_the_plain_gradients_and_the_same_bits_alone(shape):
 
     together = with_gradients(affine, given)
     assert_close(together, with_gradients(lambda x, weight, bias: x @ weight + bias, given), atol=1e-3, rtol=0)
-    alone = with_gradients(affine, [tensor[1:] for tensor in given])
-    assert all(packed[1:].equal(lone) for packed, lone in zip(together, alone, strict=True))
+    alone = with_gradients(affine, [tensor[7:] for tensor in given])
+    assert all(packed[7:].equal(lone) for packed, lone in zip(together, alone, strict=True))
+
+
+@pytest.mark.parametrize("shape", [(64, 128, 128), (32, 3136, 512)])
+def test_a_large_product_keeps_every_bit_of_float32_and_leaves_pytorchs_settings_alone(shape):
+    (rows, inputs, outputs), before = shape, torch.backends.mkldnn.matmul.fp32_precision
+    x = torch.rand(2, rows, inputs, generator=torch.Generator().manual_seed(0))
+    first_columns = torch.eye(inputs, outputs).repeat(2, 1, 1)
+    assert affine(x, first_columns, torch.zeros(2, 1, outputs)).equal(x[..., :outputs])
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
 
 
 @torch.no_grad()
@@ -84,6 +94,13 @@ def test_a_stack_is_pytorchs_convolutions(kind, batch):
     for conv in stack.convs:
         expected = plain(conv, expected).relu()
     assert_close(stack(x)[0], expected.permute(0, 2, 3, 1).flatten(1))
+
+
+@pytest.mark.parametrize("stack", [1, 4])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_stacked_frames_become_the_last_axis_of_each_channel(stack, channels):
+    frames = torch.randint(256, (2, 3, stack, 5, 6, channels), generator=torch.Generator().manual_seed(0)).byte()
+    assert _interleave(frames).equal(frames.movedim(2, -1).flatten(-2))
 
 
 def test_the_product_over_patches_is_a_convolution():

@@ -1,5 +1,6 @@
 """Losses between a prediction and a target. Targets are constants: no gradient reaches them."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,13 +25,19 @@ def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tens
     leading = torch.broadcast_shapes(quantiles.shape[:-1], targets.shape[:-1])
     quantiles, count = quantiles.expand(*leading, -1), targets.shape[-1]
     with torch.no_grad():
-        # Centred and in float64, because differences of prefix sums cancel.
-        ordered = _sort(targets.detach().expand(*leading, -1)).double()
-        centre = ordered.mean(-1, keepdim=True)
-        ordered, theta = ordered - centre, quantiles.double() - centre
-        terms = _huber(theta, ordered, levels, kappa) if kappa else _pinball(theta, ordered, levels)
-        value, slope = (term.to(quantiles.dtype) for term in terms)
+        terms = torch.ops.distq.quantile_terms if _is_compiled(quantiles, targets, levels) else _terms
+        value, slope = terms(quantiles, targets.expand(*leading, -1), levels, kappa)
     return (value + slope * (quantiles - quantiles.detach())).sum(-1) / count
+
+
+def _terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
+    """Each quantile's loss, summed over the targets, and its derivative."""
+    # Centred and in float64, because differences of prefix sums cancel.
+    ordered = targets.sort(-1).values.double()
+    centre = ordered.mean(-1, keepdim=True)
+    ordered, theta = ordered - centre, quantiles.double() - centre
+    value, slope = _huber(theta, ordered, levels, kappa) if kappa else _pinball(theta, ordered, levels)
+    return value.to(quantiles.dtype), slope.to(quantiles.dtype)
 
 
 def _pinball(theta: Tensor, targets: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,15 +75,26 @@ def _rank(ordered: Tensor, values: Tensor) -> Tensor:
     return torch.searchsorted(ordered.contiguous(), values.contiguous())
 
 
-def _sort(values: Tensor) -> Tensor:
-    if not values.is_cpu or values.dtype == torch.bfloat16:
-        return values.sort(-1).values
-    ordered = values.clone(memory_format=torch.contiguous_format)
-    torch.ops.distq.sort_(ordered)
-    return ordered
+def _is_compiled(*tensors: Tensor) -> bool:
+    return all(tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() for tensor in tensors)
 
 
-# NumPy's sort is vectorised, and 8 times as fast as PyTorch's. As an operator, it can be recorded and traced.
-torch.library.define("distq::sort_", "(Tensor(a!) values) -> ()")
-torch.library.impl("distq::sort_", "cpu", lambda values: values.numpy().sort())
-torch.library.register_fake("distq::sort_", lambda values: None)
+def _compiled_terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
+    """`_terms` for float32 on the CPU, in a quarter of the time."""
+    from distq.maths.compiled import quantile_terms  # takes a second
+
+    def rows(tensor: Tensor) -> np.ndarray:
+        return tensor.detach().contiguous().numpy().reshape(-1, tensor.shape[-1])
+
+    value, slope = quantiles.new_empty(quantiles.shape), quantiles.new_empty(quantiles.shape)
+    ordered = np.sort(rows(targets))  # NumPy's sort is vectorised, and 8 times as fast as PyTorch's
+    quantile_terms(rows(quantiles), ordered, rows(levels.expand_as(quantiles)), kappa, rows(value), rows(slope))
+    return value, slope
+
+
+# As an operator, it can be recorded and traced.
+torch.library.define(
+    "distq::quantile_terms", "(Tensor quantiles, Tensor targets, Tensor levels, float kappa) -> (Tensor, Tensor)"
+)
+torch.library.impl("distq::quantile_terms", "cpu", _compiled_terms)
+torch.library.register_fake("distq::quantile_terms", _terms)

@@ -79,7 +79,13 @@ class _Image(nn.Module):
             x = x.unflatten(-1, (channels, height, width)).movedim(-3, -1)
         else:
             x = x.unflatten(-1, (height, width, channels))
-        pixels = (x[:, :, 0] if x.shape[2] == 1 else torch.stack(x.unbind(2), -1).flatten(-2)).to(
-            torch.float32, copy=True
-        )
+        pixels = _interleave(x).to(torch.float32, copy=True)
         return self.net(pixels if self.part.peak == 1 else pixels.mul_(1 / self.part.peak))
+
+
+def _interleave(x: Tensor) -> Tensor:
+    """(member, batch, stack, height, width, channel) -> (member, batch, height, width, channel × stack)."""
+    members, batch, stack, height, width, _ = x.shape
+    if stack > 1:  # as a shuffle of one channels-last pixel, it is 15 times as fast as a transposition
+        x = torch.channel_shuffle(x.reshape(members * batch, 1, 1, -1).movedim(-1, 1), stack)
+    return x.reshape(members, batch, height, width, -1)

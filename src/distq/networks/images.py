@@ -39,7 +39,7 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for conv in self.convs:
-            x = conv(x).relu_()
+            x = conv(x).relu()  # not in place: on a view, that costs its gradient two copies
         return x.flatten(2)
 
 

@@ -1,13 +1,13 @@
 """The matrix products of a pack's linear layers. A member's result has the same bits in any pack."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from distq.networks import onednn
+
 LINE = 16  # floats in a cache line
-LARGE = 4_000_000  # multiplications, from which oneDNN repays the time that it takes to start
+LARGE = 500_000  # multiplications for one member, from which oneDNN repays the time that it takes to start
 WIDE = 250_000  # weights, from which reading them is most of what one row costs
 
 
@@ -16,11 +16,11 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     (members, rows, inputs), outputs = x.shape, weight.shape[2]
     if not x.is_cpu:
         return torch.baddbmm(bias, x, weight)
-    plain = torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu")
-    if plain and rows * inputs * outputs >= LARGE:
-        return _OneDnnProduct.apply(x, weight) + bias
+    plain = not torch.is_autocast_enabled("cpu")
     if plain and rows == 1 and inputs * outputs >= WIDE and not torch.is_grad_enabled():
         return torch.ops.distq.sparse_product(x, weight) + bias
+    if plain and rows * inputs * outputs >= LARGE and onednn.is_faster():
+        return onednn.Product.apply(x, weight).add_(bias)
     # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
     aligned = not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
     if not aligned and rows == 1:
@@ -30,26 +30,6 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         apart = zip(bias.split(1), x.split(1), weight.split(1), strict=True)
         return torch.cat([torch.baddbmm(b, own.clone(), w) * 1 for b, own, w in apart])
     return torch.baddbmm(bias, x, weight)
-
-
-class _OneDnnProduct(torch.autograd.Function):
-    """`x @ weight`. PyTorch gives that to MKL, which leaves an AMD processor's AVX-512 unused."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return _multiply(x, weight)
-
-    @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, Tensor]:
-        x, weight = ctx.saved_tensors
-        return _multiply(slope, weight.mT) if ctx.needs_input_grad[0] else None, _multiply(x.mT, slope.contiguous())
-
-
-def _multiply(left: Tensor, right: Tensor) -> Tensor:
-    linear = torch.ops.mkldnn._linear_pointwise
-    products = [linear(a, b.T, None, "none", [], "") for a, b in zip(left, right, strict=True)]
-    return torch.stack(products) if len(products) > 1 else products[0][None]
 
 
 def _sparse_product(x: Tensor, weight: Tensor) -> Tensor:
