@@ -147,5 +147,6 @@ def test_a_stored_format_1_folder_opens_whole(tmp_path):
     assert distq.load(folder, "best").distribution([0, 0, 0, 0]).probs.sum(-1).tolist() == pytest.approx([1, 1])
     assert write_report([folder], tmp_path / "report").table["mean"][0] == result(folder)["eval_return_mean"]
     config = yaml.safe_load((folder / "config.yaml").read_text()) | {"steps": 400}
-    assert train_pack([Job(config, folder)])[0]["updates"] == 90
+    continued = train_pack([Job(config, folder)])[0]
+    assert (continued["updates"], continued["exact_resume"]) == (90, False)  # it was begun by another release
     assert before.items() < column(folder, "train/loss").items()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from distq.config import composed, machine
+from distq.config import composed, imports, machine
 from distq.config.invocation import continuation, shown, sync_hint
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
@@ -67,7 +67,8 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
     bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
     bar.say(f"To continue this run: {command}")
 
-    from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick
+    with imports.lasting():
+        from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick
 
     display = Display(bar, settings.steps)
     with bar, display.listening(signal.SIGINT, signal.SIGTERM):
@@ -85,6 +86,6 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
     if advice := result["support_advice"]:
         bar.say(f"{advice['message']} Try: {advice['overrides']}")
     cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
-    bar.say(f"Score: {result['eval_return_mean']:.4g}, the mean of {settings.eval.episodes} episodes{cut}")
+    bar.say(f"Score: {result['eval_return_mean']:.4g}, the mean of {settings.eval.episodes} episode(s){cut}")
     bar.say(f"Folder: {shown(path)}")
     return result["eval_return_mean"]

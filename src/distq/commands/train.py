@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from distq.commands import exact
 from distq.commands.refusals import refusing
-from distq.config import composed, resolvers
+from distq.config import composed, imports, resolvers
 from distq.errors import BadInput
 from distq.sweeps.launcher import JobFailed, Sweeps, SweepStopped
 
@@ -37,7 +37,8 @@ def run(config: DictConfig) -> float:
     folder = Path(runtime.runtime.output_dir)
     try:
         resolved = composed.plain(config, runtime.overrides.task)
-        from distq.commands.lone_run import train_alone  # PyTorch is slow to import
+        with imports.lasting():
+            from distq.commands.lone_run import train_alone
 
         return train_alone(resolved, runtime.overrides.task, folder)
     except BadInput:

@@ -8,5 +8,5 @@ CONTEXT = multiprocessing.get_context("forkserver")
 
 def warm_up() -> None:
     """Start it now, so that it imports while the sweep is planned."""
-    CONTEXT.set_forkserver_preload(["distq.training.pack", "distq.sweeps.worker", "torch._dynamo", "wandb"])
+    CONTEXT.set_forkserver_preload(["distq.sweeps.preload"])
     forkserver.ensure_running()

@@ -12,7 +12,7 @@ from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from distq.config import composed
+from distq.config import composed, imports
 
 if TYPE_CHECKING:
     from distq.sweeps.sweep import Sweep
@@ -47,8 +47,9 @@ class SweepLauncher(Launcher):
             warm_up()
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        from distq.sweeps.plan import Request
-        from distq.sweeps.sweep import Sweep
+        with imports.lasting():
+            from distq.sweeps.plan import Request
+            from distq.sweeps.sweep import Sweep
 
         folder = Path(self.config.hydra.sweep.dir).absolute()
         (folder / "multirun.yaml").unlink(missing_ok=True)  # the sweeper's copy of the command line

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from distq.config import imports
 from distq.config.invocation import continuation, shown, sync_hint
 from distq.config.machine import gigabytes
 from distq.config.preflight import Preflight
@@ -47,8 +48,9 @@ class Sweep:
         """Write the report, sum up, and return the exit code."""
         if self.shared is None:
             raise BadInput("every job of the sweep is impossible")
-        from distq.reports.report import write_report
-        from distq.sweeps.summary_run import log_summary
+        with imports.lasting():
+            from distq.reports.report import write_report
+            from distq.sweeps.summary_run import log_summary
 
         report = write_report([self.folder], self.folder / "report")
         self.bar.say(report.printable)

@@ -38,7 +38,7 @@ class MemberCallback(Callback):
 
 
 class Stopwatch(Callback):
-    """Times the stretches in which the agents learn."""
+    """Times the stretches in which the agents learn. The first few updates count as start-up."""
 
     def __init__(self, data: Experience) -> None:
         self.data = data
@@ -48,7 +48,7 @@ class Stopwatch(Callback):
 
     def on_train_batch_end(self, *args: Any) -> None:
         self.data.learner.tally.count.cpu()  # wait for the GPU
-        if self.first >= self.data.settings.agent.learning_starts:
+        if self.first >= self.data.warm_from:
             for _, run in self.data.live():
                 run.history.learning_seconds += time.perf_counter() - self.started
                 run.history.learning_steps += self.data.step - self.first

@@ -10,6 +10,7 @@ from pytorch_lightning import LightningDataModule
 from distq.envs.spaces import Spaces
 from distq.replay.memory import Batch, Memory, footprint
 from distq.training.actor import Actor
+from distq.training.graphs import WARM_UP
 from distq.training.learner import Learner
 from distq.training.monitor import Monitor
 from distq.training.run import FAILURES, Run
@@ -45,6 +46,7 @@ class Experience(LightningDataModule):
         )
         self.sampler = shared.replay.sampler(self.memory, [run.settings.seed for run in runs])
         self.actors: dict[int, Actor] = {}
+        self.warm_from = 0  # the step by which the update has been compiled and captured
 
     @property
     def step(self) -> int:
@@ -59,6 +61,8 @@ class Experience(LightningDataModule):
         return period > 0 and self.step > 0 and self.step // period > (self.step - self.envs) // period
 
     def train_dataloader(self) -> Iterator[Iterator[Batch]]:
+        agent = self.settings.agent
+        self.warm_from = max(self.step, agent.learning_starts) + (WARM_UP + 1) * agent.train_every
         yield iter(())  # first, the callbacks do whatever an interruption left undone
         while True:
             yield self._stretch()
@@ -89,7 +93,7 @@ class Experience(LightningDataModule):
     def _stretch(self) -> Iterator[Batch]:
         settings, agent = self.settings, self.settings.agent
         periods = (settings.log.every, settings.eval.every, settings.checkpoint.every, LONGEST_STRETCH)
-        ends = [settings.steps, agent.learning_starts, *((self.step // p + 1) * p for p in periods if p)]
+        ends = [settings.steps, self.warm_from, *((self.step // p + 1) * p for p in periods if p)]
         end = min((end for end in ends if end > self.step), default=0)
         while self.step < end and not self.monitor.stopping and (live := self.live()):
             # Act, start the updates, then step: a GPU learns while the environments move.

@@ -20,6 +20,7 @@ from distq.errors import BadInput, Interrupted
 from distq.policies.base import FilePolicy
 from distq.storage import checkpoint
 from distq.storage.folder import RunFolder, locked
+from distq.storage.identity import versions
 from distq.storage.job import Job
 from distq.training.callbacks import Checkpointer, DivergenceCheck, Examiner, Finisher, Recorder, Stopwatch
 from distq.training.experience import Experience
@@ -116,10 +117,16 @@ def _restore(member: int, run: Run, data: Experience) -> None:
     if not data.join(member, saved["data"] if saved else None):
         history.restarts += 1
         data.monitor.say("The environment did not repeat itself, so a new episode starts: this resume is not exact.")
-    # A GPU adds in no fixed order, so each launch on one counts as different.
-    arithmetic = f"cuda from {run.saved_step}" if data.learner.grid.is_cuda else f"cpu × {torch.get_num_threads()}"
-    history.arithmetic = list(dict.fromkeys([*history.arithmetic, arithmetic]))
+    history.arithmetic = list(dict.fromkeys([*history.arithmetic, _arithmetic(data.learner.grid.device, run)]))
     run.result["pack"] = len(data.runs)
+
+
+def _arithmetic(device: torch.device, run: Run) -> str:
+    """What decides how this launch rounds."""
+    if device.type == "cuda":  # a GPU adds in no fixed order, so each launch on one counts as different
+        return f"cuda from {run.saved_step}"
+    processor, release = torch.cpu.get_capabilities().get("cpu_name"), versions()
+    return f"{processor} × {torch.get_num_threads()}, distq {release['distq']}, torch {release['torch']}"
 
 
 def _fit(examiner: Examiner, device: torch.device) -> None:

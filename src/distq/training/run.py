@@ -28,7 +28,7 @@ class History:
     learning_seconds: float = 0.0
     learning_steps: int = 0
     restarts: int = 0  # resumes at which an environment did not repeat itself
-    arithmetic: list[str] = field(default_factory=list)  # each device and thread count that has trained it
+    arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
 
 
 class Run:

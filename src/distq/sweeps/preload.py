@@ -1,0 +1,9 @@
+"""What the fork server imports, so that no worker has to."""
+
+from importlib import import_module
+
+from distq.config import imports
+
+with imports.lasting():
+    for module in ("distq.training.pack", "distq.sweeps.worker", "torch._dynamo", "wandb"):
+        import_module(module)
