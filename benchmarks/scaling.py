@@ -1,64 +1,50 @@
 """How cost grows at ten times the usual atoms, replay and jobs, and what a sweep costs beyond training."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from work import CARTPOLE, ROOT, Timing, run_together, time_distq
+from turns import take_turns
+from work import CARTPOLE, ROOT, Distq
 
 from distq.storage.folder import RunFolder
 
 
-def show(name: str, timing: Timing) -> None:
-    print(f"{name:42}{timing.rate:8,.0f} steps/s{timing.peak / 1e9:6.2f} GB", flush=True)
+def compare(runs: dict[str, Distq]) -> None:
+    take_turns(list(runs.values()))
+    for name, run in runs.items():
+        print(f"{name:42}{run.rate():8,.0f} steps/s{run.peak / 1e9:6.2f} GB", flush=True)
 
 
 def atoms() -> None:
-    for head in ("c51", "qr"):
-        for count in (51, 510):
-            show(f"{head}, {count} atoms", time_distq(replace(CARTPOLE, atoms=count, steps=1000), head))
+    works = {count: replace(CARTPOLE, atoms=count, steps=2000) for count in (51, 510)}
+    compare({f"{head}, {count} atoms": Distq(work, head) for head in ("c51", "qr") for count, work in works.items()})
 
 
 def replay() -> None:
-    for size in (20_000, 200_000):
-        show(
-            f"a full replay of {size:,}",
-            time_distq(replace(CARTPOLE, capacity=size, learning_starts=size, epsilon=1), "c51"),
-        )
+    works = {size: replace(CARTPOLE, capacity=size, learning_starts=size, epsilon=1) for size in (20_000, 200_000)}
+    compare({f"a full replay of {size:,}": Distq(work, "c51") for size, work in works.items()})
 
 
 def jobs() -> None:
     """Jobs that hardly train, so that what is left is the sweep's own cost."""
-    work = replace(CARTPOLE, steps=4)
     for count in (16, 160):
-        timing = time_distq(work, "c51", count, ["logger=wandb"])
-        seconds = count * work.steps / timing.rate
-        print(
-            f"{count} jobs with wandb: {seconds:.0f} s, {seconds / count:.2f} s a job, {timing.peak / 1e9:.2f} GB",
-            flush=True,
-        )
+        take_turns([sweep := Distq(replace(CARTPOLE, steps=4), "c51", count, ["logger=wandb"])])
+        seconds = sweep.seconds()
+        print(f"{count} jobs with wandb: {seconds:.0f} s, {seconds / count:.2f} s a job, {sweep.peak / 1e9:.2f} GB")
 
 
 def report() -> None:
     """On 1,000 jobs that are copies of one real run under other configs."""
     with tempfile.TemporaryDirectory() as folder:
-        run_together(
-            [
-                [
-                    sys.executable,
-                    str(ROOT / "train.py"),
-                    "name=one",
-                    "logger=none",
-                    "steps=10000",
-                    "log.every=200",
-                    "eval.every=1000",
-                ]
-            ],
-            folder,
-        )
+        run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        short = ["name=one", "logger=none", "steps=10000", "log.every=200", "eval.every=1000"]
+        run([sys.executable, ROOT / "train.py", *short])
         real = RunFolder(Path(folder, "outputs/one"))
         config, result = real.config(), real.result()
         for index in range(1000):
@@ -69,7 +55,7 @@ def report() -> None:
             copy.write_config(config)
             copy.write_result(result | {"eval_return_mean": index**2 % 499})
         began = time.perf_counter()
-        run_together([[str(Path(sys.executable).with_name("distq-compare")), "sweep"]], folder)
+        run([Path(sys.executable).with_name("distq-compare"), "sweep"])
         print(f"the report on 1,000 jobs in 200 settings: {time.perf_counter() - began:.0f} s")
 
 

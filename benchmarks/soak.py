@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from work import ROOT, memory
+from turns import memory
+from work import ROOT
 
 JOBS = 200
 SWEEP = (

@@ -3,13 +3,16 @@
 import timeit
 from argparse import ArgumentParser
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import torch
-from work import BREAKOUT, CARTPOLE, MINATAR, ROOT, Timing, Work, time_distq, time_peer
+from turns import take_turns
+from work import BREAKOUT, CARTPOLE, MINATAR, ROOT, Distq, Peer, Work
 
 from distq.config.machine import cores
+from distq.networks import onednn
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,11 @@ class Race:
     jobs: int = 1
     job_steps: int = 0
     peer_processes: int = 1
+
+    @property
+    def turns(self) -> tuple[float, float]:
+        """The seconds in a turn of distq's and of a peer's, such that they end at about the same time."""
+        return (2, 0.6) if self.jobs > 1 else (0.75, 1.25)
 
 
 def races(device: str) -> dict[str, Race]:
@@ -43,30 +51,35 @@ def races(device: str) -> dict[str, Race]:
 
 
 def matrix_throughput(threads: int) -> float:
-    """FLOP/s in large float32 products, at best."""
+    """FLOP/s in large float32 products, with the faster library."""
     torch.set_num_threads(threads)
-    square = torch.randn(1536, 1536)
-    return 2 * 1536**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=8))
+    square = torch.randn(1, 1536, 1536)
+    products = [torch.bmm, torch.ops.distq.product] if onednn.is_faster() else [torch.bmm]
+    seconds = [timeit.repeat(partial(product, square, square), number=1, repeat=8) for product in products]
+    return 2 * 1536**3 / min(map(min, seconds))
 
 
 def run(name: str, race: Race, python: Path, repeats: int) -> None:
-    timings: dict[str, list[Timing]] = {runner: [] for runner in ("distq", *race.peers)}
+    ours, theirs = race.turns
+    own_work = replace(race.work, steps=race.job_steps or race.work.steps)
+    rates: dict[str, list[float]] = {runner: [] for runner in ("distq", *race.peers)}
+    peaks = dict.fromkeys(rates, 0)
     for _ in range(repeats):
-        timings["distq"].append(
-            time_distq(replace(race.work, steps=race.job_steps or race.work.steps), race.head, race.jobs)
-        )
-        for peer in race.peers:
-            timings[peer].append(time_peer(race.work, peer, python, race.peer_processes))
+        entrants: list[Distq | Peer] = [Distq(own_work, race.head, race.jobs, turn=ours)]
+        entrants += [Peer(race.work, peer, python, race.peer_processes, theirs) for peer in race.peers]
+        take_turns(entrants)
+        for runner, entrant in zip(rates, entrants, strict=True):
+            rates[runner].append(entrant.rate())
+            peaks[runner] = max(peaks[runner], entrant.peak)
     print(name)
-    for runner, own in timings.items():
-        rate = median(timing.rate for timing in own)
-        line = f"  {runner:9}{rate:8,.0f} steps/s{max(timing.peak for timing in own) / 1e9:6.1f} GB"
+    for runner, own in rates.items():
+        line = f"  {runner:9}{median(own):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
         if runner != "distq":
-            ratios = [ours.rate / theirs.rate for ours, theirs in zip(timings["distq"], own, strict=True)]
+            ratios = [distq / peer for distq, peer in zip(rates["distq"], own, strict=True)]
             line += f"   distq is {median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f})"
         elif race.work.device == "cpu":
             best = matrix_throughput(race.work.threads if race.jobs == 1 else cores())
-            line += f"   {rate * race.work.flops_per_step() / best:.0%} of {best / 1e9:.0f} GFLOP/s"
+            line += f"   {median(own) * race.work.flops_per_step() / best:.0%} of {best / 1e9:.0f} GFLOP/s"
         print(line, flush=True)
 
 

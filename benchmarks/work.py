@@ -1,17 +1,12 @@
 """The pieces of work that distq and its peers are timed on, and how to give one to each."""
 
 import json
-import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-import psutil
+from turns import Entrant
 
 ROOT = Path(__file__).parents[1]
 
@@ -84,53 +79,29 @@ MINATAR = Work("minatar", (128,), batch=32, train_every=4, steps=6000, support=(
 BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=2400, support=(-10, 10), threads=2, lr=1e-4)
 
 
-class Timing(NamedTuple):
-    rate: float  # environment steps a second, over all runs
-    peak: int  # bytes, over all processes, with shared pages counted once
-
-
-def time_distq(work: Work, head: str, jobs: int = 1, extra: Sequence[str] = ()) -> Timing:
-    """One run's rate once it learns. A sweep's is over the whole command, start-up and report included."""
-    with tempfile.TemporaryDirectory() as folder:
+class Distq(Entrant):
+    def __init__(self, work: Work, head: str, jobs: int = 1, extra: Sequence[str] = (), turn: float = 1) -> None:
         sweep = ["-m", f"seed=range({jobs})"] if jobs > 1 else []
-        began = time.perf_counter()
-        _, peak = run_together(
-            [[sys.executable, str(ROOT / "train.py"), *sweep, *work.overrides(head), *extra]], folder
-        )
-        seconds = time.perf_counter() - began
-        results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
-    assert [result["updates"] for result in results] == [work.steps // work.train_every] * jobs
-    return Timing(jobs * work.steps / seconds if sweep else results[0]["steps_per_second"], peak)
+        super().__init__([[sys.executable, str(ROOT / "train.py"), *sweep, *work.overrides(head), *extra]], turn)
+        self.work, self.jobs = work, jobs
+
+    def rate(self) -> float:
+        """One run's steps a second once it learns. A sweep's are over the whole command, with start-up and report."""
+        results = [json.loads(path.read_text()) for path in self.folder.rglob("result.json")]
+        assert [result["updates"] for result in results] == [self.work.steps // self.work.train_every] * self.jobs
+        if self.jobs > 1:
+            return self.jobs * self.work.steps / self.seconds()
+        # The run's own clock stops at its closing checkpoint, and knows nothing of turns.
+        end = next(self.folder.rglob("last.pt")).stat().st_mtime
+        return self.work.steps / self.seconds(end - self.work.steps / results[0]["steps_per_second"], end)
 
 
-def time_peer(work: Work, peer: str, python: Path, processes: int = 1) -> Timing:
-    """The steady rate, summed over processes that run at once."""
-    command = [str(python), str(ROOT / f"benchmarks/peers/run_{peer}.py"), json.dumps(asdict(work))]
-    with tempfile.TemporaryDirectory() as folder:
-        outputs, peak = run_together([command] * processes, folder)
-    return Timing(sum(float(output.split()[-1]) for output in outputs), peak)
+class Peer(Entrant):
+    def __init__(self, work: Work, peer: str, python: Path, processes: int = 1, turn: float = 1) -> None:
+        command = [str(python), str(ROOT / f"benchmarks/peers/run_{peer}.py"), json.dumps(asdict(work))]
+        super().__init__([command] * processes, turn)
+        self.work = work
 
-
-def run_together(commands: list[list[str]], folder: str) -> tuple[list[str], int]:
-    """Each command's output, and their peak memory."""
-    logs = [Path(folder, f"{index}.out") for index in range(len(commands))]
-    running = []
-    for command, log in zip(commands, logs, strict=True):
-        with log.open("w") as file:
-            running.append(subprocess.Popen(command, cwd=folder, stdout=file))
-    peak = 0
-    while alive := [process for process in running if process.poll() is None]:
-        peak = max(peak, sum(memory(process.pid) for process in alive))
-        with suppress(subprocess.TimeoutExpired):
-            alive[0].wait(2)  # reading memory maps is slow, so it is done rarely
-    if any(process.returncode for process in running):
-        raise subprocess.CalledProcessError(max(process.returncode for process in running), commands[0])
-    return [log.read_text() for log in logs], peak
-
-
-def memory(pid: int) -> int:
-    """Of a process and its descendants."""
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        return sum(member.memory_full_info().pss for member in [process, *process.children(recursive=True)])
-    return 0
+    def rate(self) -> float:
+        """The steady steps a second, summed over its processes."""
+        return sum(self.work.steps / self.seconds(*map(float, log.read_text().split()[-2:])) for log in self.logs)

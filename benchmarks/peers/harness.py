@@ -14,15 +14,15 @@ WARM_UP = 20  # updates before the clock starts
 
 
 def begin() -> SimpleNamespace:
-    """Read the work from the command line. The process prints its rate and ends once the updates are made."""
+    """Read the work from the command line. The process prints when its timed updates began and ended, and exits."""
     work = SimpleNamespace(**json.loads(sys.argv[1]))
     torch.set_num_threads(work.threads)
     stamps: list[float] = []
 
     def count(*_: Any) -> None:
-        stamps.append(time.perf_counter())
+        stamps.append(time.time())
         if len(stamps) > WARM_UP + work.steps // work.train_every:
-            print(f"\n{work.steps / (stamps[-1] - stamps[WARM_UP])}")
+            print(f"\n{stamps[WARM_UP]} {stamps[-1]}")
             sys.exit()
 
     register_optimizer_step_post_hook(count)
