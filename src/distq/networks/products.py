@@ -9,6 +9,7 @@ from distq.networks import onednn
 LINE = 16  # floats in a cache line
 LARGE = 500_000  # multiplications for one member, from which oneDNN repays the time that it takes to start
 WIDE = 250_000  # weights, from which reading them is most of what one row costs
+BAGS = 4  # the parts of such a row, which threads can share
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -37,7 +38,8 @@ def _sparse_product(x: Tensor, weight: Tensor) -> Tensor:
     products = []
     for row, own in zip(x[:, 0], weight, strict=True):
         used = row.nonzero()[:, 0]
-        products.append(embedding_bag(used, own, used.new_zeros(1), mode="sum", per_sample_weights=row[used]))
+        starts = torch.arange(BAGS) * (len(used) // BAGS)
+        products.append(embedding_bag(used, own, starts, mode="sum", per_sample_weights=row[used]).sum(0))
     return torch.stack(products)
 
 
