@@ -45,11 +45,13 @@ def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
     assert not list(tmp_path.glob("outputs/*"))
 
 
-def test_an_experiment_whose_header_is_not_first_is_told_so(tmp_path):
-    (tmp_path / "experiment").mkdir()
-    (tmp_path / "experiment/own.yaml").write_text("---\n# @package _global_\nsteps: 10\n")
-    ended = command(tmp_path, "train", "--config-dir", ".", "experiment=own")
-    assert (ended.code, "first line of its file must be `# @package _global_`" in ended.text) == (2, True)
+@pytest.mark.parametrize(("group", "start"), [("experiment", "---\n"), ("env", "# mine\n"), ("env", "\ufeff")])
+def test_a_file_whose_header_is_not_first_is_told_so(tmp_path, group, start):
+    (tmp_path / group).mkdir()
+    (tmp_path / group / "own.yaml").write_text(f"{start}# @package _global_\nenv: {{num_envs: 2}}\n")
+    ended = command(tmp_path, "train", "--config-dir", ".", f"{group}=own")
+    assert ended.code == 2
+    assert f"{group}: the very first line of its file must be `# @package _global_`" in ended.text
 
 
 def test_a_run_is_quiet_and_prints_the_command_that_continues_it(tmp_path):

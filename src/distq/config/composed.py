@@ -18,11 +18,10 @@ def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
         if key.split(".")[0] == "tuned":
             raise BadInput(f"{key}: `tuned` is for environment files. Override the key itself, as in agent.lr=0.001")
     resolved = cast(dict[str, Any], OmegaConf.to_container(_without_hydra(config), resolve=True))
+    _refuse_lost_header(resolved)
     for key, value in reversed(flatten(resolved).items()):
         if value == "???":
             raise BadInput(f"{key}: needs a value, as in {key}=…")
-    if "experiment" in resolved:
-        raise BadInput("experiment: the very first line of its file must be `# @package _global_`")
     resolved.pop("tuned", None)
     return resolved
 
@@ -37,6 +36,17 @@ def ignored(overrides: Iterable[str], config: dict[str, Any]) -> list[str]:
     """The overridden keys that the head of this checked `config` has no use for."""
     kept = flatten(config).keys() | config.keys()
     return [key for key in typed(overrides) if key.startswith(HEAD_KEYS) and key not in kept]
+
+
+def _refuse_lost_header(config: dict[str, Any]) -> None:
+    """Without its header, Hydra puts a file's sections under the file's group."""
+    env = config.get("env")
+    nested = isinstance(env, dict) and any(isinstance(env.get(key), dict) for key in ("env", "tuned", "agent"))
+    if nested or "experiment" in config:
+        raise BadInput(
+            f"{'env' if nested else 'experiment'}: the very first line of its file must be `# @package _global_`. "
+            "Save it as UTF-8 without a byte-order mark."
+        )
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:
