@@ -109,6 +109,29 @@ class Shapes(gym.Env):
         return self.observation_space.sample(), float(np.sum(action)), True, False, {}
 
 
+class Lights(gym.Env):
+    """Three rounds, in each of which a picture has a light on one side. That side's action pays 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, size):
+        self.observation_space, self.size = spaces.Box(0, 255, (size, size, 1), np.uint8), size
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.rounds = 0
+        return self.show(), {}
+
+    def step(self, action):
+        reward, self.rounds = float(action == self.side), self.rounds + 1
+        return self.show(), reward, self.rounds == 3, False, {}
+
+    def show(self):
+        self.side, picture = self.np_random.integers(2), self.np_random.integers(0, 30, self.observation_space.shape)
+        np.array_split(picture, 2, 1)[self.side][:] += 200
+        return picture.astype(np.uint8)
+
+
 class Matrix(Shapes):
     """Has numbered states, and a `P` that is no toy-text table."""
 
@@ -118,7 +141,7 @@ class Matrix(Shapes):
         self.observation_space, self.action_space = spaces.Discrete(2), spaces.Discrete(2)
 
 
-for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes, Matrix):
+for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes, Lights, Matrix):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -62,6 +62,20 @@ def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, he
     assert (greedy.act(0), learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar steps=4000").act(0)) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    ("size", "overrides"),
+    [
+        (8, "network.encoder=impala"),
+        (36, "experiment=rainbow"),
+        (25, "experiment=rainbow_100k ~env.protocol agent.n_step=3"),
+    ],
+)
+def test_an_agent_learns_from_pictures(tmp_path, size, overrides):
+    short = "steps=1600 agent.lr=0.002 agent.batch_size=16 support.v_min=0 support.v_max=3 head.num_atoms=7"
+    learn(tmp_path, f"{toy('Lights', size=size)} {short} replay.capacity=1600 hardware.threads=1 {overrides}")
+    assert result(tmp_path / "outputs/run")["eval_return_mean"] == 3  # random play gets 1.5
+
+
 def test_a_fixed_policys_own_return_is_learned_whatever_epsilon_and_n(tmp_path):
     (tmp_path / "table.csv").write_text("0.5,0.5\n0.9,0.1\n")
     learn(tmp_path / "greedy", f"{CHOICE} head=dqn steps=1000")
