@@ -17,6 +17,7 @@ from distq.sweeps.worker import Beat
 from distq.training.monitor import Monitor
 
 STOP_GRACE = 60  # seconds that a worker has to save, once told to stop
+LONGEST_GLANCE = 5  # seconds between two looks at a worker. After a longer gap, Ctrl-Z had stopped them both.
 
 
 class Died(Exception):
@@ -28,15 +29,18 @@ class Task(ABC):
 
     def __init__(self, pack: Pack) -> None:
         Beat.path(pack).unlink(missing_ok=True)
-        self.pack, self.heard, self.stalled = pack, time.monotonic(), False
+        self.pack, self.stalled = pack, False
+        self.looked, self.silent = time.monotonic(), 0.0
         self.beat: Beat | None = None
 
     def silence(self) -> float:
-        """Seconds since its last sign of life. Waiting in a queue does not count."""
+        """Seconds since its last sign of life. Time in a queue does not count, nor time that the sweep was frozen."""
+        self.looked, before = time.monotonic(), self.looked
+        self.silent += min(self.looked - before, LONGEST_GLANCE)
         beat = Beat.read(self.pack) or self.beat
         if beat != self.beat or self.queued():
-            self.beat, self.heard = beat, time.monotonic()
-        return time.monotonic() - self.heard
+            self.beat, self.silent = beat, 0.0
+        return self.silent
 
     def queued(self) -> bool:
         return False
