@@ -8,6 +8,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from distq.maths.randomness import Noise
 from distq.replay.memory import Batch
 from distq.training.graphs import capture
+from distq.training.optimizer import PackAdam
 
 AGENTS = [
     "head=c51",
@@ -58,10 +59,28 @@ def test_a_sample_of_weight_zero_adds_no_gradient(head):
     def gradient(second_reward, weight):
         agent = learner(f"head={head}")
         agent.update(batch(reward=[1, second_reward], weight=[1, weight]))
-        return agent.optimizer.gradient
+        return torch.cat([piece.grad for piece in agent.optimizer.pieces], 1)
 
     assert gradient(-50, 0).equal(gradient(50, 0))
     assert not gradient(-50, 1).equal(gradient(50, 1))
+
+
+def test_each_member_takes_the_steps_of_pytorchs_adam_with_its_own_rate_and_clipping():
+    rates, network = [0.1, 0.1, 0.01], learner("network.hidden=[5]", members=3).online
+    packed = PackAdam(network, rates, eps=0.1, max_norm=3)
+    alone = [
+        [weight[member].detach().clone().requires_grad_() for weight in network.parameters()] for member in range(3)
+    ]
+    plain = torch.optim.Adam([{"params": own, "lr": rate} for own, rate in zip(alone, rates, strict=True)], eps=0.1)
+    scales = tensor([0.01, 1, 100])  # the first member is never clipped
+    for _ in range(3):
+        packed.descend(scales * sum(weight.flatten(1).square().sum(1) for weight in network.parameters()))
+        plain.zero_grad()
+        for own, scale in zip(alone, scales, strict=True):
+            (scale * sum(weight.square().sum() for weight in own)).backward()
+            torch.nn.utils.clip_grad_norm_(own, 3)
+        plain.step()
+    torch.testing.assert_close([list(network.weights(member).values()) for member in range(3)], alone)
 
 
 def test_targets_stay_float32_under_bf16():

@@ -17,7 +17,7 @@ from distq.policies.base import FilePolicy
 from distq.replay.memory import footprint
 from distq.settings import Settings
 
-COPIES = 6  # online, target, two gradients and Adam's two moments
+COPIES = 5  # online, target, the gradient and Adam's two moments
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
     with torch.device("meta"):
         grid = settings.head.grid(Bounds())[None]
         network = Network(settings.network, spaces, settings.head.top, [0], grid)
-    return network.flat.numel(), any(isinstance(layer, Conv) for layer in network.modules())
+    return network.size, any(isinstance(layer, Conv) for layer in network.modules())
 
 
 def _fit(key: str, what: str, size: int) -> None:

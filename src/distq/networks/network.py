@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from distq.component import Count, Section
 from distq.envs.spaces import Spaces
@@ -51,7 +52,7 @@ class OnGrid(nn.Module):
 class Network(nn.Module):
     """An encoder, hidden layers and the head's last stage.
 
-    All parameters are views of `flat` (member, weight), so that one row is one member's whole network.
+    Each parameter is a view of one of `blocks` (member, weight), which make up `flat`. A member has `size` weights.
     """
 
     def __init__(
@@ -75,9 +76,11 @@ class Network(nn.Module):
         self.grid, self.bf16 = grid, bf16
         self.to(grid.device)
 
-        self.flat = torch.zeros(len(seeds), sum(self._widths()), device=grid.device)
-        for parameter, view in zip(self.parameters(), self.views(self.flat), strict=True):
-            parameter.data = view.copy_(parameter.data)
+        initial = [padded(parameter.data) for parameter in self.parameters()]
+        self.flat, self.size = torch.cat([rows.flatten() for rows in initial]), sum(rows.shape[1] for rows in initial)
+        self.blocks = [block.view(len(seeds), -1) for block in self.flat.split([rows.numel() for rows in initial])]
+        for parameter, block in zip(self.parameters(), self.blocks, strict=True):
+            parameter.data = block[:, : parameter[0].numel()].view_as(parameter)
 
     def forward(self, observation: Tensor, noise: Noise | None = None) -> Prediction:
         """`observation` is (member, batch, stack, byte). The result is float32 under any precision."""
@@ -85,11 +88,6 @@ class Network(nn.Module):
             return self._predict(observation, noise)
         with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
             return self._predict(observation, noise)
-
-    def views(self, flat: Tensor) -> list[Tensor]:
-        """`flat`, or a tensor like it, cut into the shapes of the parameters."""
-        pieces = zip(flat.split(self._widths(), 1), self.parameters(), strict=True)
-        return [piece[:, : like[0].numel()].view_as(like) for piece, like in pieces]
 
     def weights(self, member: int) -> dict[str, Tensor]:
         """A copy of one member's parameters, on the CPU."""
@@ -105,6 +103,8 @@ class Network(nn.Module):
             x = layer(x).relu_()
         return self.top(x, self.grid, noise)
 
-    def _widths(self) -> list[int]:
-        """Whole cache lines, so that a member's weights are aligned alike alone and in a pack."""
-        return [-(-parameter[0].numel() // LINE) * LINE for parameter in self.parameters()]
+
+def padded(weights: Tensor) -> Tensor:
+    """(member, ...) as contiguous rows of whole cache lines, so that a member is aligned alike alone and in a pack."""
+    rows = weights.flatten(1)
+    return pad(rows, (0, missing)) if (missing := -rows.shape[1] % LINE) else rows.contiguous()

@@ -32,8 +32,7 @@ class Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, Tensor]:
         (x, weight), product = ctx.saved_tensors, torch.ops.distq.product
-        # oneDNN wants no gaps between members, and PyTorch's own copy would be a slow transposition.
-        return product(slope, weight.contiguous().mT) if ctx.needs_input_grad[0] else None, product(x.mT, slope)
+        return product(slope, weight.mT) if ctx.needs_input_grad[0] else None, product(x.mT, slope)
 
 
 def _multiply(left: Tensor, right: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -60,7 +60,7 @@ class DivergenceCheck(MemberCallback):
     def visit(self, member: int, run: Run) -> None:
         if not isfinite(self.learner.tally.means(member).get("train/loss", 0)):
             raise NotFinite("the loss is not finite")
-        if not self.learner.online.flat[member].isfinite().all():
+        if not all(block[member].isfinite().all() for block in self.learner.online.blocks):
             raise NotFinite("the loss's gradient made the weights not finite")
 
 
@@ -88,7 +88,7 @@ class Examiner:
         step, settings = self.data.step, run.settings
         if self.latest.get(member, (None,))[0] != step:
             # A small network answers sooner on the CPU than a round trip to a GPU takes.
-            small = self.learner.online.flat.shape[1] < SMALL_WEIGHTS
+            small = self.learner.online.size < SMALL_WEIGHTS
             agent = Agent(self.snapshot(member, run), "cpu" if small else self.learner.grid.device)
             seed = derive(settings.seed, Stream.EVALUATION, step)
             episodes = play(agent, settings.eval.episodes, seed, self.data.monitor.pulse)
