@@ -111,6 +111,17 @@ def test_the_tape_gives_the_bits_of_plain_calls(overrides):
     assert taped.tally.means(1) == plain.tally.means(1)
 
 
+def test_the_tape_gives_the_bits_of_plain_calls_through_convolutions():
+    taped, plain = (learner("env=breakout head=qr network.hidden=[16] replay.capacity=10") for _ in range(2))
+    for update in range(7):
+        source = torch.Generator().manual_seed(update)
+        data = batch()._replace(frames=torch.randint(256, (2, 1, 2, 4, 84 * 84), generator=source).byte())
+        taped._update(*data), plain.update(data)
+        seen = data.observation[:, :1]
+        assert taped.act(seen, update).equal(plain.online(seen).values.mean(-1).argmax(-1))
+    assert taped.online.flat.equal(plain.online.flat)
+
+
 @pytest.mark.parametrize(
     "double",
     [
