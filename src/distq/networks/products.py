@@ -39,8 +39,8 @@ def _sparse_product(x: Tensor, weight: Tensor) -> Tensor:
     for row, own in zip(x[:, 0], weight, strict=True):
         used = row.nonzero()[:, 0]
         starts = torch.arange(BAGS) * (len(used) // BAGS)
-        products.append(embedding_bag(used, own, starts, mode="sum", per_sample_weights=row[used]).sum(0))
-    return torch.stack(products)
+        products.append(embedding_bag(used, own, starts, mode="sum", per_sample_weights=row[used]))
+    return torch.stack(products).sum(1, keepdim=True)
 
 
 # As an operator it can be recorded, although its work depends on the data.
