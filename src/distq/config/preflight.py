@@ -17,7 +17,7 @@ from distq.policies.base import FilePolicy
 from distq.replay.memory import footprint
 from distq.settings import Settings
 
-COPIES = 5  # online, target, the gradient and Adam's two moments
+COPIES = 6  # online, target, two gradients and Adam's two moments
 
 
 @dataclass(frozen=True)
