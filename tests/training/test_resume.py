@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from distq.errors import BadInput
 from distq.reports.report import write_report
 from distq.storage.folder import locked
 from distq.storage.job import Job
+from distq.training.monitor import Monitor
 
 RUNS = [
     "env=cartpole",
@@ -37,6 +39,14 @@ def test_stops_and_more_steps_leave_no_trace(tmp_path, overrides):
     assert train(tmp_path / "cut", overrides)["exact_resume"]
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
     assert list(column(tmp_path / "cut", "eval/return")) == [100, 200, 300]
+
+
+def test_a_resumed_runs_progress_starts_at_its_checkpoint(tmp_path):
+    train(tmp_path, "steps=100")
+    monitor = Monitor()
+    monitor.advance = Mock(wraps=monitor.advance)
+    train(tmp_path, "steps=120", monitor)
+    assert {call.args[0] for call in monitor.advance.call_args_list} == set(range(100, 121))
 
 
 @pytest.mark.parametrize(("name", "code", "steps"), [("SIGKILL", -9, 100), ("SIGTERM", 143, 150), ("SIGINT", 130, 150)])

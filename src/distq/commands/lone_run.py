@@ -21,9 +21,9 @@ SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.st
 
 
 class Display(Monitor):
-    def __init__(self, bar: Bar, done: int, steps: int) -> None:
+    def __init__(self, bar: Bar, steps: int) -> None:
         super().__init__()
-        self.bar, self.step, self.steps, self.score = bar, done, steps, ""
+        self.bar, self.steps, self.score = bar, steps, ""
         self.recent: deque[tuple[float, int]] = deque(maxlen=120)
 
     def advance(self, step: int) -> None:
@@ -70,7 +70,7 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
     with imports.lasting():
         from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick
 
-    display = Display(bar, done, settings.steps)
+    display = Display(bar, settings.steps)
     with bar, display.listening(signal.SIGINT, signal.SIGTERM):
         result = train([job], device, threads, display)[path]
 

@@ -58,7 +58,8 @@ def train(jobs: Sequence[Job], device: torch.device, threads: int, monitor: Moni
                 results[job.path] = {"status": "refused", "error": str(error)}
         mirrors = stack.enter_context(Mirrors(monitor.say))
         # Members keep one clock, so runs that were saved at different steps go one group after another.
-        for _, group in groupby(sorted(runs, key=lambda run: run.saved_step), lambda run: run.saved_step):
+        for step, group in groupby(sorted(runs, key=lambda run: run.saved_step), lambda run: run.saved_step):
+            monitor.advance(step)
             with suppress(Interrupted):
                 monitor.pulse()
                 _train_together(list(group), device, mirrors, monitor)
@@ -66,7 +67,6 @@ def train(jobs: Sequence[Job], device: torch.device, threads: int, monitor: Moni
 
 
 def _train_together(runs: list[Run], device: torch.device, mirrors: Mirrors, monitor: Monitor) -> None:
-    monitor.advance(runs[0].saved_step)
     for run in runs:
         with run.guard(run.saved_step):
             run.begin(mirrors.make(run.job, run.settings.logger))
