@@ -33,6 +33,11 @@ def test_seeds_bounds_and_rates_pack_and_atom_counts_do_not(tmp_path):
     ]
 
 
+def test_members_with_one_rate_are_neighbours(tmp_path):
+    (pack,) = packs(plan(tmp_path, seed=[0, 1], agent__lr=[0.1, 0.2]), processes=1)
+    assert [job.config["agent"]["lr"] for job in pack.jobs] == [0.1, 0.1, 0.2, 0.2]
+
+
 def test_few_jobs_are_spread_over_the_cores(tmp_path):
     assert [len(pack.jobs) for pack in packs(plan(tmp_path, seed=range(4)), processes=4)] == [1] * 4
 

@@ -81,5 +81,6 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
         fair = min(LARGEST_PACK[capacity.kind], ceil(len(jobs) / capacity.processes))
         largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1
         count = ceil(len(group) / largest)
+        group.sort(key=lambda job: job.config["agent"]["lr"])  # neighbours with one rate share Adam's kernel
         packs += [Pack(tuple(group[first::count]), threads, need.memory, process) for first in range(count)]
     return sorted(packs, key=lambda pack: -len(pack.jobs) * pack.jobs[0].config["steps"])
