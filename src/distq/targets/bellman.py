@@ -6,6 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from distq.component import Component
+from distq.heads.support import Bounds
 from distq.replay.memory import Batch
 
 
@@ -13,5 +14,9 @@ class Bellman(Component):
     shapes_reward: ClassVar[bool] = False
 
     def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Tensor], Tensor]) -> Tensor:
-        """(member, batch). `q` gives the target network's means (member, batch, action) for observations."""
+        """(member, batch). `q` gives the policy's scores (member, batch, action) of the target network's Z."""
         return batch.reward
+
+    def reach(self, returns: Bounds) -> Bounds:
+        """The range that a support must cover, given that of the real returns."""
+        return returns

@@ -14,7 +14,7 @@ from distq.maths.randomness import Stream, derive, generator
 from distq.maths.returns import discounted
 from distq.settings import Settings
 
-LONGEST_STRETCH = 1000  # of rewards, before an episode that has not ended counts towards `seen`
+PATIENCE = 1000  # steps, after which an episode that has not ended counts towards `seen`
 
 
 class Actor:
@@ -34,7 +34,7 @@ class Actor:
         rewards.append(step.reward)
         if step.ended:
             self.scores.append(game.score)
-        if step.ended or not step.alive or len(rewards) >= LONGEST_STRETCH:
+        if step.ended or not step.alive or len(rewards) >= PATIENCE:
             # Where play was only cut short, suppose that rewards go on at their average.
             tail = fmean(rewards) / (1 - self.gamma) if step.alive and self.gamma < 1 else 0.0
             returns = discounted(rewards, [self.gamma] * len(rewards), tail)

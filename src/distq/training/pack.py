@@ -22,7 +22,8 @@ from distq.storage import checkpoint
 from distq.storage.folder import RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
-from distq.training.callbacks import Checkpointer, DivergenceCheck, Examiner, Finisher, Recorder, Stopwatch
+from distq.training.callbacks import Checkpointer, DivergenceCheck, Finisher, Recorder, Stopwatch
+from distq.training.examiner import Examiner
 from distq.training.experience import Experience
 from distq.training.learner import Learner
 from distq.training.mirror import Mirrors
