@@ -85,7 +85,7 @@ class Unrepeatable(Counter):
 
 
 class Shapes(gym.Env):
-    """Any spaces. It pays for action `good`, and checks that actions are its own."""
+    """Any spaces. It checks that actions are its own."""
 
     OBSERVATIONS = (
         spaces.Discrete(4, start=-2),

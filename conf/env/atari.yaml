@@ -10,7 +10,7 @@ tuned:
   v_min: -10
   v_max: 10
   lr: 5e-5
-  beta_steps: 50_000_000
+  beta_steps: 10_000_000  # over the whole budget, as in Rainbow
   c51: {lr: 2.5e-4}
   qr: {num_atoms: 200, kappa: 1}
   iqn: {num_atoms: 64, kappa: 1}

@@ -3,7 +3,7 @@
 defaults: [gym, _self_]
 env: {name: cartpole, id: CartPole-v1, num_envs: 4}
 steps: 30_000
-tuned: {v_min: 0, v_max: 100, lr: 2e-3}
+tuned: {v_min: 0, v_max: 100, lr: 2e-3, beta_steps: 15_000}
 agent:
   lr_scale: {end: 0.05, steps: 30_000}
   n_step: 20

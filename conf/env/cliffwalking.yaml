@@ -5,6 +5,7 @@ steps: 60_000
 tuned:
   v_min: -120  # one fall costs 100
   v_max: 120  # so that an untrained head expects 0, and explores
+  beta_steps: 30_000
   c51: {num_atoms: 241}
 agent:
   lr_scale: {end: 0.05, steps: 60_000}

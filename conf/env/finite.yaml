@@ -7,6 +7,7 @@ env:
   time_limit: 100
   num_envs: 8
 steps: 40_000
+tuned: {beta_steps: 15_000}
 agent:
   lr: ${tuned:lr,3e-3}
   lr_scale: {end: 0.01, steps: 30_000}

@@ -6,6 +6,7 @@ steps: 80_000
 tuned:
   v_min: 0
   v_max: 1
+  beta_steps: 40_000
   qr: {num_atoms: 200}
 agent:
   lr_scale: {end: 0.02, steps: 70_000}

@@ -3,7 +3,7 @@
 defaults: [gym, _self_]
 env: {name: lunarlander, id: LunarLander-v3, num_envs: 8}
 steps: 200_000
-tuned: {v_min: -200, v_max: 200, lr: 1.5e-3, kappa: 1}
+tuned: {v_min: -200, v_max: 200, lr: 1.5e-3, kappa: 1, iqn: {num_atoms: 8}}
 agent:
   gamma: 0.995
   lr_scale: {end: 0.05, steps: 200_000}

@@ -12,6 +12,7 @@ tuned:
   lr: 1e-3
   kappa: 1
   beta_steps: 1_000_000
+  iqn: {num_atoms: 8}
 agent:
   n_step: 3
   adam_eps: 3.125e-4

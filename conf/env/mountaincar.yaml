@@ -3,7 +3,7 @@
 defaults: [gym, _self_]
 env: {name: mountaincar, id: MountainCar-v0, num_envs: 4}
 steps: 60_000
-tuned: {v_min: -100, v_max: 0, lr: 3e-3}
+tuned: {v_min: -100, v_max: 0, lr: 3e-3, beta_steps: 30_000}
 agent:
   lr_scale: {end: 0.05, steps: 60_000}
   n_step: 5

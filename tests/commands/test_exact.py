@@ -24,15 +24,16 @@ def test_a_scalar_projection_is_written_as_its_mean(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("overrides", "words"),
+    ("overrides", "code", "words"),
     [
-        ("exact.iterations=3", "Did not converge"),
-        ("env=cartpole", "no transition table"),
-        ("exact.iterations=0", "exact.iterations:"),
+        ("exact.iterations=3", 0, "Did not converge"),
+        ("env=cartpole", 2, "no transition table"),
+        ("exact.iterations=0", 2, "exact.iterations:"),
     ],
 )
-def test_it_says_what_it_cannot_do(tmp_path, overrides, words):
-    assert words in command(tmp_path, "exact", overrides).text
+def test_it_says_what_it_cannot_do(tmp_path, overrides, code, words):
+    ended = command(tmp_path, "exact", overrides)
+    assert (ended.code, words in ended.text) == (code, True)
 
 
 def test_the_theory_experiment_draws_its_figures(tmp_path):

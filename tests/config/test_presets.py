@@ -22,6 +22,12 @@ def test_heads_on_one_environment_differ_only_in_what_the_head_needs(env):
     assert all(config == configs[0] for config in configs)
 
 
+@pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE))
+def test_prioritized_replay_is_fully_corrected_within_the_presets_budget(env):
+    settings = checked(f"env={env} replay=prioritized replay.capacity=1000").settings
+    assert settings.replay.beta_steps <= settings.steps
+
+
 def test_aliases_are_the_same_head():
     assert checked("head=categorical").settings == checked("head=c51").settings
     assert checked("head=quantile").settings == checked("head=qr").settings

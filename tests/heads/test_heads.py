@@ -55,6 +55,7 @@ def test_clipped_mass_counts_only_what_is_outside():
     [
         ("head=c51", [0.0, 0], [0.0, 1], [0.25, 0.75], 0.25 * log(0.5) + 0.75 * log(1.5)),  # KL
         ("head=qr head.kappa=1", [0.0, 1], [0.25, 0.75], [2.0, 4], 1.75),  # the loss
+        ("head=iqn", [0.0, 5], [0.1, 0.6], [2.0], 0.1 * 2 + 0.4 * 3),  # the loss, at the levels that were drawn
         ("head=dqn", [1.0], [0.0], [4.0], 3),  # the TD error's size
     ],
 )

@@ -68,11 +68,11 @@ def test_one_wide_row_is_the_plain_product_and_the_same_bits_alone(threshold):
     assert together[1:].equal(affine(x[1:].clone(), weight[1:].clone(), bias[1:].clone()))
 
 
-def test_dueling_adds_the_centred_advantage_to_the_value():
-    top = layers(dueling=True).top(1, 1).requires_grad_(False)
-    top.advantage.layers[0].bias.copy_(tensor([1.0, 3]))
-    top.value.layers[0].bias.fill_(10)
-    assert top(torch.zeros(1, 1, 1), None).flatten().tolist() == [9, 11]
+def test_dueling_adds_the_centred_advantage_to_the_value_atom_by_atom():
+    top = layers(dueling=True).top(1, 2).requires_grad_(False)
+    top.advantage.layers[0].bias.copy_(tensor([1.0, 8, 3, 2]))
+    top.value.layers[0].bias.copy_(tensor([10.0, 20]))
+    assert top(torch.zeros(1, 1, 1), None)[0, 0].tolist() == [[9, 23], [11, 17]]
 
 
 def test_noisy_weights_are_the_mean_plus_scaled_factorised_noise():

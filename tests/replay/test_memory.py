@@ -119,8 +119,8 @@ def test_the_sum_tree_does_not_drift_and_never_draws_an_empty_slot():
     assert tree.find(np.array([[0, 0.249, 0.25, 1.0]])).tolist() == [[0, 0, 1, 1]]
 
 
-def prioritized(play, priorities, **settings):
-    sampler = Prioritized(capacity=play.memory.capacity, beta_steps=10**9, **settings).sampler(play.memory, [0])
+def prioritized(play, priorities, beta_steps=10**9, **settings):
+    sampler = Prioritized(capacity=play.memory.capacity, beta_steps=beta_steps, **settings).sampler(play.memory, [0])
     sampler.sample(len(priorities))  # equal priorities and stratified draws give each transition once
     sampler.prioritize(torch.tensor([priorities]))
     return sampler
@@ -132,6 +132,17 @@ def test_priorities_set_the_chances_and_the_weights_undo_them():
     batch = prioritized(play, [1.0, 9], alpha=0.5, beta=1).sample(4)
     assert numbers(batch.observation) == [[0], [1], [1], [1]]
     assert batch.weight[0].tolist() == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3])
+
+
+def test_the_correction_rises_to_1_and_a_new_transition_gets_the_highest_priority():
+    play = Play()
+    play.step((0, "")), play.step((0, ""))
+    sampler = prioritized(play, [1.0, 4], alpha=1, beta=0, beta_steps=4)
+    assert sampler.sample(5).weight[0].tolist() == pytest.approx([1] + [4**-0.5] * 4)
+    play.step((0, "")), play.step((0, ""))
+    batch = sampler.sample(13)
+    assert numbers(batch.observation) == [[0]] + [[1]] * 4 + [[2]] * 4 + [[3]] * 4
+    assert batch.weight[0].tolist() == pytest.approx([1] + [1 / 4] * 12)
 
 
 def test_a_huge_priority_on_the_newest_still_gives_complete_transitions_at_once():

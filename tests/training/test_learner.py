@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 from running import learner
-from torch import tensor
+from torch import nn, tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from distq.heads.support import Bounds
 from distq.maths.randomness import Noise
+from distq.networks.network import Prediction
 from distq.replay.memory import Batch
 from distq.training.graphs import capture
 from distq.training.optimizer import PackAdam
@@ -52,6 +54,38 @@ def test_the_next_action_is_picked_by_the_policy_and_valued_by_the_target_networ
     answer(agent.target, [[2.0, 4], [-10, 30]])
     answer(agent.online, [[9.0, 9], [0, 0]])
     assert agent.bootstrap(batch(discount=[0.5, 0.5])).atoms[0, 0].tolist() == expected
+
+
+def test_munchausen_follows_the_policys_own_scores():
+    agent = learner("head=qr head.num_atoms=2 network.hidden=[] policy=cvar target=munchausen agent.double=false")
+    answer(agent.target, [[2.0, 4], [-10, 30]])  # CVaR prefers the first action so clearly that its log π is 0
+    moved = agent.bootstrap(batch(action=[0, 1], discount=[0.5, 0.5]))
+    torch.testing.assert_close(moved.atoms[0], tensor([[2, 3], [2 - 0.9, 3 - 0.9]]))
+
+
+def test_an_automatic_support_leaves_room_for_munchausens_bonus():
+    agent = learner("support=auto target=munchausen")
+    agent.adapt(0, Bounds(0, 1))
+    assert agent.grid[0, [0, -1]].tolist() == [-1, 1.25]  # the powers of 1.25 beyond −0.9 and 1
+
+
+@pytest.mark.parametrize("double", [False, True])
+def test_iqn_does_not_pick_a_gamble_because_its_draw_was_lucky(double):
+    class SureOrGamble(nn.Module):
+        """Action 0 pays nothing. Action 1 is uniform on [−11, 9]."""
+
+        def forward(self, features, grid, noise):
+            levels = grid.expand(1, 100, 2) if noise is None else noise.uniform(100, 2)
+            return Prediction(torch.stack([0 * levels, 20 * levels - 11], 2), levels[:, :, None])
+
+    agent = learner(f"head=iqn head.num_atoms=2 agent.double={double}")
+    agent.online.top = agent.target.top = SureOrGamble()
+    assert agent.bootstrap(batch(size=100)).atoms.unique().tolist() == [1]
+
+
+@pytest.mark.parametrize(("hidden", "width"), [("[16]", 64), ("[16,8]", 16)])
+def test_iqn_gates_learned_features_and_never_a_raw_observation(hidden, width):
+    assert learner(f"head=iqn network.hidden={hidden}").online.top.embed.weight.shape[-1] == width
 
 
 @pytest.mark.parametrize("head", ["c51", "qr", "dqn", "iqn"])

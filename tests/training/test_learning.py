@@ -35,7 +35,7 @@ def learn(folder, overrides):
     [
         "head=c51",
         "head=c51 projection=stochastic support=auto agent.n_step=2",
-        "head=c51 support=symlog network.dueling=true network.noisy=true replay=prioritized replay.beta=1",
+        "head=c51 support=symlog network.dueling=true network.noisy=true replay=prioritized replay.beta_steps=3000",
         "head=qr head.num_atoms=31 agent.double=true",
         "head=iqn head.num_atoms=16 agent.batch_size=32",
     ],
@@ -53,13 +53,24 @@ def test_what_learns_only_the_mean_shows_only_the_mean(tmp_path, overrides):
     assert [name for name in logged if name.startswith("calibration")] == ["calibration/bias"]
 
 
-@pytest.mark.parametrize("head", ["c51", "qr"])
-def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, head):
+@pytest.mark.parametrize(
+    ("head", "also"),
+    [("c51", ""), ("qr", "target=munchausen"), ("iqn head.num_atoms=10", "replay=prioritized replay.beta_steps=2000")],
+)
+def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, head, also):
     greedy = learn(tmp_path / "greedy", f"env=risky head={head}")
     atoms, probs = greedy.distribution(0)
     assert distq.wasserstein(atoms[0], probs[0], *SAFE) < 0.4
     assert distq.wasserstein(atoms[1], probs[1], *RISKY) < 0.7
-    assert (greedy.act(0), learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar steps=4000").act(0)) == (1, 0)
+    wary = learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar steps=4000 {also}")
+    assert (greedy.act(0), wary.act(0)) == (1, 0)
+
+
+def test_prioritized_replay_comes_to_favour_what_stays_surprising(tmp_path):
+    sure_or_coin = "env.states=[[[{reward:1}],[{probability:0.5,reward:0},{probability:0.5,reward:2}]]]"
+    learn(tmp_path, f"env=finite {sure_or_coin} head=dqn steps=2000 replay=prioritized replay.alpha=1")
+    priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["data"]["sampler"]["priorities"]
+    assert priorities.quantile(torch.tensor([0.2, 0.8]).double()).tolist() == pytest.approx([0, 1], abs=0.25)
 
 
 @pytest.mark.parametrize(

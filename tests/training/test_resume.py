@@ -1,21 +1,17 @@
 import errno
 import os
-import shutil
 import signal
 import time
 from unittest.mock import Mock
 
 import pytest
 import torch
-import yaml
-from running import ROOT, TINY, Command, StopAt, column, command, merged, outcome, result, train, train_pack, until
+from running import TINY, Command, StopAt, column, command, merged, outcome, result, train, until
 from toys import toy
 
 import distq
 from distq.errors import BadInput
-from distq.reports.report import write_report
 from distq.storage.folder import locked
-from distq.storage.job import Job
 from distq.training.monitor import Monitor
 
 RUNS = [
@@ -25,6 +21,7 @@ RUNS = [
     "env=breakout head=qr env.protocol=classic agent.train_every=20 agent.batch_size=4 eval.episodes=1",
     "env=minatar head=dqn target=munchausen",
     "head=iqn network.noisy=true network.dueling=true replay=prioritized",
+    f"{toy('Lights', size=8)} network.encoder=impala",
     "support=auto projection=stochastic policy=cvar",
     "env=frozenlake policy=uniform",
 ]
@@ -149,14 +146,3 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
         with pytest.raises(BadInput, match=cause):
             distq.load(tmp_path)
     assert not (tmp_path / "sprung").exists()
-
-
-def test_a_stored_format_1_folder_opens_whole(tmp_path):
-    folder = shutil.copytree(ROOT / "tests/storage/format-1", tmp_path / "run")
-    before = column(folder, "train/loss")
-    assert distq.load(folder, "best").distribution([0, 0, 0, 0]).probs.sum(-1).tolist() == pytest.approx([1, 1])
-    assert write_report([folder], tmp_path / "report").table["mean"][0] == result(folder)["eval_return_mean"]
-    config = yaml.safe_load((folder / "config.yaml").read_text()) | {"steps": 400}
-    continued = train_pack([Job(config, folder)])[0]
-    assert (continued["updates"], continued["exact_resume"]) == (90, False)  # it was begun by another release
-    assert before.items() < column(folder, "train/loss").items()

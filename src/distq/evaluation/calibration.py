@@ -69,7 +69,8 @@ class ExactAnswers:
         self.truth: Solution | None = None
         self.fixed_points: dict[bytes, Solution] = {}
         mdp = MDP.of(agent.settings.env, agent.spaces, agent.settings.agent.gamma)
-        if mdp is not None and agent.learns_distribution and mdp.reward.numel() <= MOST_OUTCOMES:
+        comparable = agent.learns_distribution and not agent.settings.target.shapes_reward
+        if mdp is not None and comparable and mdp.reward.numel() <= MOST_OUTCOMES:
             self.mdp, self.choose = mdp, chooser(agent.policy, agent.spaces, agent.saved["policy"])
             self.truth = truth(mdp, self.choose, agent.policy.needs_distribution)
 

@@ -117,13 +117,13 @@ class Operator:
         return Solution(z, self.choose(z), iterations, converged=False)
 
 
-def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False, atoms: int | None = None) -> Solution | None:
+def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False) -> Solution | None:
     """The policy's Z, on a grid fine enough to stand for the true one. None if that has no fixed point."""
     finder = Quantile(num_atoms=200) if needs_distribution else Scalar()
     found = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
     if not found.converged or (bounds := mdp.bounds(found.policy)) is None:
         return None
-    atoms = atoms or min(max(400_000 // mdp.reward.numel(), 201), 2001)
+    atoms = min(max(400_000 // mdp.reward.numel(), 201), 2001)
     support = Support(v_min=bounds.low, v_max=bounds.high if bounds.high > bounds.low else 1)
     head = Categorical(num_atoms=atoms, support=support, projection=Linear())
     solution = Operator(mdp, head, head.grid(bounds), lambda z: found.policy).solve(tolerance=1e-5)

@@ -1,6 +1,7 @@
 """What every head provides."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -18,6 +19,8 @@ class Head(Component):
     The head says what the two mean. It holds no state, and its tensors are (member, batch, ..., atom).
     It is given `num_atoms`, `kappa`, `support` and `projection` only if it declares them as fields.
     """
+
+    draws_grid: ClassVar[bool] = False  # whether a pass with noise predicts at random points, and not on `grid`
 
     @abstractmethod
     def grid(self, seen: Bounds) -> Tensor:
@@ -39,9 +42,6 @@ class Head(Component):
     def top(self, inputs: int, layers: Layers) -> nn.Module:
         """The network's last stage, from `inputs` features to a `Prediction`."""
         return OnGrid(layers.top(inputs, len(self.grid(Bounds()))))
-
-    def mean(self, prediction: Prediction) -> Tensor:
-        return self.distribution(prediction).mean()
 
     def belief(self, z: Distribution) -> Distribution:
         """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""

@@ -112,6 +112,7 @@ class Layers:
     last_hidden: Sequence[int] = ()
     dueling: bool = False
     noisy: bool = False
+    raw_features: bool = False  # whether `top` gets an observation that no learned layer has seen
 
     def linear(self, inputs: int, outputs: int) -> Linear:
         return Linear(inputs, outputs, self.generators)

@@ -1,6 +1,7 @@
 """The whole network of a pack, and what it predicts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -72,7 +73,7 @@ class Network(nn.Module):
         self.encoder = Encoder(spaces, layers, architecture.encoder, architecture.rescale)
         sizes = [self.encoder.size, *hidden[:-1]]
         self.hidden = nn.ModuleList(layers.linear(*pair) for pair in pairwise(sizes))
-        self.top = top(sizes[-1], layers)
+        self.top = top(sizes[-1], replace(layers, raw_features=not list(self.parameters())))
         self.grid, self.bf16 = grid, bf16
         self.to(grid.device)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil, isfinite
 from pathlib import Path
 
@@ -82,5 +83,6 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
         largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1
         count = ceil(len(group) / largest)
         group.sort(key=lambda job: job.config["agent"]["lr"])  # neighbours with one rate share Adam's kernel
-        packs += [Pack(tuple(group[first::count]), threads, need.memory, process) for first in range(count)]
+        cuts = [ceil(index * len(group) / count) for index in range(count + 1)]
+        packs += [Pack(tuple(group[first:end]), threads, need.memory, process) for first, end in pairwise(cuts)]
     return sorted(packs, key=lambda pack: -len(pack.jobs) * pack.jobs[0].config["steps"])

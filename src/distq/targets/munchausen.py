@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from distq.component import Number, Positive, Share
+from distq.heads.support import Bounds
 from distq.replay.memory import Batch
 from distq.targets.bellman import Bellman
 
@@ -15,7 +16,7 @@ class Munchausen(Bellman):
     """Adds α τ log π(a|s) to the reward, and moves Z' so that its mean is the soft value of s'.
 
     π is the softmax of Q'/τ. As Q'(s', a') − τ log π(a'|s') is that soft value for every a', the target
-    has the mean of the paper's eq. 2 under any head.
+    has the mean of the paper's eq. 2. Under a risk-averse policy, its CVaR takes the place of Q'.
     """
 
     shapes_reward: ClassVar[bool] = True
@@ -30,3 +31,6 @@ class Munchausen(Bellman):
 
         bonus = self.alpha * scaled_log_policy(batch.observation, batch.action).clamp(min=self.floor)
         return batch.reward + bonus - batch.discount * scaled_log_policy(batch.next_observation, next_action)
+
+    def reach(self, returns: Bounds) -> Bounds:
+        return Bounds(returns.low + self.alpha * self.floor, returns.high)

@@ -43,21 +43,26 @@ class Learner(LightningModule):
         self._count_syncs(0)
         self._update = capture(lambda *batch: self.update(Batch(*batch)), self.noise)
         self._act = capture(
-            lambda seen: self.choose(seen, self.online(seen, self.acting_noise), self.acting_noise),
+            lambda seen: self.policy.choose(self.scores(seen, self.online(seen, self.acting_noise)), self.acting_noise),
             self.acting_noise,
         )
 
-    def choose(self, observation: Tensor, prediction: Prediction, noise: Noise) -> Tensor:
-        return self.policy.choose(self.rule(observation, self.head.distribution(prediction)), noise)
+    def scores(self, observation: Tensor, prediction: Prediction) -> Tensor:
+        """What the policy makes of each action, (member, batch, action). For the greedy one it is Q."""
+        return self.rule(observation, self.head.distribution(prediction))
 
     @torch.no_grad()
     def bootstrap(self, batch: Batch) -> Distribution:
         """r + γZ'(s', a'), (member, batch, atom)."""
-        following = self.target(batch.next_observation, self.noise)
-        judge = self.online(batch.next_observation, self.noise) if self.agent.double else following
-        action = self.choose(batch.next_observation, judge, self.noise)
+        state, judge = batch.next_observation, self.online if self.agent.double else self.target
+        verdict = following = self.target(state, self.noise)
+        if self.head.draws_grid:  # judged by the draw that then values it, a gamble would win when it is lucky
+            verdict = judge(state)
+        elif self.agent.double:
+            verdict = judge(state, self.noise)
+        action = self.policy.choose(self.scores(state, verdict), self.noise)
         atoms, probs = self.head.distribution(following.of(action))
-        reward = self.bellman.reward(batch, action, lambda observation: self.head.mean(self.target(observation)))
+        reward = self.bellman.reward(batch, action, lambda seen: self.scores(seen, self.target(seen)))
         return Distribution(reward[..., None] + batch.discount[..., None] * atoms, probs)
 
     def update(self, batch: Batch) -> tuple[Prediction, Tensor]:
@@ -96,7 +101,7 @@ class Learner(LightningModule):
 
     def adapt(self, member: int, seen: Bounds) -> None:
         """Let a member's grid follow its returns. The logits stay, so its Z is stretched with the grid."""
-        self.grid[member] = self.members[member].head.grid(seen)
+        self.grid[member] = self.members[member].head.grid(self.bellman.reach(seen))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimizer
