@@ -57,6 +57,22 @@ def test_atari_has_the_published_settings(protocol, periods):
     assert (settings.head.num_atoms, settings.head.kappa, agent.lr, agent.adam_eps) == (200, 1, 5e-5, 0.01 / 32)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ("experiment=rainbow env.protocol=classic", (6.25e-5, 3, 20_000, 4, 8000)),
+        ("experiment=rainbow_100k", (1e-4, 20, 1600, 1, 2000)),
+        ("experiment=rainbow env=cartpole", (2e-3, 3, 1000, 4, 100)),
+    ],
+)
+def test_rainbow_has_its_papers_settings_on_atari_and_the_presets_pace_elsewhere(overrides, expected):
+    settings = checked(f"{overrides} replay.capacity=100").settings
+    agent, network = settings.agent, settings.network
+    assert (agent.lr, agent.n_step, agent.learning_starts, agent.train_every, agent.target_every) == expected
+    assert (settings.head.name, settings.replay.name, settings.epsilon(0)) == ("c51", "prioritized", 0)
+    assert (agent.double, network.dueling, network.noisy) == (True, True, True)
+
+
 @pytest.mark.parametrize("experiment", sorted(set(options("experiment")) - {"theory", "optuna"}))
 def test_every_study_trains_at_a_tiny_budget(tmp_path, experiment):
     study = yaml.safe_load((ROOT / f"conf/experiment/{experiment}.yaml").read_text())
