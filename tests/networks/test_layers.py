@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 import torch
 from running import learner
@@ -32,16 +34,24 @@ def test_affine_is_the_plain_product_and_the_same_bits_alone(rows):
     assert together[2:].equal(affine(x[2:].clone(), weight[2:].clone(), bias[2:].clone()))
 
 
+def with_gradients(product, tensors):
+    tensors = [tensor.clone().requires_grad_() for tensor in tensors]
+    result = product(*tensors)
+    return result, *torch.autograd.grad(result.square().mean((1, 2)).sum(), tensors)
+
+
+def test_a_product_of_any_shape_has_the_same_bits_and_gradients_alone():
+    source = torch.Generator().manual_seed(0)
+    for rows, inputs, outputs in itertools.product([1, 2, 16, 64, 4096], [1, 2, 6, 16, 128], [1, 2, 16, 51, 128]):
+        given = [torch.randn(2, *size, generator=source) for size in [(rows, inputs), (inputs, outputs), (1, outputs)]]
+        together, alone = with_gradients(affine, given), with_gradients(affine, [tensor[1:] for tensor in given])
+        assert all(a[1:].equal(b) for a, b in zip(together, alone, strict=True)), (rows, inputs, outputs)
+
+
 @pytest.mark.parametrize("shape", [(64, 128, 102), (32, 1024, 128), (33, 1001, 131), (2048, 36, 16)])
 def test_a_large_product_has_the_plain_gradients_and_the_same_bits_alone(shape):
     (rows, inputs, outputs), source = shape, torch.Generator().manual_seed(0)
     given = [torch.randn(8, *size, generator=source) for size in [(rows, inputs), (inputs, outputs), (1, outputs)]]
-
-    def with_gradients(product, tensors):
-        tensors = [tensor.clone().requires_grad_() for tensor in tensors]
-        result = product(*tensors)
-        return result, *torch.autograd.grad(result.square().mean((1, 2)).sum(), tensors)
-
     together = with_gradients(affine, given)
     assert_close(together, with_gradients(lambda x, weight, bias: x @ weight + bias, given), atol=1e-3, rtol=0)
     alone = with_gradients(affine, [tensor[7:] for tensor in given])

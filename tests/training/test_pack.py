@@ -13,6 +13,7 @@ MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_
         "head=c51 projection=hl_gauss support=symlog network.hidden=[13,7] agent.batch_size=5",
         "head=qr head.kappa=1 agent.max_grad_norm=0.1 replay=prioritized policy=cvar",
         "head=iqn network.noisy=true network.dueling=true agent.batch_size=3",
+        "head=dqn network.dueling=true network.hidden=[64] agent.batch_size=32",
         "head=dqn target=munchausen agent.batch_size=9",
         "env=minatar head=qr network.hidden=[128] agent.batch_size=32",
         "env=risky policy=uniform",

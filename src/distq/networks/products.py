@@ -23,7 +23,8 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     if plain and rows * inputs * outputs >= LARGE and onednn.is_faster():
         return onednn.Product.apply(x, weight).add_(bias)
     # BLAS rounds by memory alignment, so it must not be given a member whose rows start off a line.
-    aligned = not any(size % LINE for size in (rows * inputs, rows * outputs, inputs * outputs))
+    # With one input or output, it also gives a lone member another kernel than a pack.
+    aligned = min(inputs, outputs) > 1 and not any(n % LINE for n in (rows * inputs, rows * outputs, inputs * outputs))
     if not aligned and rows == 1:
         return (x.mT * weight).sum(1, keepdim=True) + bias
     if not aligned and members > 1:
