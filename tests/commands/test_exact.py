@@ -27,12 +27,13 @@ def test_a_scalar_projection_is_written_as_its_mean(tmp_path):
     ("overrides", "code", "words"),
     [
         ("exact.iterations=3", 0, "Did not converge"),
+        ("env=risky head=qr head.num_atoms=8", 0, "4.95\nThat is this head's answer. The policy's true mean is 5.58."),
         ("env=cartpole", 2, "no transition table"),
         ("exact.iterations=0", 2, "exact.iterations:"),
     ],
 )
 def test_it_says_what_it_cannot_do(tmp_path, overrides, code, words):
-    ended = command(tmp_path, "exact", overrides)
+    ended = command(tmp_path, "exact", *overrides.split())
     assert (ended.code, words in ended.text) == (code, True)
 
 

@@ -17,7 +17,12 @@ import distq
         ("agent.gamma=1.5", "agent.gamma"),
         ("agent.lr=nan", "agent.lr"),
         ("steps=many", "steps"),
-        ("agent.gama=0.9", "agent.gama: unknown key"),
+        ("agent.gama=0.9", "agent.gama: unknown key. Did you mean agent.gamma?"),
+        ("lr=0.1", "Did you mean agent.lr?"),
+        ("head.atoms=5", "Did you mean head.num_atoms?"),
+        ("policy.alpha=0.1", "It comes with policy=cvar."),
+        ("env.kwargs.size=8", "+env.kwargs.size="),
+        ("head=qrdqn", "Did you mean qr?"),
         ("+head.typo=1", "head.typo: unknown key"),
         ("++typo=1", "typo: unknown key"),
         ("head=qr +support.typo=1", "support.typo: unknown key"),
@@ -41,6 +46,7 @@ def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
     ended = command(tmp_path, "train", *overrides.split(), CUDA_VISIBLE_DEVICES="")
     assert ended.code == 2
     assert words in ended.text
+    assert ended.text.startswith("error: ")
     assert len(ended.text.splitlines()) <= 2
     assert not list(tmp_path.glob("outputs/*"))
 

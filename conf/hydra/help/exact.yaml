@@ -7,7 +7,7 @@ template: |
   Usage: distq-exact [GROUP=OPTION ...] [KEY=VALUE ...]
 
     env             frozenlake (the default), cliffwalking, taxi, coin, risky, or toytext with env.id
-    head            c51 or qr, with head.num_atoms; dqn gives Q
+    head            c51 or qr, with head.num_atoms; iqn is solved as qr, and dqn gives Q
     projection      linear, nearest, stochastic, two_hot, hl_gauss
     support         env, auto, symmetric, symlog, with support.v_min and support.v_max
     policy          greedy or cvar for control; uniform, table or saved to evaluate a fixed one

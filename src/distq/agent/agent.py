@@ -20,6 +20,8 @@ from distq.storage.folder import RunFolder
 
 def load(run: str | Path, which: Literal["last", "best"] = "last") -> "Agent":
     """The agent in a run's folder: its last weights, or those with the best evaluation."""
+    if Path(run).is_file():
+        raise BadInput(f"{run} is a file. Give the run's folder, which holds checkpoints/")
     return Agent(checkpoint.load(RunFolder(Path(run)).weights(which)))
 
 

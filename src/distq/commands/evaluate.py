@@ -8,6 +8,7 @@ from typing import Any, Literal
 from omegaconf import OmegaConf
 
 from distq.commands.refusals import refusing
+from distq.config import hints
 from distq.config.resolvers import CONF
 from distq.errors import BadInput, nearest
 from distq.storage.files import folder_name
@@ -61,5 +62,7 @@ def _overridden(config: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
         changed["policy"] = OmegaConf.to_container(OmegaConf.load(CONF / "policy" / f"{policy}.yaml"))
     for key, value in given.items():
         section, _, name = key.partition(".")
+        if name and name not in changed[section]:
+            raise BadInput(hints.unknown_key(key))
         changed[section] = changed[section] | {name: value} if name else value
     return changed

@@ -1,6 +1,7 @@
 """`distq-exact`: return distributions on a finite MDP, by dynamic programming."""
 
 from contextlib import suppress
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def run(config: DictConfig) -> None:
 def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
     from distq.config.preflight import Preflight
-    from distq.exact.solver import Limits, Operator
+    from distq.exact.solver import Limits, Operator, expected
     from distq.reports import exact_answer, theory_figures
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder
@@ -58,7 +59,9 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
         print(
             f"Did not converge in {solution.iterations} iterations (exact.iterations). The files hold the last iterate."
         )
-    value = (operator.mdp.start[:, None] * solution.policy * solution.z.mean()).sum()
+    value, true = solution.start_mean(operator.mdp), expected(operator.mdp, solution.policy)
     print(f"Mean return from the start: {value:.6g}")
+    if true.converged and not isclose(value, true.start_mean(operator.mdp), rel_tol=1e-3, abs_tol=1e-6):
+        print(f"That is this head's answer. The policy's true mean is {true.start_mean(operator.mdp):.6g}.")
     if bias := operator.clipping_bias(solution):
         print(f"The support clips the targets, which changes that mean by {bias:+.3g}. Widen it, or use support=auto.")

@@ -10,7 +10,8 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from distq.errors import BadInput, nearest
+from distq.config import hints
+from distq.errors import BadInput
 
 
 @contextmanager
@@ -30,8 +31,7 @@ def _explain(error: BaseException) -> str:
     text = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.partition("/")
-        choices = ", ".join(error.options)
-        return f"{group}={option}: no such option.{nearest(option, error.options)}\nChoose from: {choices}"
+        return hints.unknown_option(group, option, list(error.options))
     if isinstance(error, OverrideParseException):
         return f"cannot read the override {error.override}: quote a value that has brackets, commas or other signs"
     if isinstance(error, OmegaConfBaseException):
@@ -41,7 +41,7 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, UnicodeDecodeError):
         return "a config file is not UTF-8 text; save it as UTF-8"
     if unknown := re.match(r"Could not override '(.+?)'", text):
-        return f"{unknown[1]}: unknown key. `--help` lists the main ones, and `--cfg job` all."
+        return hints.unknown_key(unknown[1])
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", text):
         return f"{ambiguous[1]} has several values. Add -m to sweep them, or write a list as [a,b]."
     if isinstance(error, BadInput):

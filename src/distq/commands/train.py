@@ -22,7 +22,8 @@ def main() -> None:
     sweeps = Sweeps()
 
     def task(config: DictConfig) -> float:
-        return run(config)
+        with refusing():  # before Hydra adds a banner
+            return run(config)
 
     task.sweeps = sweeps  # type: ignore[attr-defined]  # how Hydra's launcher finds its way back here
     with refusing(), sweeps:

@@ -45,6 +45,9 @@ class Solution(NamedTuple):
     iterations: int
     converged: bool
 
+    def start_mean(self, mdp: MDP) -> float:
+        return float((mdp.start[:, None] * self.policy * self.z.mean()).sum())
+
 
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
     """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
@@ -93,8 +96,7 @@ class Operator:
             return 0.0
         # What is lost at each backup adds up as a reward would.
         losses = replace(self.mdp, reward=-figures["support/lost_mean"][..., None].expand_as(self.mdp.reward))
-        total = Operator(losses, Scalar(), torch.zeros(1), lambda z: solution.policy).solve(tolerance=1e-4).z.mean()
-        bias = float((self.mdp.start[:, None] * solution.policy * total).sum())
+        bias = expected(losses, solution.policy, tolerance=1e-4).start_mean(losses)
         return bias if abs(bias) > 0.01 * (self.grid[-1] - self.grid[0]) else 0.0
 
     def iterates(self) -> Iterator[Distribution]:
@@ -115,6 +117,11 @@ class Operator:
             if not moved and (z.probs - before.probs).cumsum(-1).abs().max() <= tolerance:
                 return Solution(z, self.choose(z), count, converged=True)
         return Solution(z, self.choose(z), iterations, converged=False)
+
+
+def expected(mdp: MDP, policy: Tensor, tolerance: float = 1e-7) -> Solution:
+    """The Q of `policy` (state, action), which no projection has moved."""
+    return Operator(mdp, Scalar(), torch.zeros(1), lambda z: policy).solve(tolerance=tolerance)
 
 
 def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False) -> Solution | None:

@@ -152,6 +152,6 @@ def _against_atoms(
                 if floor is not None:
                     axes.plot(x, [statistics.mean(floor(one)).value for one in line], "--", color=colour, lw=1)
             log_axis(axes, counts, "atoms")
-            axes.set(title=title, ylabel=label, ylim=(0, None) if floor else None)
+            axes.set(title=title, ylabel=label, ylim=(0, 1.05 * axes.dataLim.ymax or 1) if floor else None)
             legend_below(axes)
     return note

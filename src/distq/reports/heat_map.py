@@ -36,6 +36,8 @@ def heat_map(comparison: Comparison, path: Path, across: str, up: str) -> str | 
             means = [one.scores.mean() for one in scored if one.task == group[0].task] or [0]
             _draw(axes, group, across, up, Normalize(min(means), max(means)))
             axes.set_title(title)
+    if any(len(one.finished) < len(one.seeds) for one in comparison.settings):
+        note += " A fraction counts the seeds that have finished."
     return f"Mean final score by {across} and {up}. Hatched: the support clips enough to bias the values.{note}"
 
 
@@ -48,7 +50,7 @@ def _draw(axes: Axes, group: list[Setting], across: str, up: str, scale: Normali
         clipped = one.advice is not None and one.advice["problem"] == "clipped"
         if clipped:
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, hatch="///", ec="#D55E00", lw=0))
-        short = f"\n{len(one.finished)}/{len(one.seeds)} seeds" if len(one.finished) < len(one.seeds) else ""
+        short = f"\n{len(one.finished)}/{len(one.seeds)}" if len(one.finished) < len(one.seeds) else ""
         if len(xs) <= 10:
             plate = {"fc": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.2"}
             words = number(means[y, x]) + short + ("\nclipped" if clipped and len(ys) < 7 else "")
