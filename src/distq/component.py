@@ -19,6 +19,8 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+# For a key that a stored config may lack. Storing it as null would rename a sweep's job folders.
+UNLESS_NULL = Field(exclude_if=lambda value: value is None)
 
 
 class Section(BaseModel):

@@ -1,12 +1,11 @@
 """IQN (Dabney, Ostrovski, Silver and Munos 2018)."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from distq.component import Count
+from distq.component import UNLESS_NULL, Count
 from distq.heads.quantile import Quantile
 from distq.maths.randomness import Noise
 from distq.networks.layers import Layers
@@ -19,7 +18,7 @@ class Implicit(Quantile):
     draws_grid: ClassVar[bool] = True
 
     cosines: Count = 64
-    gate_width: Count | None = Field(None, exclude_if=lambda width: width is None)
+    gate_width: Annotated[Count | None, UNLESS_NULL] = None
 
     def top(self, inputs: int, layers: Layers) -> nn.Module:
         return QuantileFunction(inputs, self.cosines, layers, self.gate_width if layers.raw_features else None)
