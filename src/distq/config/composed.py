@@ -41,7 +41,11 @@ def ignored(overrides: Iterable[str], config: dict[str, Any]) -> list[str]:
 def _refuse_lost_header(config: dict[str, Any]) -> None:
     """Without its header, Hydra puts a file's sections under the file's group."""
     env = config.get("env")
-    nested = isinstance(env, dict) and any(isinstance(env.get(key), dict) for key in ("env", "tuned", "agent"))
+    nested = (
+        isinstance(env, dict)
+        and str(env.get("_target_", "distq.")).startswith("distq.")  # a user's class may have fields of these names
+        and any(isinstance(env.get(key), dict) for key in ("env", "tuned", "agent"))
+    )
     if nested or "experiment" in config:
         raise BadInput(
             f"{'env' if nested else 'experiment'}: the very first line of its file must be `# @package _global_`. "
