@@ -1,8 +1,13 @@
 """What to train and where."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from distq.storage.files import write_text
+
+ORIGIN = "origin.json"
 
 
 @dataclass(frozen=True)
@@ -14,3 +19,9 @@ class Job:
     title: str = ""  # its name in wandb
     group: str | None = None  # what its setting's other seeds share
     swept: tuple[str, ...] = ()  # the overrides that vary in its sweep
+    origin: dict[str, Any] | None = None  # which keys the user set, and which are defaults
+    chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
+
+    def write_origin(self) -> None:
+        if self.origin is not None:
+            write_text(self.path / ORIGIN, json.dumps(self.origin, indent=2) + "\n")
