@@ -49,13 +49,10 @@ def test_a_grid_merges_skips_reports_mirrors_and_continues(tmp_path):
 
     aged = result(folders[5, 10]) | {"versions": {"code": "older"}}
     (folders[5, 10] / "result.json").write_text(json.dumps(aged))
-    extended = jobs(tmp_path)[folders[5, 10]] | {"steps": 9000}  # as a launch that was called off leaves it
-    (folders[5, 10] / "config.yaml").write_text(yaml.safe_dump(extended))
     again = sweep(tmp_path, f"{grid} head=c51 head.num_atoms=5 support.v_max=10 seed=0,1 logger=none").wait()
     assert "2 jobs: 1 already done, 1 to run." in again.text
     assert "Finished under other code (older)" in again.text
     assert result(folders[5, 10]) == aged
-    assert jobs(tmp_path)[folders[5, 10]]["steps"] == 300
 
 
 def test_a_typo_in_any_cell_stops_the_sweep_before_it_starts(tmp_path):
@@ -95,11 +92,12 @@ def test_signals_leave_no_process_and_the_sweep_goes_on_from_where_it_was(tmp_pa
             default=0,
         )
 
-    for number, code in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
+    for number, code in [(signal.SIGINT, 130), (signal.SIGHUP, 129), (signal.SIGKILL, -9)]:
         running = sweep(tmp_path, f"{overrides} steps=1000000")
         until(lambda: steps() > reached)  # noqa: B023
         family = psutil.Process(running.pid).children(recursive=True)
-        os.kill(running.pid, number)
+        for process in [running, *(family if number == signal.SIGHUP else [])]:  # a terminal hangs up on them all
+            os.kill(process.pid, number)
         assert running.wait().code == code
         until(lambda: not any(map(alive, family)), 30)  # noqa: B023
         assert {result(folder)["status"] for folder in jobs(tmp_path)} == {"interrupted"}
@@ -108,6 +106,51 @@ def test_signals_leave_no_process_and_the_sweep_goes_on_from_where_it_was(tmp_pa
     for path in (folder, tmp_path / "alone"):
         train(path, f"{overrides} seed=1 steps={reached + 100}")
     assert outcome(folder) == outcome(tmp_path / "alone")
+
+
+def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_called_off(tmp_path):
+    overrides, report = "seed=range(3) eval.every=0", tmp_path / "multirun/s/report"
+    assert sweep(tmp_path, overrides).wait().code == 0
+    folders, (table,) = by(tmp_path, lambda config: config["seed"]), rows(report, "summary.csv")
+    before = [outcome(folder) for folder in folders.values()]
+
+    (folders[0] / "result.json").write_text('{"format": 1, "status": "fini')
+    (report / ".summary.csv.partial").symlink_to("/dev/full")
+    ended = sweep(tmp_path, overrides).wait()
+    assert [outcome(folder) for folder in folders.values()] == before
+    assert (ended.code, "Traceback" in ended.text) == (1, False)
+    assert "No space left on device\n3 of 3 jobs finished" in ended.text
+
+    next((folders[1] / "checkpoints/replay").iterdir()).unlink()
+    running = sweep(tmp_path, f"{overrides} steps=300000")
+    until(lambda: min(result(folders[seed])["steps"] for seed in (0, 2)) > 300)
+    os.kill(running.pid, signal.SIGTERM)
+    assert running.wait().code == 143
+    assert outcome(folders[1]) == before[1]
+    (after,) = rows(report, "summary.csv")
+    assert after == table
+
+
+def test_a_full_disk_fails_the_jobs_and_leaves_the_summary(tmp_path):
+    sweep(tmp_path, "seed=0,1 steps=50").wait()
+    first, second = jobs(tmp_path)
+    (first / "result.json").unlink()
+    (first / ".config.yaml.partial").symlink_to("/dev/full")
+    (second / "checkpoints/.resume.pt.partial").symlink_to("/dev/full")
+    ended = sweep(tmp_path, "seed=0,1 steps=100").wait()
+    assert (ended.code, "Traceback" in ended.text) == (1, False)
+    assert ended.text.count("No space left on device") >= 2
+    assert "0 of 2 jobs finished, 2 failed." in ended.text
+
+
+def test_a_pack_that_runs_out_of_gpu_memory_is_retried_in_smaller_packs(tmp_path):
+    overrides = "env=gym env.id=mishaps:SmallGpu-v0 +env.kwargs.room=0,2 seed=range(4) eval.every=0 steps=160"
+    ended = sweep(tmp_path, f"{overrides} hardware.pack=4 hardware.retries=0 checkpoint.every=0").wait()
+    found = {
+        (config["env"]["kwargs"]["room"], result(folder)["status"], result(folder)["pack"])
+        for folder, config in jobs(tmp_path).items()
+    }
+    assert found == {(0, "failed", 1), (2, "finished", 2)}, ended.text
 
 
 def alive(process):

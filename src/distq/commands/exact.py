@@ -25,8 +25,6 @@ def run(config: DictConfig) -> None:
     runtime = HydraConfig.get()
     folder = Path(runtime.runtime.output_dir)
     try:
-        if (folder / "result.json").exists():
-            raise BadInput(f"{shown(folder)} holds a training run. Use another name.")
         _answer(composed.plain(config, runtime.overrides.task), folder)
     except BadInput:
         with suppress(OSError):
@@ -43,6 +41,9 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder
 
+    stored = RunFolder(folder).config()
+    if (stored and "exact" not in stored) or RunFolder(folder).has_training() or any(folder.glob("*/result.json")):
+        raise BadInput(f"{shown(folder)} holds a training run. Use another name.")
     limits = parse_section(Limits, config.pop("exact", {}), "exact")
     if limits.theory:
         print("Figures:", *(path.name for path in theory_figures.draw_all(folder)))

@@ -1,6 +1,5 @@
 """One run in this process, with its progress bar and its last lines."""
 
-import signal
 import sys
 import time
 from collections import deque
@@ -12,7 +11,7 @@ from distq.config import composed, imports, machine
 from distq.config.invocation import continuation, shown, sync_hint
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
-from distq.reports.progress import Bar
+from distq.reports.progress import Bar, ignore_output_errors
 from distq.storage.folder import Row, RunFolder
 from distq.storage.job import Job
 from distq.training.monitor import Monitor
@@ -54,6 +53,7 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
     folder.admit(job.config)
     device, threads = machine.devices(settings.hardware)[0], checked.threads()
 
+    ignore_output_errors()
     bar = Bar()
     for key in composed.ignored(overrides, job.config):
         bar.say(f"Note: {key} has no effect with head={settings.head.name}.")
@@ -61,6 +61,8 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
         bar.say(f"Note: {key} has no effect without -m.")
     if caveat := settings.caveat():
         bar.say(caveat)
+    if edited := folder.edited_code(job.config):
+        bar.say(f"Note: this run was trained under another version of {edited}, and reports set it apart.")
     command = continuation(path, settings.name, "outputs", "hydra.run.dir")
     start = f"from step {done:,} " if (done := folder.steps_done()) else ""
     where = f"on {device} with {threads} thread(s)"
@@ -71,7 +73,7 @@ def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) ->
         from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick
 
     display = Display(bar, settings.steps)
-    with bar, display.listening(signal.SIGINT, signal.SIGTERM):
+    with bar, display.listening():
         result = train([job], device, threads, display)[path]
 
     if result["status"] == "refused":

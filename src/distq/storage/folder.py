@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from distq.errors import BadInput
+from distq.storage import provenance
 from distq.storage.files import write_text
 from distq.storage.identity import differences
 
@@ -20,6 +21,14 @@ FORMAT = 1
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 
 Row = dict[str, float]
+
+
+class DamagedResult(BadInput):
+    """`result.json` cannot be read. The run's checkpoint still knows all that it held."""
+
+
+class InUse(BadInput):
+    """Another process holds the folder."""
 
 
 def check_format(stored: Any, path: Path) -> None:
@@ -35,7 +44,7 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
         path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(path / ".lock").acquire(timeout=wait)
     except Timeout:
-        raise BadInput(f"{path} is in use by another process") from None
+        raise InUse(f"{path} is in use by another process") from None
     except OSError as error:
         raise BadInput(f"cannot write to {path}: {error.strerror}") from None
     with lock:
@@ -75,36 +84,68 @@ class RunFolder:
             return None
         try:
             result = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise BadInput(f"{path} is not valid JSON") from error
+        except ValueError:
+            result = None
+        if not (isinstance(result, dict) and {"format", "status", "steps"} <= result.keys()):
+            raise DamagedResult(f"{path} is damaged. The run's command rebuilds it from the checkpoint.")
         check_format(result, path)
         return result
 
+    def progress(self) -> dict[str, Any]:
+        """The result, or an empty one if it cannot be read."""
+        with suppress(BadInput, OSError):
+            return self.result() or {}
+        return {}
+
     def steps_done(self) -> int:
-        return (self.result() or {}).get("steps", 0)
+        return self.progress().get("steps", 0)
 
     def is_finished(self, steps: int) -> bool:
-        result = self.result()
-        return result is not None and result["status"] == "finished" and result["steps"] >= steps
+        result = self.progress()
+        return result.get("status") == "finished" and result["steps"] >= steps
+
+    def last_finished(self) -> dict[str, Any] | None:
+        """The result of the last launch that finished, and under `planned_steps` the `steps` that it was given."""
+        result = self.progress()
+        if result.get("status") != "finished":
+            return result.get("last_finished")
+        return result | {"planned_steps": min(result["steps"], (self.config() or result)["steps"])}
+
+    def has_training(self) -> bool:
+        return bool(self.steps_done()) or self.checkpoint.exists() or self.weights("last").exists()
+
+    def edited_code(self, config: dict[str, Any]) -> str:
+        """The user's modules and files that have changed since they trained this run."""
+        earlier = provenance.recorded(self.progress()) if self.has_training() else []
+        return ", ".join(provenance.differing(provenance.extended(earlier, config)))
 
     def admit(self, config: dict[str, Any]) -> None:
         """Refuse a config that would spoil the work in this folder."""
-        stored, done = self.config(), self.steps_done()
+        with suppress(DamagedResult):
+            self.result()  # one of another format is refused
+        stored, done, trained = self.config(), self.steps_done(), self.has_training()
         if stored is None:
-            if done or self.checkpoint.exists() or (self.path / "metrics.csv").exists():
+            if trained or (self.path / "metrics.csv").exists():
                 raise BadInput(f"{self.path} holds results but no config.yaml. Use another name.")
+            if any(self.path.glob("*/result.json")):
+                raise BadInput(f"{self.path} holds other runs. Use another name.")
             return
-        if (done or self.checkpoint.exists()) and (changes := differences(stored, config)):
+        if "exact" in stored:
+            raise BadInput(f"{self.path} holds an answer of distq-exact. Use another name.")
+        if trained and (changes := differences(stored, config)):
             raise BadInput(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
         if done >= config["steps"] + config["env"]["num_envs"]:
             raise BadInput(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
-        if done and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
+        if trained and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
             raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")
 
     def write_config(self, config: dict[str, Any]) -> None:
         write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
     def write_result(self, result: dict[str, Any]) -> None:
+        """A finished run that was given more steps keeps its score until it has a new one."""
+        if result["status"] != "finished" and (earned := self.last_finished()):
+            result = result | {"last_finished": earned}
         write_text(self.path / "result.json", json.dumps({"format": FORMAT, **result}, indent=2) + "\n")
 
     def note(self, text: str) -> None:

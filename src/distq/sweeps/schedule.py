@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ LONGEST_GLANCE = 5  # seconds between two looks at a worker. After a longer gap,
 
 class Died(Exception):
     """A worker ended without giving results."""
+
+
+def has_failed(result: dict[str, Any]) -> bool:
+    return result["status"] in ("failed", "refused")
 
 
 class Task(ABC):
@@ -124,19 +129,34 @@ class Schedule:
             cause = str(death)
         if task.stalled:
             cause = f"it made no progress for {self.hardware.stall_seconds:g} s"
-        for job in task.pack.jobs:
+        crowded = [job for job in task.pack.jobs if results.get(job.path, {}).get("out_of_memory")]
+        if crowded and not self.monitor.stopping:
+            self._retry_smaller(task.pack, crowded)
+        for job in (job for job in task.pack.jobs if job not in crowded):
             folder, result = RunFolder(job.path), results.get(job.path)
             if result is None and folder.is_finished(job.config["steps"]):
-                result = folder.result()
-            if result is not None and result["status"] != "interrupted":
+                result = folder.progress()
+            if result is not None and (result["status"] != "interrupted" or result["error"]):
                 self.results[job.path] = result
-            elif self.monitor.stopping:
-                continue
-            elif (again := task.pack.alone(job)).retries <= self.hardware.retries:
-                self.bar.say(f"Retrying {job.title}: {cause}.")
-                self.waiting.append(again)
-            else:
-                self.results[job.path] = _give_up(job, f"{cause}, in the last of {again.retries} tries")
+            elif not self.monitor.stopping:
+                self._retry_alone(task.pack, job, cause)
+
+    def _retry_alone(self, pack: Pack, job: Job, cause: str) -> None:
+        if (again := pack.alone(job)).retries <= self.hardware.retries:
+            self.bar.say(f"Retrying {job.title}: {cause}.")
+            self.waiting.append(again)
+        else:
+            self.results[job.path] = _give_up(job, f"{cause}, in the last of {again.retries} tries")
+
+    def _retry_smaller(self, pack: Pack, jobs: list[Job]) -> None:
+        """Try again the members that ran out of GPU memory."""
+        if self.hardware.slurm is None:  # side by side, the halves would need as much as the whole
+            self.capacity = replace(self.capacity, processes=min(self.capacity.processes, len(self.running) + 1))
+        if len(jobs) == 1:
+            return self._retry_alone(pack, jobs[0], "it ran out of GPU memory")
+        self.bar.say(f"Retrying {len(jobs)} jobs in two smaller packs: theirs ran out of GPU memory.")
+        half = len(jobs) // 2
+        self.waiting += [replace(pack, jobs=tuple(part)) for part in (jobs[:half], jobs[half:])]
 
     def _show(self, done_already: int, elapsed: float) -> None:
         def left(pack: Pack, beat: Beat | None = None) -> int:
@@ -146,7 +166,7 @@ class Schedule:
 
         remaining = sum(map(left, self.waiting)) + sum(left(task.pack, task.beat) for task in self.running)
         share = 1 - remaining / max(1, self.total)
-        failed = sum(result["status"] != "finished" for result in self.results.values())
+        failed = sum(map(has_failed, self.results.values()))
         running = sum(len(task.pack.jobs) for task in self.running if not task.queued())
         waiting = len(self.before) - len(self.results) - running
         done = done_already + len(self.results) - failed
@@ -157,7 +177,7 @@ class Schedule:
 def _give_up(job: Job, cause: str) -> dict[str, Any]:
     """Record the failure of a job that could not record it itself."""
     folder = RunFolder(job.path)
-    result = (folder.result() or {"steps": 0}) | {"status": "failed", "error": cause}
+    result = {"steps": 0} | folder.progress() | {"status": "failed", "error": cause}
     with suppress(OSError, BadInput), locked(job.path, wait=5):
         folder.write_result(result)
         folder.note(f"The sweep gave up on this job: {cause}.")

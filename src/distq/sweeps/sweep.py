@@ -1,6 +1,5 @@
 """A sweep from its plan to its summary."""
 
-import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,15 @@ from distq.config.invocation import continuation, shown, sync_hint
 from distq.config.machine import gigabytes
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
-from distq.reports.progress import Bar
+from distq.reports.progress import Bar, ignore_output_errors
 from distq.settings import Settings
-from distq.storage.folder import RunFolder, locked
+from distq.storage.folder import InUse, RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
 from distq.sweeps.local import Local
 from distq.sweeps.packing import Capacity, Pack, make_packs
 from distq.sweeps.plan import Plan, Request, make_plan
-from distq.sweeps.schedule import Schedule
+from distq.sweeps.schedule import Schedule, has_failed
 from distq.sweeps.slurm import Slurm
 from distq.training.monitor import Monitor
 
@@ -29,6 +28,7 @@ class Sweep:
     def __init__(self, folder: Path, name: str | None, resources: ExitStack) -> None:
         self.folder, self.resources = folder, resources
         self.command = continuation(folder, name, "multirun", "hydra.sweep.dir")
+        ignore_output_errors()
         self.bar, self.monitor = Bar(), Monitor()
         self.jobs: dict[Path, Job] = {}
         self.results: dict[Path, dict[str, Any]] = {}
@@ -48,24 +48,36 @@ class Sweep:
         """Write the report, sum up, and return the exit code."""
         if self.shared is None:
             raise BadInput("every job of the sweep is impossible")
+        page = self._report(self.shared)
+        if hint := sync_hint(self.folder, "*/wandb/offline-run-*"):
+            self.bar.say(hint)
+        failed = {path: result for path, result in self.results.items() if has_failed(result)}
+        for path, result in failed.items():
+            log = RunFolder(path).log
+            details = f"\n  log: {shown(log)}" if log.exists() else ""
+            self.bar.say(f"FAILED {self.jobs[path].title}: {result['error']}{details}")
+        finished = sum(result["status"] == "finished" for result in self.results.values())
+        self.bar.say(f"{finished} of {len(self.jobs)} jobs finished, {len(failed)} failed.")
+        if finished < len(self.jobs) or page is None:
+            self.bar.say(f"To continue: {self.command}")
+        if page is not None:
+            self.bar.say(f"Report: {shown(page)}")
+        return 128 + self.monitor.stopping if self.monitor.stopping else int(bool(failed) or page is None)
+
+    def _report(self, settings: Settings) -> Path | None:
+        """The report's page, if it could be written."""
         with imports.lasting():
             from distq.reports.report import write_report
             from distq.sweeps.summary_run import log_summary
 
-        report = write_report([self.folder], self.folder / "report")
+        try:
+            report = write_report([self.folder], self.folder / "report")
+        except (OSError, BadInput) as error:
+            self.bar.say(f"The report could not be written: {error}")
+            return None
         self.bar.say(report.printable)
-        log_summary(report, self.folder, self.shared.logger, self.bar.say)
-        failed = {path: result for path, result in self.results.items() if result["status"] != "finished"}
-        finished = len(self.results) - len(failed)
-        if hint := sync_hint(self.folder, "*/wandb/offline-run-*"):
-            self.bar.say(hint)
-        for path, result in failed.items():
-            self.bar.say(f"FAILED {self.jobs[path].title}: {result['error']}\n  log: {shown(RunFolder(path).log)}")
-        self.bar.say(f"{finished} of {len(self.jobs)} jobs finished, {len(failed)} failed.")
-        if finished < len(self.jobs):
-            self.bar.say(f"To continue: {self.command}")
-        self.bar.say(f"Report: {shown(report.folder / 'index.html')}")
-        return 128 + self.monitor.stopping if self.monitor.stopping else int(bool(failed))
+        log_summary(report, self.folder, settings.logger, self.bar.say)
+        return report.folder / "index.html"
 
     def _train(self, plan: Plan) -> None:
         settings = next(iter(plan.needs.values())).settings
@@ -80,27 +92,32 @@ class Sweep:
         capacity = Capacity.of(hardware)
         packs = make_packs(todo, plan.needs, capacity)
         self._announce(plan, packs, capacity)
-        with self.bar, self.monitor.listening(signal.SIGINT, signal.SIGTERM):
+        with self.bar, self.monitor.listening():
             schedule = Schedule(packs, workers.start, capacity, hardware, self.monitor, self.bar)
             self.results |= schedule.run(done_already=len(self.jobs) - len(todo))
 
     def _needs_work(self, job: Job) -> bool:
-        """Also puts its config in its folder, from which a report learns how many steps are planned."""
+        """Also puts its config in its folder, from which a report learns what is planned."""
         folder = RunFolder(job.path)
         try:
             folder.admit(job.config)
-            if finished := folder.is_finished(job.config["steps"]):
-                result = self.results[job.path] = folder.result() or {}
+            edited = folder.edited_code(job.config)
+            if folder.is_finished(job.config["steps"]):
+                result = self.results[job.path] = folder.progress()
                 if (code := result["versions"]["code"]) != versions()["code"]:
                     self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
-        except BadInput as error:
+                if edited:
+                    self.bar.say(f"Finished under another version of {edited}, and kept: {job.title}")
+                return False
+            if edited:
+                self.bar.say(f"Began under another version of {edited}, so its resume is not exact: {job.title}")
+            if folder.last_finished() is None:  # a finished job stays as it is until it trains again
+                with suppress(InUse), locked(job.path):  # the worker waits for a folder that is in use
+                    folder.write_config(job.config)
+        except (BadInput, OSError) as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False
-        # Whoever holds the folder now, the worker waits for it and says so if it stays held.
-        with suppress(BadInput), locked(job.path):
-            if not finished or (folder.config() or {}).get("steps") != job.config["steps"]:
-                folder.write_config(job.config)
-        return not finished
+        return True
 
     def _announce(self, plan: Plan, packs: list[Pack], capacity: Capacity) -> None:
         todo = sum(len(pack.jobs) for pack in packs)

@@ -33,8 +33,11 @@ class Monitor:
         """Tell the user something."""
 
     @contextmanager
-    def listening(self, *signals: signal.Signals) -> Iterator[None]:
-        """Turn these signals into a request to stop, which training honours between two steps."""
+    def listening(self, *more: signal.Signals) -> Iterator[None]:
+        """Turn Ctrl-C, SIGTERM, a hang-up and `more` into a request to stop, which is honoured between two steps."""
+        signals = {signal.SIGINT, signal.SIGTERM, *more}
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signals.add(signal.SIGHUP)
 
         def stop(number: int, frame: FrameType | None) -> None:
             self.stopping = number

@@ -68,15 +68,15 @@ def train(jobs: Sequence[Job], device: torch.device, threads: int, monitor: Moni
 
 
 def _train_together(runs: list[Run], device: torch.device, mirrors: Mirrors, monitor: Monitor) -> None:
-    for run in runs:
-        with run.guard(run.saved_step):
-            run.begin(mirrors.make(run.job, run.settings.logger))
     try:
         # A member that cannot start would leave a hole in the pack, so the rest are assembled again.
         while live := [run for run in runs if run.error is None]:
             with ExitStack() as stack:
                 examiner = _assemble(live, device, monitor, stack)
                 if len(examiner.data.live()) == len(live):
+                    for run in live:
+                        with run.guard(run.saved_step):
+                            run.begin(mirrors.make(run.job, run.settings.logger))
                     return _fit(examiner, device)
     except FAILURES as error:
         for run in runs:

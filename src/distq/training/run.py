@@ -5,11 +5,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+import torch
 
 from distq.errors import BadInput, NotFinite
 from distq.settings import Settings
-from distq.storage import checkpoint
+from distq.storage import checkpoint, provenance
 from distq.storage.folder import Curve, Row, RunFolder
 from distq.storage.identity import versions
 from distq.storage.job import Job
@@ -29,15 +32,14 @@ class History:
     learning_steps: int = 0
     restarts: int = 0  # resumes at which an environment did not repeat itself
     arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
+    user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
 
 
 class Run:
     def __init__(self, job: Job) -> None:
         """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
         self.job, self.folder, self.settings = job, RunFolder(job.path), Settings.parse(job.config)
-        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
-        self.history = History(**self.saved["history"]) if self.saved else History()
-        self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
+        self.read_checkpoint()
         if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
             raise BadInput(
                 f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
@@ -51,12 +53,20 @@ class Run:
         }
         self.error: str | None = None
         self.mirror = Mirror()
+        self.begun = False  # until then, a folder that has a checkpoint is only read
+
+    def read_checkpoint(self) -> None:
+        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
+        self.history = History(**self.saved["history"]) if self.saved else History()
+        earlier = provenance.recorded(self.saved["history"]) if self.saved else []
+        self.history.user_code = provenance.extended(earlier, self.job.config)
+        self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
 
     def begin(self, mirror: Mirror) -> None:
-        """Put the folder back to its checkpoint, for training to go on from there."""
-        self.mirror, self.clock = mirror, time.perf_counter()
+        """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
+        self.begun, self.mirror, self.clock = True, mirror, time.perf_counter()
+        self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
-        self.report()
         self.curve = Curve(self.folder, self.history.rows)
         mirror.open(self.history.rows)
 
@@ -64,10 +74,14 @@ class Run:
         self.curve.append(row)
         self.mirror.log(row)
 
+    def add_picture(self, path: Path) -> None:
+        self.mirror.picture(path)
+
     def tick(self) -> None:
-        """Bring `history.seconds` up to now."""
+        """Bring the history's seconds and its record of the user's code up to now."""
         self.clock, before = time.perf_counter(), self.clock
         self.history.seconds += self.clock - before
+        self.history.user_code = provenance.extended(self.history.user_code, self.job.config)
 
     def report(self, **changes: Any) -> None:
         """Write `result.json`."""
@@ -77,9 +91,10 @@ class Run:
             **changes,
             "seconds": history.seconds,
             "steps_per_second": speed,
-            "exact_resume": not history.restarts and len(history.arithmetic) <= 1,
+            "exact_resume": not history.restarts and len(history.arithmetic) <= 1 and len(history.user_code) <= 1,
             "swept": list(self.job.swept),
             "versions": versions(),
+            "user_code": history.user_code,
         }
         self.folder.write_result(self.result)
 
@@ -87,9 +102,15 @@ class Run:
         """Give up on this run alone. Its last checkpoint stays as it is."""
         explained = isinstance(error, NotFinite | BadInput)
         self.error = f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
-        self.result |= {"status": "failed", "error": self.error}
+        untouched = self.saved is not None and not self.begun
+        if untouched and isinstance(error, BadInput):
+            self.result |= {"status": "refused", "error": str(error)}
+            return
+        self.result |= {"status": "failed", "error": self.error, "out_of_memory": _is_out_of_memory(error)}
         with suppress(OSError):  # the failure may be a full disk
-            self.report()
+            if not untouched:
+                self.report()
+                self.folder.write_config(self.job.config)
             self.folder.note("".join(traceback.format_exception(error)))
 
     @contextmanager
@@ -98,3 +119,9 @@ class Run:
             yield
         except FAILURES as error:
             self.fail(error, step)
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's allocator has an error of its own. CUDA and cuBLAS say it in their text."""
+    texts = ("CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in texts)

@@ -1,0 +1,101 @@
+"""A folder keeps what it has earned."""
+
+import signal
+
+import pytest
+from running import TINY, StopAt, command, merged, outcome, result, train
+from toys import toy
+
+from distq.storage.folder import RunFolder
+from distq.training.monitor import Monitor
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"), [("pipe", (0, "finished", 300)), ("terminal", (129, "interrupted", 150))]
+)
+def test_a_broken_pipe_or_a_closed_terminal_loses_no_step(tmp_path, output, ending):
+    overrides = f"env=gym env.id=mishaps:LostOutput-v0 +env.kwargs.output={output} checkpoint.every=0 name=run"
+    code = command(tmp_path, "train", *merged(TINY, overrides)).code
+    found = result(tmp_path / "outputs/run")
+    assert (code, found["status"], found["steps"]) == ending
+
+
+def test_under_nohup_a_hang_up_stops_nothing():
+    monitor, usual = Monitor(), signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with monitor.listening():
+        signal.raise_signal(signal.SIGHUP)
+    signal.signal(signal.SIGHUP, usual)
+    assert not monitor.stopping
+
+
+def test_a_score_stays_until_a_longer_run_has_its_own(tmp_path):
+    overrides = f"{toy('Trouble', trouble='raise', at=100, marker=tmp_path / 'marker')} env.num_envs=2"
+    folder = RunFolder(tmp_path / "run")
+    score = train(folder.path, f"{overrides} steps=101")["eval_return_mean"]
+    for monitor, status in [(StopAt(120), "interrupted"), (None, "failed")]:
+        assert train(folder.path, f"{overrides} steps=500", monitor)["status"] == status
+        earned = folder.last_finished()
+        assert (earned["eval_return_mean"], earned["planned_steps"], earned["steps"]) == (score, 101, 102)
+    train(folder.path, f"{overrides} steps=500")
+    assert folder.last_finished() == result(folder.path) | {"planned_steps": 500}
+
+
+@pytest.mark.parametrize("lost", ["replay/frames-*", "resume.pt"])
+@pytest.mark.parametrize("how", ["deleted", "cut short"])
+def test_more_steps_for_a_damaged_checkpoint_are_refused_and_change_nothing(tmp_path, lost, how):
+    train(tmp_path, "steps=100")
+    path = next((tmp_path / "checkpoints").glob(lost))
+    path.unlink() if how == "deleted" else path.write_bytes(path.read_bytes()[:20])
+    before, found = contents(tmp_path), train(tmp_path)
+    assert (found["status"], path.name in found["error"]) == ("refused", True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"format": 1, "sta', b"{}", b"[]", b"\xff\x00"])
+def test_a_damaged_result_is_rebuilt_from_the_checkpoint(tmp_path, damage):
+    train(tmp_path, "steps=120")
+    before = outcome(tmp_path)
+    (tmp_path / "result.json").write_bytes(damage)
+    train(tmp_path, "steps=120")
+    assert outcome(tmp_path) == before
+
+
+def test_weights_are_not_trained_over_when_their_result_and_checkpoint_are_gone(tmp_path):
+    train(tmp_path, "steps=100")
+    (tmp_path / "result.json").unlink()
+    (tmp_path / "checkpoints/resume.pt").unlink()
+    before = contents(tmp_path)
+    assert [train(tmp_path, overrides)["status"] for overrides in ("steps=100", "seed=1")] == ["refused"] * 2
+    assert contents(tmp_path) == before
+
+
+def test_a_folder_holds_one_kind_of_work(tmp_path):
+    outputs = tmp_path / "outputs"
+    assert command(tmp_path, "exact", "env=coin", "name=exact").code == 0
+    train(outputs / "trained", "steps=50")
+    before = contents(outputs)
+    assert command(tmp_path, "train", *merged(TINY, "env=coin name=exact")).code == 2
+    assert command(tmp_path, "exact", "env=coin", "name=trained").code == 2
+    assert "holds other runs" in train(outputs)["error"]
+    assert contents(outputs) == before
+
+
+@pytest.mark.parametrize(("flags", "parent"), [((), "outputs"), (("-m",), "multirun")])
+def test_a_place_that_cannot_be_written_is_refused_in_one_line(tmp_path, flags, parent):
+    (tmp_path / parent).touch()  # permissions would not stop a test that runs as root
+    ended = command(tmp_path, "train", *flags, *merged(TINY))
+    assert (ended.code, len(ended.text.splitlines()), parent in ended.text) == (2, 1, True)
+
+
+def test_a_run_continued_across_an_edit_of_its_environments_file_is_not_exact(tmp_path):
+    file = tmp_path / "data.csv"
+    overrides = toy("Trouble", marker=file)
+    file.write_text("1")
+    assert train(tmp_path / "run", f"{overrides} steps=100")["exact_resume"]
+    file.write_text("100")
+    found = train(tmp_path / "run", overrides)
+    assert (found["exact_resume"], len(found["user_code"])) == (False, 2)
