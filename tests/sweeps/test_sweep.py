@@ -134,8 +134,7 @@ def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_called_off(tmp_
 def test_a_full_disk_fails_the_jobs_and_leaves_the_summary(tmp_path):
     sweep(tmp_path, "seed=0,1 steps=50").wait()
     first, second = jobs(tmp_path)
-    (first / "result.json").unlink()
-    (first / ".config.yaml.partial").symlink_to("/dev/full")
+    (first / ".result.json.partial").symlink_to("/dev/full")
     (second / "checkpoints/.resume.pt.partial").symlink_to("/dev/full")
     ended = sweep(tmp_path, "seed=0,1 steps=100").wait()
     assert (ended.code, "Traceback" in ended.text) == (1, False)

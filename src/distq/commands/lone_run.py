@@ -43,13 +43,15 @@ class Display(Monitor):
         self.bar.say(text)
 
 
-def train_alone(config: dict[str, Any], overrides: Sequence[str], path: Path) -> float:
+def train_alone(
+    config: dict[str, Any], overrides: Sequence[str], path: Path, origin: dict[str, Any] | None = None
+) -> float:
     """Returns the score. A run that fails or is interrupted exits with a non-zero code."""
     checked = Preflight().check(config)
     settings, folder = checked.settings, RunFolder(path)
     if settings.hardware.slurm is not None:
         raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
-    job = Job(settings.dump(), path)
+    job = Job(settings.dump(), path, origin=origin)
     folder.admit(job.config)
     device, threads = machine.devices(settings.hardware)[0], checked.threads()
 

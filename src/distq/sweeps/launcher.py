@@ -61,7 +61,7 @@ class SweepLauncher(Launcher):
         if self.sweeps.current is None:
             self.sweeps.current = Sweep(folder, self.config.name, self.sweeps)
         sweep = self.sweeps.current
-        outcomes = sweep.run(requests)
+        outcomes = sweep.run(sweep.plan(requests))
         if sweep.monitor.stopping:
             raise SweepStopped
         return [_returned(outcome, overrides) for outcome, overrides in zip(outcomes, job_overrides, strict=True)]

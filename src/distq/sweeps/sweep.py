@@ -34,12 +34,15 @@ class Sweep:
         self.results: dict[Path, dict[str, Any]] = {}
         self.shared: Settings | None = None  # any job's settings, for what the whole sweep has in common
 
-    def run(self, requests: list[Request]) -> list[dict[str, Any] | None]:
-        """Each request's result, or None for an impossible one."""
+    def plan(self, requests: list[Request]) -> Plan:
         local = requests[0].config.get("hardware", {}).get("slurm") is None
         plan = make_plan(requests, self.folder, Preflight(local))
         for cell, cause in plan.impossible.items():
             self.bar.say(f"Skipping {cell or 'the job'}: {cause}")
+        return plan
+
+    def run(self, plan: Plan) -> list[dict[str, Any] | None]:
+        """Each request's result, or None for an impossible one."""
         if plan.jobs:
             self._train(plan)
         return [self.results.get(path, {"status": "interrupted"}) if path else None for path in plan.cells]
@@ -101,23 +104,24 @@ class Sweep:
         folder = RunFolder(job.path)
         try:
             folder.admit(job.config)
-            edited = folder.edited_code(job.config)
-            if folder.is_finished(job.config["steps"]):
-                result = self.results[job.path] = folder.progress()
-                if (code := result["versions"]["code"]) != versions()["code"]:
-                    self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
-                if edited:
-                    self.bar.say(f"Finished under another version of {edited}, and kept: {job.title}")
-                return False
-            if edited:
-                self.bar.say(f"Began under another version of {edited}, so its resume is not exact: {job.title}")
-            if folder.last_finished() is None:  # a finished job stays as it is until it trains again
-                with suppress(InUse), locked(job.path):  # the worker waits for a folder that is in use
+            # The worker waits for a folder that is in use, and meets a full disk itself.
+            with suppress(InUse, OSError), locked(job.path):
+                if folder.last_finished() is None:  # a finished job keeps its config until it trains again
                     folder.write_config(job.config)
+                job.write_origin()
         except (BadInput, OSError) as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False
-        return True
+        finished = folder.is_finished(job.config["steps"])
+        if edited := folder.edited_code(job.config):
+            state = "Finished" if finished else "Begun"
+            self.bar.say(f"{state} under another version of {edited}, and kept: {job.title}")
+        if not finished:
+            return True
+        result = self.results[job.path] = folder.progress()
+        if (code := result["versions"]["code"]) != versions()["code"]:
+            self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
+        return False
 
     def _announce(self, plan: Plan, packs: list[Pack], capacity: Capacity) -> None:
         todo = sum(len(pack.jobs) for pack in packs)

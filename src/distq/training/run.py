@@ -67,6 +67,7 @@ class Run:
         self.begun, self.mirror, self.clock = True, mirror, time.perf_counter()
         self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
+        self.job.write_origin()
         self.curve = Curve(self.folder, self.history.rows)
         mirror.open(self.history.rows)
 
