@@ -2,7 +2,7 @@ name: slurm
 accelerator: cpu  # gpu asks Slurm for one
 threads: 1
 jobs: 100  # in the queue at once
-slurm:  # arguments of submitit's SlurmExecutor; add others with +
+slurm:  # flags of sbatch; add others with +
   partition: null
   account: null
   time: 240  # minutes, after which a job saves and is requeued

@@ -42,3 +42,12 @@ def test_a_killed_job_is_retried_and_a_failed_one_is_named(tmp_path):
     assert "FAILED env.kwargs.trouble=raise seed=0: RuntimeError" in ended.text
     assert "Retrying env.kwargs.trouble=SIGKILL" in ended.text
     assert "1 of 3 jobs finished" in ended.text
+
+
+def test_a_sweep_inside_an_allocation_runs_with_the_users_own_memory_flag(tmp_path, monkeypatch):
+    outer = {"SLURM_JOB_ID": "999", "SLURM_MEM_PER_NODE": "64000", "SLURM_CPU_BIND": "mask_cpu:0xF0000"}
+    for name, value in (outer | {"SQUEUE_STATES": "FAILED"}).items():
+        monkeypatch.setenv(name, value)
+    ended = sweep(tmp_path, "+hardware.slurm.mem_per_cpu=2G hardware.slurm.time=1:00:00").wait()
+    assert (ended.code, "Retrying" in ended.text) == (0, False), ended.text
+    assert sweep(tmp_path, "name=typo +hardware.slurm.partiton=test").wait().code == 2
