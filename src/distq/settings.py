@@ -119,9 +119,12 @@ class Settings(Section):
 
     def caveat(self) -> str | None:
         """What to tell a user who expects this run to learn."""
-        if self.steps > (warm_up := self.agent.learning_starts):
+        warm_up, period = self.agent.learning_starts, self.agent.train_every
+        last_step = self.steps + -self.steps % self.env.num_envs
+        if last_step >= warm_up + period:
             return None
-        return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}."
+        also = f" and agent.train_every={period}" if self.steps > warm_up else ""
+        return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
 
     def epsilon(self, step: int) -> float:
         """The chance of a random action. In an n-step return it would change a fixed policy's Z."""

@@ -1,6 +1,10 @@
-"""What this machine has to offer."""
+"""What this machine has to offer, within the limits of the job or container that we run in."""
 
 import os
+import re
+import sys
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -9,39 +13,81 @@ import torch
 from distq.errors import BadInput
 from distq.settings import Hardware
 
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+
 
 def cores() -> int:
     """The cores that this process may use."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup("cpu.max")
-    return max(1, min(allowed, quota[0] // quota[1])) if quota else allowed
+    limits = [_numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") for group in _cgroups("cpu")]
+    return max(1, min([allowed, *(limit[0] // limit[1] for limit in limits if len(limit) == 2 and limit[0] > 0)]))
 
 
 def total_memory() -> int:
-    return min([psutil.virtual_memory().total, *_cgroup("memory.max")])
+    names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+    limits = [limit for group in _cgroups("memory") for limit in _numbers(group, *names)]
+    return min([psutil.virtual_memory().total, *limits])
 
 
 def free_memory() -> int:
-    return min(psutil.virtual_memory().available, total_memory())
+    return min(psutil.virtual_memory().available, total_memory() - psutil.Process().memory_info().rss)
 
 
 def devices(hardware: Hardware) -> list[torch.device]:
-    """The GPUs to use, or else the CPU."""
+    """The GPUs to use, or else the CPU. With `accelerator=cpu`, CUDA is never asked."""
     # The count alone includes cards whose driver is too old for this PyTorch.
     count = torch.cuda.device_count() if hardware.accelerator != "cpu" and torch.cuda.is_available() else 0
-    if hardware.accelerator == "gpu" and not count:
+    faults = [_missing_kernels(index) for index in range(count)]
+    if hardware.accelerator == "gpu" and all(faults):
         cause = "PyTorch finds none that it can use" if torch.version.cuda else "this PyTorch was built without CUDA"
-        raise BadInput(f"hardware={hardware.name} asks for a GPU, but {cause}. Use hardware=cpu.")
-    return [torch.device("cuda", index) for index in range(count)] or [torch.device("cpu")]
+        raise BadInput(
+            f"hardware={hardware.name} asks for a GPU, but {faults[0] if faults else cause}. Use hardware=cpu."
+        )
+    usable = [torch.device("cuda", index) for index, fault in enumerate(faults) if not fault]
+    for fault in filter(None, faults):
+        _say_once(f"Note: {fault}, so distq uses {'the other GPUs' if usable else 'the CPU'}.")
+    return usable or [torch.device("cpu")]
 
 
 def gigabytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB"
 
 
-def _cgroup(name: str) -> list[int]:
-    """A container's limit, or nothing where there is none."""
-    try:
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+def _missing_kernels(index: int) -> str | None:
+    """Machine code (`sm`) runs on later cards of its own generation, and PTX (`compute`) on all later cards."""
+    card, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
+    targets = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))
+    for kind, major, minor in targets:
+        if (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0]):
+            return None
+    if not targets:  # not an NVIDIA build
+        return None
+    name = torch.cuda.get_device_name(index)
+    return f"this PyTorch has no kernels for the {name} (sm_{card[0]}{card[1]}), only for {', '.join(built)}"
+
+
+@cache
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _cgroups(controller: str) -> list[Path]:
+    """This process's group and those above it, since each one's limit applies. Slurm limits the job, not the task."""
+    groups = []
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            root = CGROUPS / controller if controllers else CGROUPS  # v1 has a tree for each controller
+            own = Path(path.lstrip("/"))
+            groups += [root / group for group in [own, *own.parents]]
+    return groups
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """What these files hold. Those of the other cgroup version are absent, and `max` means no limit."""
+    numbers = []
+    for name in names:
+        with suppress(OSError, ValueError):
+            numbers += [int(word) for word in (group / name).read_text().split()]
+    return numbers

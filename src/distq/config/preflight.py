@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from distq.config import machine
+from distq.config import limits, machine
 from distq.envs.spaces import Spaces
 from distq.errors import Impossible
 from distq.heads.support import Bounds
@@ -16,6 +16,7 @@ from distq.networks.network import SMALL_WEIGHTS, Network
 from distq.policies.base import FilePolicy
 from distq.replay.memory import footprint
 from distq.settings import Settings
+from distq.storage.provenance import provenance
 
 COPIES = 6  # online, target, two gradients and Adam's two moments
 
@@ -41,11 +42,14 @@ class Preflight:
         self.networks: dict[str, tuple[int, bool]] = {}
 
     def check(self, config: dict[str, Any]) -> Checked:
+        limits.refuse_oversized(config)
         settings = Settings.parse(config)
+        limits.refuse_endless_lookahead(settings)
         if (env := repr(settings.env)) not in self.spaces:
             with warnings.catch_warnings(action="ignore"):
                 self.spaces[env] = settings.env.spaces()
         spaces = self.spaces[env]
+        provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts
         if isinstance(policy := settings.policy, FilePolicy):
             policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
             policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
@@ -57,11 +61,7 @@ class Preflight:
             machine.devices(settings.hardware)
             _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity))
             _fit("network.hidden, head.num_atoms", "the network", 4 * COPIES * weights)
-            _fit(
-                "agent.batch_size",
-                "a batch",
-                16 * settings.agent.batch_size * spaces.frame_stack * spaces.frame_bytes,
-            )
+            _fit("agent.batch_size, head.num_atoms", "a batch", limits.batch_bytes(settings, spaces))
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps)) + 4 * COPIES * weights
         memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small=weights < SMALL_WEIGHTS and not convolves)

@@ -15,7 +15,7 @@ def advise(grid: Tensor, seen: Bounds, rows: list[Row], discount: float) -> dict
     """A `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
 
     Clipping takes `support/lost_mean` off every target. Bootstrapping repeats the loss, so it biases
-    the values by about that over 1 − `discount`.
+    the values by up to that over 1 − `discount`. The message leaves the figure to the evaluation, which measures it.
     """
     lost = [row["support/lost_mean"] for row in rows if "support/lost_mean" in row]
     if not lost:
@@ -27,7 +27,8 @@ def advise(grid: Tensor, seen: Bounds, rows: list[Row], discount: float) -> dict
     # An untrained softmax has mass on the end atoms, which is clipped too. So the returns must agree.
     if (bias > slack and seen.high > high) or (bias < -slack and seen.low < low):
         problem = "clipped"
-        message = f"The support [{low:g}, {high:g}] clips the targets, which biases values by about {-bias:+.2g}."
+        side = "low" if bias > 0 else "high"
+        message = f"The support [{low:g}, {high:g}] clips the targets, so the learned values are too {side}."
         seen = (
             Bounds(min(seen.low, low + bias), seen.high) if bias < 0 else Bounds(seen.low, max(seen.high, high + bias))
         )
