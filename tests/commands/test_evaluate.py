@@ -2,7 +2,8 @@ import json
 
 import pytest
 from PIL import Image
-from running import command, train
+from rough import rough
+from running import TINY, command, merged, train
 
 
 @pytest.mark.parametrize(
@@ -45,5 +46,42 @@ def test_bad_input_is_refused(tmp_path):
         ("none", "there is no none/"),
     ]:
         ended = command(tmp_path, "evaluate", *arguments.split())
+        assert (ended.code, len(ended.text.splitlines())) == (2, 1)
+        assert words in ended.text
+
+
+def evaluated(tmp_path, *arguments, **environment):
+    ended = command(tmp_path, "evaluate", "run", "--out", "out", *arguments, **environment)
+    assert ended.code == 0, ended.text
+    return json.loads((tmp_path / "out/evaluation.json").read_text())["mean"], ended.text
+
+
+@pytest.mark.parametrize(("name", "cause"), [("Unlit", "render() gave None"), ("Modeless", "takes no render_mode")])
+def test_an_environment_that_cannot_render_is_scored_and_filmed_without_its_screen(tmp_path, name, cause):
+    train(tmp_path / "run", f"{rough(name)} steps=10")
+    score, text = evaluated(tmp_path)
+    assert (score, Image.open(tmp_path / "out/video.gif").size) == (1, (300, 280))
+    assert cause in text
+
+
+def test_an_environment_that_is_black_under_the_dummy_driver_is_seen(tmp_path):
+    train(tmp_path / "run", f"{rough('Road')} steps=10")
+    evaluated(tmp_path, SDL_VIDEODRIVER="dummy")
+    assert Image.open(tmp_path / "out/video.gif").convert("RGB").getpixel((100, 100)) == (200, 200, 200)
+
+
+def test_another_seed_plays_the_task_that_the_runs_constructor_drew(tmp_path):
+    trained = train(tmp_path / "run", f"{rough('Noisy', source='constructor')} steps=10 seed=3")
+    assert evaluated(tmp_path, "seed=4", "--video-steps", "0")[0] == pytest.approx(trained["eval_return_mean"])
+
+
+def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "price.txt").write_text("7")
+    (home / "shop.py").write_text("import rough")
+    overrides = f"{rough('Priced', path='price.txt')} env.id=shop:Priced-v0 steps=10 hydra.run.dir=../run"
+    assert command(home, "train", *merged(TINY, overrides), PYTHONPATH=str(home)).code == 0
+    for path, words in [(home, "'price.txt'. A relative path"), (tmp_path, "'shop'. Install it, or add its folder")]:
+        ended = command(tmp_path, "evaluate", "run", PYTHONPATH=str(path))
         assert (ended.code, len(ended.text.splitlines())) == (2, 1)
         assert words in ended.text

@@ -2,10 +2,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from rough import rough
 from running import checked
 from scipy.stats import wasserstein_distance
 
 from distq import wasserstein
+from distq.exact.mdp import MDP
 from distq.exact.solver import Operator, truth
 from distq.maths.distribution import Distribution, midpoints
 
@@ -92,3 +94,12 @@ def test_the_bias_from_clipping_is_measured():
     solution = found.solve()
     assert torch.isclose(solution.z.mean(), torch.tensor(4.0).double(), atol=1e-4)
     assert found.clipping_bias(solution) == pytest.approx(4 - 10, rel=0.01)
+
+
+def test_a_table_counts_only_if_the_steps_follow_it():
+    def mdp(wrapper):
+        found = checked(rough("wrapped", wrapper=wrapper, inside="CliffWalking-v1"))
+        return MDP.of(found.settings.env, found.spaces, 0.9)
+
+    assert mdp("RecordEpisodeStatistics").reward.max() == -1
+    assert mdp("doubled") is None

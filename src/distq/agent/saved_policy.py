@@ -21,7 +21,7 @@ class Saved(FilePolicy):
             agent = load(Path(self.path))
         except BadInput as error:
             raise BadInput(f"policy.path: {error}") from error
-        if agent.spaces != spaces:
+        if not spaces.fits(agent.spaces):
             raise BadInput(f"policy.path: {self.path} was trained on other observations or actions")
         return agent.saved
 

@@ -33,17 +33,19 @@ def main() -> None:
         from distq.agent.agent import Agent, load  # PyTorch is slow to import
         from distq.maths.randomness import Stream, derive
         from distq.reports.assessment import assess
+        from distq.settings import Settings
 
         which: Literal["last", "best"] = "best" if arguments.best else "last"
         trained = load(arguments.run, which)
         config = _overridden(trained.saved["config"], arguments.overrides)
-        agent = Agent(trained.saved | {"config": config})
+        # Training's evaluations, which picked the best weights, played other episodes than these.
+        seed = derive(Settings.parse(config).seed, Stream.EVALUATION, 0, 0)
+        # The run's own seed still decides what the environment's constructor draws.
+        agent = Agent(trained.saved | {"config": config | {"seed": trained.settings.seed}})
         folder = arguments.out or arguments.run / "evaluation" / folder_name(",".join([which, *arguments.overrides]))
         print(f"The {which} weights, from step {agent.step:,}, with policy={agent.policy.name}")
         if agent.policy != trained.policy:
             print("Its distributions were learned for another policy, so calibration need not hold.")
-        # Training's evaluations, which picked the best weights, played other episodes than these.
-        seed = derive(agent.settings.seed, Stream.EVALUATION, 0, 0)
         try:
             print(*assess(agent, seed, arguments.video_steps, folder), f"Folder: {folder}", sep="\n")
         except OSError as error:

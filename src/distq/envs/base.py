@@ -1,14 +1,23 @@
 """What every environment option provides."""
 
+import traceback
 from abc import abstractmethod
-from contextlib import closing
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
 
 import gymnasium as gym
 
 from distq.component import Component, Count
+from distq.envs.isolated import Isolated
+from distq.envs.probe import Behaviour, probe
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import BadInput, Impossible, NotFinite
+from distq.maths.randomness import Stream, derive
+
+_BEHAVIOURS: dict[tuple[type, str], Behaviour] = {}
 
 
 class Environment(Component):
@@ -30,10 +39,64 @@ class Environment(Component):
     def make(self, render: bool = False) -> gym.Env:
         """A new environment. With `render`, its `render()` gives RGB arrays."""
 
+    def creator(self) -> Any:
+        """The class or function whose code makes the environment."""
+        return type(self)
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether each copy is known to follow the API, and each episode to depend only on its seed and actions."""
+        return type(self).make.__module__.startswith("distq.")
+
+    @property
+    def needs_own_process(self) -> bool:
+        """Whether the copies of two jobs would disturb each other in one process."""
+        behaviour = self.behaviour()
+        return behaviour.conflict is not None or behaviour.shares_state
+
+    def make_seeded(self, run_seed: int = 0, render: bool = False) -> gym.Env:
+        """A new environment that is safe to play beside other code that draws random numbers."""
+        return self.make(render) if self.is_independent else self._isolated(run_seed, render)
+
     def spaces(self) -> Spaces:
+        with self.explaining(), closing(self.make_seeded()) as env:
+            return Spaces.of(env, self.frame_stack)
+
+    def behaviour(self) -> Behaviour:
+        """The first call in a process plays a user's environment for a moment, so no copy may be open then."""
+        if (key := (type(self), repr(self))) not in _BEHAVIOURS:
+            with self.explaining():
+                _BEHAVIOURS[key] = Behaviour() if self.is_independent else probe(self._isolated, self.frame_stack)
+        return _BEHAVIOURS[key]
+
+    def check_trainable(self) -> None:
+        if (conflict := self.behaviour().conflict) and self.num_envs > 1:
+            raise Impossible(f"{self._label}: {conflict}. Use env.num_envs=1, or give each copy its own simulator")
+
+    @property
+    def _label(self) -> str:
+        return f"env.{self.key}={getattr(self, self.key)}"
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn a failure of the environment into one line."""
         try:
-            with closing(self.make()) as env:
-                return Spaces.of(env, self.frame_stack)
-        except Exception as error:
-            kind = "" if isinstance(error, BadInput | gym.error.Error) else f"{type(error).__name__}: "
-            raise BadInput(f"env.{self.key}={getattr(self, self.key)}: {kind}{error}") from error
+            yield
+        except (Exception, SystemExit) as error:
+            raise BadInput(f"{self._label}: {_cause(error)}") from error
+
+    def _isolated(self, run_seed: int = 0, render: bool = False) -> Isolated:
+        return Isolated.build(partial(self.make, render), self.creator(), derive(run_seed, Stream.EPISODES))
+
+
+def _cause(error: BaseException) -> str:
+    text = " ".join(str(error).split())
+    if isinstance(error, BadInput | NotFinite | gym.error.Error):
+        return text
+    if isinstance(error, ModuleNotFoundError):
+        return f"{text.partition('. ')[0]}. Install it, or add its folder to PYTHONPATH"
+    if isinstance(error, FileNotFoundError):
+        return f"{text.rstrip('.')}. A relative path is read from the current folder, {Path.cwd()}"
+    frames = traceback.extract_tb(error.__traceback__)
+    place = next((frame for frame in reversed(frames) if "-packages" not in frame.filename), frames[-1])
+    return f"{type(error).__name__}: {text} ({Path(place.filename).name}, line {place.lineno}, in {place.name})"

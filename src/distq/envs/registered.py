@@ -1,14 +1,19 @@
 """Any environment in Gymnasium's registry."""
 
+from functools import cache
 from typing import Any, ClassVar
 
 import ale_py
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, _find_spec, load_env_creator
 from gymnasium.wrappers import TransformReward
 from pydantic import Field
 
 from distq.component import Count, Number
+from distq.envs.api import number
 from distq.envs.base import Environment
+from distq.envs.generators import Generators
+from distq.errors import BadInput
 
 gym.register_envs(ale_py)
 
@@ -28,4 +33,40 @@ class Registered(Environment):
         env = gym.make(self.id, max_episode_steps=self.time_limit, disable_env_checker=True, **kwargs)
         if self.reward_scale == 1:
             return env
-        return TransformReward(env, lambda reward: float(reward) * self.reward_scale)
+        return TransformReward(env, lambda reward: number(reward, "reward") * self.reward_scale)
+
+    def creator(self) -> Any:
+        return load_entry(self.id)[1]
+
+    @property
+    def is_independent(self) -> bool:
+        spec, creator = load_entry(self.id)
+        own = getattr(creator, "__module__", "").startswith(("gymnasium.envs.", "ale_py."))
+        random_map = (spec.kwargs | self.kwargs).get("map_name", "") is None  # FrozenLake's constructor draws one
+        return super().is_independent and own and not spec.additional_wrappers and not random_map
+
+    def check_trainable(self) -> None:
+        super().check_trainable()
+        spec, creator = load_entry(self.id)
+        kwargs = spec.kwargs | self.kwargs
+        if creator is ale_py.AtariEnv and kwargs.get("obs_type") != "ram" and not spec.additional_wrappers:
+            raise BadInput(
+                f"env.id={self.id} gives single raw frames, which show no motion. "
+                f"Use env=atari env.game={kwargs['game']}, which preprocesses and stacks them"
+            )
+
+
+@cache
+def load_entry(name: str) -> tuple[EnvSpec, Any]:
+    """The registry's entry and what it calls. What their modules draw on import is the same in every process."""
+    with Generators().building(seed=0):
+        spec = _find_spec(name)
+        try:
+            return spec, load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+        except gym.error.DependencyNotInstalled as error:
+            if "Box2D" not in str(error):
+                raise
+            raise BadInput(
+                "needs Box2D, which has no wheel for some machines, such as Linux on arm64. "
+                "Build it with a C++ compiler: pip install swig && pip install box2d-py"
+            ) from error

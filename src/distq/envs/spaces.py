@@ -48,18 +48,31 @@ class Part(Section):
         """(height, width, channel)."""
         return (*self.shape[1:], self.shape[0]) if self.channels_first else (*self.shape, 1)[:3]
 
+    @property
+    def _name(self) -> str:
+        return "the observation" + "".join(f"[{key!r}]" for key in self.path)
+
     def write(self, observation: Any) -> np.ndarray:
-        for key in self.path:
-            observation = observation[key]
-        values = np.array(observation, self.dtype)
+        try:
+            for key in self.path:
+                observation = observation[key]
+            given = np.asarray(observation)
+            values = given.astype(self.dtype)
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise BadInput(f"{self._name} does not match its space ({type(error).__name__}: {error})") from error
         if values.shape != self.shape:
-            raise BadInput(f"the observation has shape {values.shape}, but its space has {self.shape}")
+            raise BadInput(f"{self._name} has shape {values.shape}, but its space has {self.shape}")
+        if given.dtype != values.dtype and self.dtype != "float32" and given.dtype != bool and (values != given).any():
+            raise BadInput(
+                f"{self._name} holds {given[values != given][0]}, which its space's {self.dtype} cannot. "
+                "Declare a float32 Box, or return whole numbers within the space"
+            )
         if self.dtype == "float32" and not isfinite(values.sum(dtype=np.float64)):
             raise NotFinite("an observation is not finite")
         if self.counts:
             entries = zip(values.flat, self.starts, self.counts, strict=True)
             if not all(start <= value < start + count for value, start, count in entries):
-                raise BadInput(f"the observation {values} is outside its space")
+                raise BadInput(f"{self._name} {values} is outside its space")
         return values.ravel().view(np.uint8)
 
     def read(self, data: Tensor) -> Tensor:
@@ -75,6 +88,7 @@ class Spaces(Section):
     action_counts: tuple[int, ...]
     action_starts: tuple[int, ...]
     action_shape: tuple[int, ...]
+    action_dtype: str = "int64"
 
     @classmethod
     def of(cls, env: gym.Env, frame_stack: int = 1) -> Self:
@@ -93,6 +107,7 @@ class Spaces(Section):
             action_counts=counts,
             action_starts=starts,
             action_shape=shape,
+            action_dtype=str(space.dtype),
         )
 
     @property
@@ -108,6 +123,10 @@ class Spaces(Section):
         """Whether an observation is one state's number."""
         return len(self.parts) == 1 and len(self.parts[0].counts) == 1 and self.frame_stack == 1
 
+    def fits(self, trained: "Spaces") -> bool:
+        """Whether an agent that was `trained` on those spaces can act in these."""
+        return self == trained.model_copy(update={"action_dtype": self.action_dtype})
+
     def encode(self, observation: Any) -> np.ndarray:
         """One observation as a new row of bytes."""
         if len(self.parts) == 1:
@@ -119,7 +138,7 @@ class Spaces(Section):
         if not self.action_shape:
             return index + self.action_starts[0]
         digits = np.add(np.unravel_index(index, self.action_counts), self.action_starts)
-        return digits.reshape(self.action_shape)
+        return digits.reshape(self.action_shape).astype(self.action_dtype)
 
     def states(self, observation: Tensor) -> Tensor:
         """Tabular observations (..., 1, byte) as row numbers (...)."""

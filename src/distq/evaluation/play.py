@@ -38,14 +38,23 @@ def play(
     render: bool = False,
 ) -> list[Episode]:
     """Play whole episodes. `watch` sees each game, every action's Z and the action, before each step."""
-    played: list[Episode] = []
+    environment, played = agent.settings.env, []
+    if not environment.is_independent:
+        # One after another on one copy, as the environment's author would play them.
+        def episode_seed(index: int) -> int:
+            return derive(seed, Stream.EPISODES, index, 0)
+
+        with closing(Game(environment, agent.spaces, episode_seed, render, agent.settings.seed)) as game:
+            for index in range(episodes):
+                played += _side_by_side(agent, [game], derive(seed, Stream.EVALUATION, index), pulse, watch)
+        return played
     for first in range(0, episodes, SIDE_BY_SIDE):
         with ExitStack() as stack:
             games = []
             for index in range(first, min(first + SIDE_BY_SIDE, episodes)):
                 pulse()
                 seeds = partial(derive, seed, Stream.EPISODES, index)
-                games.append(stack.enter_context(closing(Game(agent.settings.env, agent.spaces, seeds, render))))
+                games.append(stack.enter_context(closing(Game(environment, agent.spaces, seeds, render))))
             played += _side_by_side(agent, games, derive(seed, Stream.EVALUATION, first), pulse, watch)
     return played
 

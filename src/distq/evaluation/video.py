@@ -1,15 +1,17 @@
 """A game beside each action's distribution, as an animated GIF. It needs no display."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from distq.agent.agent import Agent
 from distq.envs.game import Game
+from distq.errors import BadInput
 from distq.evaluation.play import play
 from distq.maths.distribution import Distribution
 
@@ -30,22 +32,28 @@ class _Enough(Exception):
     pass
 
 
-def record(agent: Agent, seed: int, steps: int, path: Path) -> None:
-    """Up to `steps` of one episode. An environment that cannot be rendered gets the distributions alone."""
-    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-        os.environ.setdefault(driver, "dummy")
-    with closing(agent.settings.env.make()) as env:
-        renders = "rgb_array" in env.metadata.get("render_modes", ())
-    moments: list[_Moment] = []
+def draw_offscreen() -> None:
+    """Call before any environment is made. Some, such as highway-env, draw nothing under SDL's `dummy` driver."""
+    if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":
+        os.environ["SDL_VIDEODRIVER"] = "offscreen"
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
-    def watch(game: Game, z: Distribution, action: int) -> None:
-        screen = _scaled(np.asarray(game.env.render(), np.uint8)) if renders else None
-        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, game.score))
-        if len(moments) >= steps:
-            raise _Enough
 
-    with suppress(_Enough):
-        play(agent, 1, seed, watch=watch, render=renders)
+class Video(NamedTuple):
+    frames: list[Image.Image]
+    missing: str | None  # why it shows the distributions alone
+
+    def save(self, path: Path) -> None:
+        first, *rest = self.frames
+        first.save(path, save_all=True, append_images=rest, duration=60 if len(rest) >= 50 else 300, loop=0)
+
+
+def record(agent: Agent, seed: int, steps: int) -> Video:
+    """Up to `steps` of one episode."""
+    try:
+        moments, missing = _watch(agent, seed, steps, render=True), None
+    except Exception as error:  # rendering is the part of an environment that its author has tried least
+        moments, missing = _watch(agent, seed, steps, render=False), _why_not_rendered(error)
     held = np.concatenate([moment.atoms[moment.probs >= min(0.004, moment.probs.max())] for moment in moments])
     edges = bar_edges(held)
     shown = np.sort(
@@ -53,8 +61,39 @@ def record(agent: Agent, seed: int, steps: int, path: Path) -> None:
             :MOST_ACTIONS
         ]
     )
-    first, *rest = (_frame(agent, moment, step, edges, shown.tolist()) for step, moment in enumerate(moments))
-    first.save(path, save_all=True, append_images=rest, duration=60 if len(moments) > 50 else 300, loop=0)
+    return Video([_frame(agent, moment, step, edges, shown.tolist()) for step, moment in enumerate(moments)], missing)
+
+
+def _watch(agent: Agent, seed: int, steps: int, render: bool) -> list[_Moment]:
+    moments: list[_Moment] = []
+
+    def watch(game: Game, z: Distribution, action: int) -> None:
+        screen = _scaled(_pixels(game.env)) if render else None
+        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, game.score))
+        if len(moments) >= steps:
+            raise _Enough
+
+    with suppress(_Enough):
+        play(agent, 1, seed, watch=watch, render=render)
+    return moments
+
+
+def _why_not_rendered(error: Exception) -> str:
+    if isinstance(error, TypeError) and "unexpected keyword argument 'render_mode'" in str(error):
+        return "the environment's constructor takes no render_mode"
+    if isinstance(error, NotImplementedError):
+        return "the environment has no render()"
+    return str(error) if isinstance(error, BadInput) else " ".join(f"rendering failed with {error!r}".split())
+
+
+def _pixels(env: gym.Env) -> np.ndarray:
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise BadInput('the environment\'s metadata["render_modes"] has no "rgb_array"')
+    pixels = np.asarray(screen := env.render())
+    if pixels.ndim not in (2, 3):
+        raise BadInput(f"render() gave {screen!r:.20}, and not an array (height, width, 3)")
+    unit = pixels.dtype.kind in "fb" and pixels.max() <= 1
+    return (255 * pixels if unit else pixels).astype(np.uint8)
 
 
 def bar_edges(atoms: np.ndarray) -> np.ndarray:

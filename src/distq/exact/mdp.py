@@ -1,9 +1,11 @@
 """A toy-text transition table as tensors, and the Bellman operator on it."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from math import isclose
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +14,8 @@ from distq.envs.base import Environment
 from distq.envs.spaces import Spaces
 from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
+
+CHECKED_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,11 @@ class MDP:
         return cls(probability, following.long(), reward * reward_scale, gamma * (1 - ended), start.double())
 
     @classmethod
-    def of(cls, environment: Environment, spaces: Spaces, gamma: float) -> Self | None:
+    def of(cls, environment: Environment, spaces: Spaces, gamma: float, run_seed: int = 0) -> Self | None:
         """The environment's MDP, if it has numbered states and a table `P`. Time limits play no part."""
         if not spaces.is_tabular or spaces.action_shape:
             return None
-        with closing(environment.make()) as env:
+        with closing(environment.make_seeded(run_seed)) as env:
             raw: Any = getattr(env.unwrapped, "P", None)
             first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
             try:
@@ -54,10 +58,13 @@ class MDP:
                 ]
             except (TypeError, ValueError, LookupError):  # there is no P, or it is something else
                 return None
+            scale = getattr(environment, "reward_scale", 1)
+            if not environment.is_independent and not _follows(env, table, spaces, scale):
+                return None
             start = getattr(env.unwrapped, "initial_state_distrib", None)
             if start is None:
                 start = np.bincount([env.reset(seed=seed)[0] - first for seed in range(100)], minlength=count) / 100
-        return cls.from_table(table, gamma, torch.tensor(start), getattr(environment, "reward_scale", 1))
+        return cls.from_table(table, gamma, torch.tensor(start), scale)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -83,6 +90,21 @@ class MDP:
                 low, high = highest.amax((1, 2)).tolist()
                 return Bounds(min(-low, 0), max(high, 0))
         return None
+
+
+def _follows(env: gym.Env, table: list[list[Any]], spaces: Spaces, reward_scale: float) -> bool:
+    """Whether random steps have only outcomes that the table lists. A wrapper or a subclass can make `P` untrue."""
+    first, done = spaces.parts[0].starts[0], True
+    with suppress(NotImplementedError):  # a table alone is enough to be solved
+        for seed, action in enumerate(np.random.default_rng(0).integers(spaces.actions, size=CHECKED_STEPS).tolist()):
+            if done:
+                state = env.reset(seed=seed)[0] - first
+            observation, reward, terminated, truncated, _ = env.step(spaces.action(action))
+            outcomes, state, done = table[state][action], observation - first, terminated or truncated
+            paid = [r * reward_scale for _, to, r, end in outcomes if end == terminated and (end or to == state)]
+            if not any(isclose(float(reward), listed, rel_tol=1e-5) for listed in paid):
+                return False
+    return True
 
 
 def mix(z: Distribution, policy: Tensor) -> Distribution:

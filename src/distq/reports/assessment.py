@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from distq.agent.agent import Agent
+from distq.errors import BadInput
 from distq.evaluation import video
 from distq.evaluation.calibration import ExactAnswers, Forecasts, judge
 from distq.evaluation.pictures import draw_cdf
@@ -21,9 +22,13 @@ from distq.storage.files import write_text
 
 def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> list[str]:
     """Play, write the files, and return the lines to print."""
-    episodes = play(agent, agent.settings.eval.episodes, seed)
+    video.draw_offscreen()
+    environment = agent.settings.env
+    _check(agent)
+    with environment.explaining():
+        episodes, exact = play(agent, agent.settings.eval.episodes, seed), ExactAnswers(agent)
     scores = np.array([episode.score for episode in episodes])
-    mean, figures = statistics.mean(scores), judge(agent, episodes, ExactAnswers(agent), seed)
+    mean, figures = statistics.mean(scores), judge(agent, episodes, exact, seed)
     low, high = (None if isnan(bound) else bound for bound in mean[1:])
     summary = {
         "step": agent.step,
@@ -48,8 +53,18 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> list[str]
     else:
         (_draw_cdfs if agent.learns_distribution else _draw_means)(forecasts, seed, folder / "calibration")
     if video_steps:
-        video.record(agent, seed, video_steps, folder / "video.gif")
+        with environment.explaining():
+            film = video.record(agent, seed, video_steps)
+        film.save(folder / "video.gif")
+        if film.missing:
+            lines.append(f"The video shows the distributions alone: {film.missing}.")
     return lines
+
+
+def _check(agent: Agent) -> None:
+    if not agent.settings.env.spaces().fits(agent.spaces):
+        raise BadInput("the environment's observations or actions have changed since this agent was trained")
+    agent.settings.env.behaviour()  # refuses one on which no score would be right
 
 
 def _draw_cdfs(forecasts: Forecasts, seed: int, path: Path) -> None:

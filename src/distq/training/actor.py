@@ -19,9 +19,9 @@ PATIENCE = 1000  # steps, after which an episode that has not ended counts towar
 
 class Actor:
     def __init__(self, settings: Settings, spaces: Spaces) -> None:
-        self.gamma = settings.agent.gamma
-        seeds = [partial(derive, settings.seed, Stream.EPISODES, env) for env in range(settings.env.num_envs)]
-        self.games = [Game(settings.env, spaces, own) for own in seeds]
+        settings.env.check_trainable()
+        self.settings, self.spaces, self.gamma = settings, spaces, settings.agent.gamma
+        self.games = self._new_games()
         self.exploration = generator(settings.seed, Stream.EXPLORATION)
         self.draws = np.zeros((2, len(self.games)))  # whether to explore, and with which action
         self.rewards: list[list[float]] = [[] for _ in self.games]
@@ -57,13 +57,27 @@ class Actor:
         self.exploration.bit_generator.state = state["exploration"]
         self.draws[:] = state["draws"]
         self.rewards, self.seen, self.scores = state["rewards"], Bounds(*state["seen"]), state["scores"]
-        restarted = {}
-        for env, (game, saved) in enumerate(zip(self.games, state["games"], strict=True)):
-            if not game.replay(saved, pulse):
-                restarted[env] = game.reset(reseed=True)
-                self.rewards[env].clear()
-        return restarted
+        return self._replay(state["games"], pulse)
+
+    def reopen(self, pulse: Callable[[], None]) -> dict[int, np.ndarray]:
+        """After `close`, bring new environments to where the old ones were. Returns what `load_state_dict` does."""
+        states = [game.state_dict() for game in self.games]
+        self.games = self._new_games()
+        return self._replay(states, pulse)
 
     def close(self) -> None:
         for game in self.games:
             game.close()
+
+    def _new_games(self) -> list[Game]:
+        env, seed = self.settings.env, self.settings.seed
+        seeds = [partial(derive, seed, Stream.EPISODES, index) for index in range(env.num_envs)]
+        return [Game(env, self.spaces, own, run_seed=seed) for own in seeds]
+
+    def _replay(self, states: list[dict[str, Any]], pulse: Callable[[], None]) -> dict[int, np.ndarray]:
+        restarted = {}
+        for env, (game, saved) in enumerate(zip(self.games, states, strict=True)):
+            if not game.replay(saved, pulse):
+                restarted[env] = game.reset(reseed=True)
+                self.rewards[env].clear()
+        return restarted

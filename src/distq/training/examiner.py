@@ -1,5 +1,7 @@
 """Evaluating the members of a pack while it trains."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import fmean
 from typing import Any
 
@@ -19,7 +21,7 @@ class Examiner:
 
     def __init__(self, data: Experience, policy_data: Any) -> None:
         self.data, self.learner, self.policy_data = data, data.learner, policy_data
-        self.exact: ExactAnswers | None = None
+        self.exact: dict[int | None, ExactAnswers] = {}
         self.latest: dict[int, tuple[int, Row]] = {}
 
     def snapshot(self, member: int, run: Run) -> dict[str, Any]:
@@ -41,15 +43,30 @@ class Examiner:
             small = self.learner.online.size < SMALL_WEIGHTS
             agent = Agent(self.snapshot(member, run), "cpu" if small else self.learner.grid.device)
             seed = derive(settings.seed, Stream.EVALUATION, step)
-            episodes = play(agent, settings.eval.episodes, seed, self.data.monitor.pulse)
-            self.exact = self.exact or ExactAnswers(agent)
-            self.latest[member] = step, judge(agent, episodes, self.exact, seed)
+            task = None if settings.env.is_independent else settings.seed  # a user's constructor may draw its MDP
+            with self._training_set_aside(member, run):
+                episodes = play(agent, settings.eval.episodes, seed, self.data.monitor.pulse)
+                self.exact[task] = self.exact.get(task) or ExactAnswers(agent)
+            self.latest[member] = step, judge(agent, episodes, self.exact[task], seed)
             # Evaluations 1, 2, 4, 8 and so on get a picture, as does the last.
             if step >= settings.steps or (step // settings.eval.every).bit_count() == 1:
                 path = run.folder.path / "pictures" / f"z-{step:09d}.png"
                 save_start_state(agent, episodes[0].first_observation, path)
                 run.mirror.picture(path)
         return self.latest[member][1]
+
+    @contextmanager
+    def _training_set_aside(self, member: int, run: Run) -> Iterator[None]:
+        """Where copies share a simulator, close training's meanwhile, and then restore it as a resume would."""
+        data, actor = self.data, self.data.actors[member]
+        if conflict := run.settings.env.behaviour().conflict:
+            actor.close()
+        yield
+        if conflict and data.step < run.settings.steps:
+            # Unlike `pulse`, this lets no stop abandon a replay whose state the next checkpoint would save.
+            for env, frame in actor.reopen(lambda: data.monitor.advance(data.step)).items():
+                data.memory.begin(member, env, frame)
+                run.history.restarts += 1
 
     def training_row(self, member: int) -> Row:
         step, scores = self.data.step, self.data.actors[member].scores

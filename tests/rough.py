@@ -1,0 +1,234 @@
+"""Environments with the faults that users' own have: `env=gym env.id=rough:Name-v0`."""
+
+import os
+import random
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces, wrappers
+
+DARK = np.zeros(1, np.float32)
+RNG, LEGACY = np.random.default_rng(), np.random.RandomState(3)
+WORLD = {"time": 0, "connected": False}
+
+
+class Plain(gym.Env):
+    """Shows nothing, and pays `pay()` for each of `length` steps."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
+    length = 1
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return self.show(), {}
+
+    def step(self, action):
+        self.time += 1
+        return self.show(), self.pay(), self.time >= self.length, False, {}
+
+    def show(self):
+        return DARK
+
+    def pay(self):
+        return 1.0
+
+
+class Noisy(Plain):
+    """Pays draws from the generator that `source` names, or from all."""
+
+    length = 7
+
+    def __init__(self, source="all"):
+        self.source, self.own, self.dial = source, random.Random(), spaces.Box(0, 1)
+        self.built = np.random.random() + random.random() + RNG.random() + self.np_random.random()
+
+    def pay(self):
+        draws = {
+            "python": random.random,
+            "numpy": np.random.normal,
+            "torch": lambda: torch.rand(()).item(),
+            "module": RNG.random,
+            "legacy": LEGACY.normal,
+            "attribute": self.own.random,
+            "np_random": self.np_random.random,
+            "class_space": lambda: self.observation_space.sample().item(),
+            "own_space": lambda: self.dial.sample().item(),
+            "constructor": lambda: self.built,
+        }
+        return sum(draw() for name, draw in draws.items() if self.source in (name, "all"))
+
+
+class Seasons(Plain):
+    """Episodes pay 1, 2, 3 and 6 in turn, after `wait` that pay nothing."""
+
+    def __init__(self, wait=0):
+        self.episode = -1 - wait
+
+    def reset(self, *, seed=None, options=None):
+        self.episode += 1
+        return super().reset()
+
+    def pay(self):
+        return [1, 2, 3, 6][self.episode % 4] * (self.episode >= 0)
+
+
+class OneClock(Plain):
+    """All copies read one clock, which ends an episode at `length`."""
+
+    def __init__(self, length=30, noise=False):
+        self.length, self.noise = length, noise
+
+    def reset(self, *, seed=None, options=None):
+        WORLD["time"] = 0
+        return self.show(), {}
+
+    def step(self, action):
+        WORLD["time"] += 1
+        return self.show(), 1.0, WORLD["time"] >= self.length, False, {}
+
+    def show(self):
+        return np.float32([random.SystemRandom().random() * self.noise])
+
+
+class OneTarget(Plain):
+    """Its reset writes where Python cannot see, as to a simulator in C."""
+
+    length = 40
+
+    def reset(self, *, seed=None, options=None):
+        os.environ["ROUGH_TARGET"] = str(self.np_random.integers(2))
+        return super().reset()
+
+    def pay(self):
+        return float(os.environ["ROUGH_TARGET"])
+
+
+class OneConnection(Plain):
+    """Closing any copy disconnects all."""
+
+    def __init__(self):
+        WORLD["connected"] = True
+
+    def pay(self):
+        assert WORLD["connected"]
+        return 1.0
+
+    def close(self):
+        WORLD["connected"] = False
+
+
+class OneLicence(Plain):
+    length, holders = 30, frozenset()
+
+    def __init__(self, licence="a", returned=True):
+        if licence in OneLicence.holders:
+            raise RuntimeError("no licence is free")
+        self.licence, self.returned = licence, returned
+        OneLicence.holders |= {licence}
+
+    def close(self):
+        if self.returned:
+            OneLicence.holders -= {self.licence}
+
+
+class NewTask(Plain):
+    def __init__(self):
+        self.prize = random.SystemRandom().random()
+
+    def pay(self):
+        return self.prize
+
+
+class Loose(Plain):
+    """Uses the API in the way that `habit` names."""
+
+    def __init__(self, habit):
+        self.habit = habit
+        if habit in ("fractions", "whole_floats", "negative"):
+            self.observation_space = spaces.Box(0, 255, (1,), np.uint8)
+        if habit == "missing_key":
+            self.observation_space = spaces.Dict(position=self.observation_space)
+        if habit == "small_actions":
+            self.action_space = spaces.MultiDiscrete([2, 3], np.int8)
+        if habit == "no_seed":
+            self.reset = lambda: DARK
+
+    def reset(self, *, seed=None, options=None):
+        return {"no_info": DARK, "missing_key": ({}, {})}.get(self.habit, (DARK, {}))
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return {
+            "arrays": (DARK, np.array([[2.0]]), np.array([True]), [False], None),
+            "tensors": (torch.zeros(1), torch.tensor([2.0]), torch.tensor(True), None, {}),
+            "whole_floats": ([200.0], 2, 1, 0, {}),
+            "fractions": ([0.5], 2, True, False, {}),
+            "negative": ([-1], 2, True, False, {}),
+            "four_values": (DARK, 2, True, {}),
+            "no_reward": (DARK, None, True, False, {}),
+            "two_rewards": (DARK, np.ones(2), True, False, {}),
+        }.get(self.habit, (DARK, 2, True, False, {}))
+
+
+class Centred(gym.ObservationWrapper):
+    """A running mean, written by hand."""
+
+    mean = 0.0
+
+    def observation(self, observation):
+        self.mean += 0.01 * (observation - self.mean)
+        return observation - self.mean
+
+
+def wrapped(wrapper, inside="CartPole-v1"):
+    def frozen(env):
+        env = wrappers.NormalizeObservation(env)
+        env.update_running_mean = False
+        return env
+
+    own = {"Centred": Centred, "frozen": frozen, "doubled": lambda env: wrappers.TransformReward(env, lambda r: 2 * r)}
+    return (own.get(wrapper) or getattr(wrappers, wrapper))(gym.make(inside))
+
+
+class Unlit(Plain):
+    """Claims to render, and gives nothing."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def render(self):
+        return None
+
+
+class Modeless(Unlit):
+    def __init__(self):
+        pass
+
+
+class Road(Unlit):
+    """Like highway-env, it draws nothing under SDL's dummy driver."""
+
+    def render(self):
+        return np.full((10, 10, 3), 200 * (os.environ["SDL_VIDEODRIVER"] != "dummy"), np.uint8)
+
+
+class Priced(Plain):
+    def __init__(self, path):
+        self.path = Path(path)
+
+    def pay(self):
+        return float(self.path.read_text())
+
+
+for kind in (Noisy, Seasons, OneClock, OneTarget, OneConnection, OneLicence, NewTask, Loose, wrapped):
+    gym.register(f"{kind.__name__}-v0", kind)
+for kind in (Unlit, Modeless, Road, Priced):
+    gym.register(f"{kind.__name__}-v0", kind)
+
+
+def rough(name, **kwargs):
+    return " ".join([f"env=gym env.id=rough:{name}-v0", *(f"+env.kwargs.{k}={v}" for k, v in kwargs.items())])
