@@ -189,7 +189,7 @@ def wrapped(wrapper, inside="CartPole-v1"):
         return env
 
     own = {"Centred": Centred, "frozen": frozen, "doubled": lambda env: wrappers.TransformReward(env, lambda r: 2 * r)}
-    return (own.get(wrapper) or getattr(wrappers, wrapper))(gym.make(inside))
+    return (own.get(wrapper) or getattr(wrappers, wrapper))(gym.make(inside, disable_env_checker=True))
 
 
 class Unlit(Plain):

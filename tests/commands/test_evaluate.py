@@ -75,13 +75,16 @@ def test_another_seed_plays_the_task_that_the_runs_constructor_drew(tmp_path):
     assert evaluated(tmp_path, "seed=4", "--video-steps", "0")[0] == pytest.approx(trained["eval_return_mean"])
 
 
-def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path):
+def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     (home / "price.txt").write_text("7")
     (home / "shop.py").write_text("import rough")
     overrides = f"{rough('Priced', path='price.txt')} env.id=shop:Priced-v0 steps=10 hydra.run.dir=../run"
-    assert command(home, "train", *merged(TINY, overrides), PYTHONPATH=str(home)).code == 0
-    for path, words in [(home, "'price.txt'. A relative path"), (tmp_path, "'shop'. Install it, or add its folder")]:
-        ended = command(tmp_path, "evaluate", "run", PYTHONPATH=str(path))
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(home)
+        assert command(home, "train", *merged(TINY, overrides)).code == 0
+        no_file = command(tmp_path, "evaluate", "run")
+    no_module = command(home, "evaluate", "../run")
+    for ended, words in [(no_file, "'price.txt'. A relative path"), (no_module, "'shop'. Install it, or add its")]:
         assert (ended.code, len(ended.text.splitlines())) == (2, 1)
         assert words in ended.text

@@ -66,7 +66,8 @@ def test_a_seed_repeats_in_a_pack_and_across_a_resume(tmp_path):
     assert result(tmp_path / "0")["eval_return_mean"] != result(tmp_path / "1")["eval_return_mean"]
 
 
-def test_a_sweep_over_noise_has_a_score_for_each_seed_and_no_other_difference(tmp_path):
+def test_a_sweep_over_noise_has_a_score_for_each_seed_and_no_other_difference(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "lottery.py").write_text(
         "import gymnasium, numpy, rough\n"
         "ON_IMPORT = numpy.random.random() + numpy.random.default_rng().random()\n"
@@ -74,10 +75,10 @@ def test_a_sweep_over_noise_has_a_score_for_each_seed_and_no_other_difference(tm
         "    def pay(self): return ON_IMPORT + numpy.random.normal()\n"
         "gymnasium.register('Lottery-v0', Lottery)\n"
     )
-    words, path = merged(TINY, "env=gym env.id=lottery:Lottery-v0 head=dqn steps=120"), {"PYTHONPATH": str(tmp_path)}
+    words = merged(TINY, "env=gym env.id=lottery:Lottery-v0 head=dqn steps=120")
     sweep = merged(*words, "seed=0,1 eval.every=0,100 hardware.pack=1 hardware.jobs=1 name=all")
     for arguments in (["-m", *sweep], [*words, "seed=1", "name=one"]):
-        ended = command(tmp_path, "train", *arguments, **path)
+        ended = command(tmp_path, "train", *arguments)
         assert ended.code == 0, ended.text
     scores = [
         {result(run)["eval_return_mean"] for run in tmp_path.glob(f"multirun/all/*-seed{seed}-*")} for seed in (0, 1)

@@ -35,35 +35,36 @@ class _Moment(NamedTuple):
 def probe(make: Callable[[], Isolated], frame_stack: int) -> Behaviour:
     """Refuses an environment that breaks the API or its spaces, or on which no score would be right."""
     with closing(make()) as first:
-        alone = _first_trial(first, Spaces.of(first, frame_stack))
-        repeats = _trial(first, len(alone)) == alone
-        _refuse_running_statistics(first, len(alone), repeats)
+        trial = _first_trial(first, Spaces.of(first, frame_stack))
+        steps = len(trial)
+        alone = trial, _trial(first, steps)
+        repeats = alone[0] == alone[1]
+        _refuse_running_statistics(first, steps, repeats)
+        beside, shared, failure = None, None, None
         try:
-            beside, shared = _trial_beside(first, make, len(alone))
+            with closing(make()) as second:
+                beside, shared = _trials_beside(second, first, steps), _shared_state(second, first)
+            _trial(first, 1)  # closing one copy may have shut down the simulator of both
         except (Exception, SystemExit) as error:
-            beside, shared = None, None
-            failure = f"two copies cannot be open at once ({error})"
+            failure = f"two copies cannot be open at once ({error!r})"
     sharing = f"its copies share {shared}" if shared else None
-    if beside == alone:  # which proves little if the trial was too short to see an episode end
-        return Behaviour(repeats, None if alone[-1].done else sharing, bool(shared))
+    if beside == alone and not failure:  # which proves little if the trials were too short to see an episode end
+        return Behaviour(repeats, None if trial[-1].done else sharing, bool(shared))
 
     try:
         last = make()
     except Exception as error:
         raise BadInput(f"it cannot be made again after close() ({error}). Release the simulator in close()") from error
     with closing(last):
-        afresh = _trial(last, len(alone))
-        if beside is None:
-            return Behaviour(repeats, failure)
-        if afresh == alone:
-            return Behaviour(repeats, "a copy plays differently while another is in play")
-        if repeats and _trial(last, len(alone)) == afresh:
-            raise BadInput(
-                "each new copy is another task, so evaluation would not play the one that was learned. "
-                "In the constructor draw from NumPy's generators, not from the clock or random.Random()"
-            )
-    # Trials of an environment that never repeats itself cannot be compared.
-    return Behaviour(repeats, sharing)
+        afresh = _trial(last, steps), _trial(last, steps)
+    if failure or afresh == alone:
+        return Behaviour(repeats, failure or "a copy plays differently while another is in play")
+    if repeats and afresh[0] == afresh[1]:
+        raise BadInput(
+            "each new copy is another task, so evaluation would not play the one that was learned. "
+            "In the constructor draw from NumPy's generators, not from the clock or random.Random()"
+        )
+    return Behaviour(repeats, sharing)  # it never repeats itself, so its trials cannot be compared
 
 
 def _first_trial(env: Isolated, spaces: Spaces) -> list[_Moment]:
@@ -83,27 +84,29 @@ def _first_trial(env: Isolated, spaces: Spaces) -> list[_Moment]:
     return trial
 
 
-def _trial(env: gym.Env, steps: int) -> list[_Moment]:
-    return list(islice(_play(env), steps))
+def _trial(env: gym.Env, steps: int, meanwhile: Callable[[], Any] = lambda: None) -> list[_Moment]:
+    return list(islice(_play(env, meanwhile=meanwhile), steps))
 
 
-def _trial_beside(first: Isolated, make: Callable[[], Isolated], steps: int) -> tuple[list[_Moment], str | None]:
-    """A new copy's trial while `first` plays other episodes, and the name of something that both can reach."""
-    calls, other = count(1), _play(first)
+def _trials_beside(env: gym.Env, other: gym.Env, steps: int) -> tuple[list[_Moment], list[_Moment]]:
+    """One trial while `other` plays, and one while it is reset before steps 1, 2, 4, 8 and so on."""
+    playing, calls = _play(other, seed=MOST_STEPS), count(1)
 
-    def disturb() -> None:
-        nonlocal other
-        if (call := next(calls)).bit_count() == 1:  # a few resets, since some simulators are written to only then
-            other = _play(first, seed=call * MOST_STEPS)
-        next(other)
+    def reset() -> None:
+        if (call := next(calls)).bit_count() == 1:
+            other.reset(seed=call)
 
-    with closing(make()) as second:
-        trial = list(islice(_play(second, meanwhile=disturb), steps))
-        before, changed = plain_state(second), []
-        for _ in islice(_play(first), 2):
-            changed += [name for name, value in plain_state(second).items() if before.get(name) != value]
-    _trial(first, 1)  # closing one copy may have shut down the simulator of both
-    return trial, next(iter(changed), None)
+    return _trial(env, steps, lambda: next(playing)), _trial(env, steps, reset)
+
+
+def _shared_state(env: gym.Env, other: gym.Env) -> str | None:
+    """The name of something that `env` can reach, and that changes when `other` plays."""
+    before = plain_state(env)
+    for _ in islice(_play(other), 2):
+        for name, value in plain_state(env).items():
+            if before.get(name) != value:
+                return name
+    return None
 
 
 def _refuse_running_statistics(env: Isolated, steps: int, repeats: bool) -> None:
@@ -132,7 +135,7 @@ def _play(
     env: gym.Env,
     seed: int = 0,
     see: Callable[[Any], Any] = lambda observation: None,
-    meanwhile: Callable[[], None] = lambda: None,
+    meanwhile: Callable[[], Any] = lambda: None,
 ) -> Iterator[_Moment]:
     """Random play without end. `meanwhile` comes before each step."""
     actions = deepcopy(env.action_space)

@@ -78,9 +78,7 @@ class Operator:
         """The operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
         head, policy = settings.head, settings.policy
         if (mdp := MDP.of(settings.env, spaces, settings.agent.gamma, settings.seed)) is None:
-            raise BadInput(
-                f"env={settings.env.name} has no transition table `P` over numbered states that its steps follow"
-            )
+            raise BadInput(f"env={settings.env.name} has no transition table `P` over numbered states that it follows")
         if settings.target.shapes_reward:
             raise BadInput(f"target={settings.target.name} has no exact solver")
         bounds = mdp.bounds()

@@ -52,7 +52,7 @@ class Examiner:
             if step >= settings.steps or (step // settings.eval.every).bit_count() == 1:
                 path = run.folder.path / "pictures" / f"z-{step:09d}.png"
                 save_start_state(agent, episodes[0].first_observation, path)
-                run.mirror.picture(path)
+                run.add_picture(path)
         return self.latest[member][1]
 
     @contextmanager
