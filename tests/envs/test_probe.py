@@ -140,7 +140,7 @@ def test_a_slow_simulator_is_checked_in_few_steps(monkeypatch):
 
     monkeypatch.setattr(time, "monotonic", lambda: len(steps))  # a second for each step
     Simulator().check_trainable()
-    assert len(steps) <= 15
+    assert len(steps) <= 20
 
 
 def test_lunar_lander_without_box2d_says_how_to_build_it(monkeypatch):

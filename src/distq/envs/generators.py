@@ -32,7 +32,7 @@ class Generators:
 
     def __init__(self) -> None:
         # Exchanging NumPy's bit generator takes a hundredth of the time that copying its state does.
-        numpy = _Source(np.random.get_bit_generator, np.random.set_bit_generator, np.random.seed)
+        numpy = _Source(np.random.get_bit_generator, np.random.set_bit_generator, np.random.seed)  # type: ignore[attr-defined]
         numpy.idle = np.random.MT19937(0)
         self.sources = {
             "random": _Source(random.getstate, random.setstate, random.seed),
@@ -100,7 +100,7 @@ def _source(found: Any) -> _Source:
 def _source_of_spaces(spaces: list[gym.Space]) -> _Source:
     """Their `sample()` draws from one generator, since making one for each would slow every reset."""
 
-    def put(generators: list[np.random.Generator | None]) -> None:
+    def put(generators: list[np.random.Generator]) -> None:
         for space, generator in zip(spaces, generators, strict=True):
             space._np_random = generator
 

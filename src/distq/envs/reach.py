@@ -24,7 +24,8 @@ def layers(env: gym.Env) -> list[gym.Env]:
 def reachable(root: Any) -> Iterator[tuple[str, Any]]:
     """Each object and its dotted name, nearest first. Of installed libraries, only the root's own is entered."""
     homes = {_package(part) for part in (layers(root) if isinstance(root, gym.Env) else [root])}
-    queue, seen = deque([(SELF, root)]), set()
+    queue = deque([(SELF, root)])
+    seen: set[int] = set()
     while queue and len(seen) < MOST_OBJECTS:
         name, found = queue.popleft()
         if isinstance(found, PLAIN):
