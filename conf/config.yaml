@@ -20,6 +20,9 @@ seed: 0
 steps: 100_000
 
 # ${tuned:key,default} is the environment's value for this head, or for all heads, or the default.
+tuned:
+  iqn: {num_atoms: 32}  # levels for each sample; each costs a pass through the last layers
+
 head:
   num_atoms: ${tuned:num_atoms,51}
   kappa: ${tuned:kappa,0}

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from hydra import compose, initialize_config_dir
 
-from distq.config import composed, resolvers
+from distq.config import resolvers
+from distq.config.loader import compose
 from distq.config.preflight import Preflight
 from distq.storage.job import Job
 from distq.training import pack
@@ -40,11 +40,12 @@ def merged(*parts):
     return list({word.partition("=")[0]: word for part in parts for word in part.split()}.values())
 
 
-def checked(overrides=""):
-    resolvers.register()
-    words = merged(overrides)
-    with initialize_config_dir(str(resolvers.CONF), version_base="1.3"):
-        return Preflight().check(composed.plain(compose("config", words), words))
+def request(overrides="", config_dir=None):
+    return compose(merged(overrides), config_dir)[0]
+
+
+def checked(overrides="", config_dir=None):
+    return Preflight().check(request(overrides, config_dir).config)
 
 
 def learner(overrides="", members=1):
@@ -138,5 +139,6 @@ def _enter(cwd, name, arguments, log, variables):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.stdout.reconfigure(line_buffering=True)
+    resolvers.CONF = Path(variables.get("SHIPPED_CONF", resolvers.CONF))  # stands in for another release's
     sys.argv = [f"distq-{name}", *arguments]
     import_module(f"distq.commands.{name}").main()

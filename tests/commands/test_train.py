@@ -4,7 +4,7 @@ import sys
 import zipfile
 
 import pytest
-from running import ROOT, TINY, command, merged, result
+from running import ROOT, TINY, command, merged, outcome, result, train
 
 import distq
 
@@ -51,15 +51,6 @@ def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
     assert not list(tmp_path.glob("outputs/*"))
 
 
-@pytest.mark.parametrize(("group", "start"), [("experiment", "---\n"), ("env", "# mine\n"), ("env", "\ufeff")])
-def test_a_file_whose_header_is_not_first_is_told_so(tmp_path, group, start):
-    (tmp_path / group).mkdir()
-    (tmp_path / group / "own.yaml").write_text(f"{start}# @package _global_\nenv: {{num_envs: 2}}\n")
-    ended = command(tmp_path, "train", "--config-dir", ".", f"{group}=own")
-    assert ended.code == 2
-    assert f"{group}: the very first line of its file must be `# @package _global_`" in ended.text
-
-
 def test_a_run_is_quiet_and_prints_the_command_that_continues_it(tmp_path):
     ended = command(tmp_path, "train", *merged(TINY, "head=qr support.v_max=5"))
     (folder,) = tmp_path.glob("outputs/*")
@@ -77,6 +68,19 @@ def test_the_printed_command_works_when_a_flag_came_last(tmp_path):
     assert note == "Note: nothing is learned in steps=40, since agent.learning_starts=40."
     assert command(tmp_path, "train", *shlex.split(again.partition(": ")[2])[1:]).code == 0
     assert len(list(tmp_path.glob("outputs/*"))) == 1
+
+
+def test_the_printed_command_continues_a_run_that_changed_directory(tmp_path):
+    ended = command(tmp_path, "train", *merged(TINY, "steps=50 hydra.job.chdir=true"))
+    again = next(line for line in ended.text.splitlines() if line.startswith("To continue"))
+    assert command(tmp_path, "train", *shlex.split(again.partition(": ")[2])[1:], "steps=60").code == 0
+    assert [result(path.parent)["steps"] for path in tmp_path.rglob("result.json")] == [60]
+
+
+def test_a_runs_saved_config_repeats_it(tmp_path):
+    train(tmp_path / "first", "head=qr env=coin steps=60")
+    assert command(tmp_path, "train", "--config-dir", "first", "--config-name", "config", "name=1.10").code == 0
+    assert outcome(tmp_path / "outputs/1.10") == outcome(tmp_path / "first")
 
 
 def test_a_name_is_never_a_path(tmp_path):
@@ -109,7 +113,8 @@ def test_the_wheel_carries_its_configs_and_runs_anywhere(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     program = (
-        "import sys; sys.path.insert(0, 'site'); from distq.commands.train import *; print(resolvers.CONF); main()"
+        "import sys; sys.path.insert(0, 'site'); from distq.commands.train import main; "
+        "from distq.config.resolvers import CONF; print(CONF); main()"
     )
     shown = subprocess.check_output(
         [sys.executable, "-c", program, "head=qr", "env=breakout", "--cfg", "job"], cwd=tmp_path, text=True

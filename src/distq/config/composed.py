@@ -1,15 +1,26 @@
 """Reading a config that Hydra has composed."""
 
-from collections.abc import Iterable
-from typing import Any, cast
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
+from distq.config.origin import Origin
 from distq.errors import BadInput
 from distq.storage.identity import flatten
 
 HEAD_KEYS = ("head.num_atoms", "head.kappa", "support", "projection")
+
+
+class Request(NamedTuple):
+    """What a lone run, or one cell of a sweep, asks for."""
+
+    config: dict[str, Any]
+    overrides: list[str]
+    origin: Origin
+    variables: Mapping[str, str] = {}  # those of hydra.job.env_set that the sweep's other jobs do not share
+    chdir: bool = False
 
 
 def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
@@ -22,6 +33,8 @@ def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
     for key, value in reversed(flatten(resolved).items()):
         if value == "???":
             raise BadInput(f"{key}: needs a value, as in {key}=…")
+        if key.rpartition(".")[2] == "name" and key.count(".") < 2 and isinstance(value, float | bool):
+            raise BadInput(f"{key}: YAML reads it as {value}, which is not text. Put it in quotes.")
     resolved.pop("tuned", None)
     return resolved
 
@@ -41,16 +54,12 @@ def ignored(overrides: Iterable[str], config: dict[str, Any]) -> list[str]:
 def _refuse_lost_header(config: dict[str, Any]) -> None:
     """Without its header, Hydra puts a file's sections under the file's group."""
     env = config.get("env")
-    nested = (
+    if (
         isinstance(env, dict)
         and str(env.get("_target_", "distq.")).startswith("distq.")  # a user's class may have fields of these names
         and any(isinstance(env.get(key), dict) for key in ("env", "tuned", "agent"))
-    )
-    if nested or "experiment" in config:
-        raise BadInput(
-            f"{'env' if nested else 'experiment'}: the very first line of its file must be `# @package _global_`. "
-            "Save it as UTF-8 without a byte-order mark."
-        )
+    ):
+        raise BadInput("env: its file needs the first line `# @package _global_`")
 
 
 def _without_hydra(config: DictConfig) -> DictConfig:

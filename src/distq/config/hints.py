@@ -1,12 +1,40 @@
-"""What to tell a user who typed a key or an option that does not exist."""
+"""What to tell a user whose overrides or files Hydra cannot compose."""
 
+import re
 from collections import defaultdict
+from unicodedata import name
 
-import yaml
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
 
+from distq.config import files
 from distq.config.resolvers import CONF
 from distq.errors import nearest
 from distq.storage.identity import flatten
+
+HYDRAS_ERRORS = (HydraException, OmegaConfBaseException)
+
+
+def explain(error: BaseException) -> str:
+    """One of `HYDRAS_ERRORS` in a line or two."""
+    text = str(error).strip()
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, option = error.missing_cfg_file.partition("/")
+        return unknown_option(group, option, list(error.options))
+    if isinstance(error, OverrideParseException):
+        if odd := [sign for sign in error.override if not sign.isascii()]:
+            return f"cannot read the override {error.override}: it has the character {odd[0]} ({name(odd[0], '?')})"
+        return f"cannot read the override {error.override}: quote a value that has brackets, commas or other signs"
+    if isinstance(error, OmegaConfBaseException):
+        return f"{error.full_key}: {text.splitlines()[0]}"
+    if lost := re.match(r"In '(env/.+?)': Could not override", text):
+        return f"{lost[1]}: an environment's file cannot choose other groups' options. An experiment's file can."
+    if unknown := re.match(r"Could not override '(.+?)'", text):
+        return unknown_key(unknown[1])
+    if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", text):
+        return f"{ambiguous[1]} has several values. Add -m to sweep them, or write a list as [a,b]."
+    cause = f" ({str(error.__cause__).splitlines()[0]})" if error.__cause__ else ""
+    return " ".join(text.splitlines()[:2]) + cause
 
 
 def unknown_key(key: str) -> str:
@@ -30,9 +58,9 @@ def _owners() -> dict[str, list[str]]:
     """Each key of the shipped configs, and the options that set it."""
     owners = defaultdict(list)
     for path in [CONF / "config.yaml", *sorted(CONF.glob("*/*.yaml"))]:
-        text, group = path.read_text(encoding="utf-8"), path.parent.name
-        at_top = path.parent == CONF or text.startswith("# @package _global_")
-        for key in flatten(yaml.safe_load(text), "" if at_top else f"{group}."):
+        (content, package), group = files.read(path), path.parent.name
+        at_top = path.parent == CONF or package == "_global_"
+        for key in flatten(content, "" if at_top else f"{group}."):
             if not key.startswith(("tuned", "hydra")) and group != "experiment":
                 owners[key].append(f"{group}={path.stem}")
     return owners

@@ -1,22 +1,25 @@
 """The command that the user typed, made fit to continue what it started."""
 
+import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 
-PRIVATE = "hydra.job.env_set"  # may hold keys
+# A variable whose name, login or long random value may be a secret.
+PRIVATE = re.compile(r"hydra\.job\.env_set.*(key|token|secret|pass|auth|credential|@|\w{20})", re.IGNORECASE)
 
 
 def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:
     """The command that launches into `folder` again. By default, `key` puts folders under `parent`."""
-    words = [word for word in sys.argv[1:] if PRIVATE not in word]
-    if folder.parent.resolve() != Path(parent).resolve() or any(word.startswith(key) for word in words):
-        words = _with(f"{key}={_quoted(str(shown(folder)))}", [word for word in words if not word.startswith(key)])
+    words = [word for word in sys.argv[1:] if not PRIVATE.search(word)]
+    if folder.parent.resolve() != (_launch_folder() / parent).resolve() or any(word.startswith(key) for word in words):
+        words = [*(word for word in words if not word.startswith(key)), f"{key}={_quoted(str(shown(folder)))}"]
     elif name is None:
-        words = _with(f"name={_quoted(folder.name)}", words)
+        words.append(f"name={_quoted(folder.name)}")
     program = Path(sys.argv[0])
     if program.suffix == ".py":
         python = "python" if shutil.which("python") == sys.executable else str(shown(Path(sys.executable)))
@@ -25,8 +28,9 @@ def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:
 
 
 def shown(path: Path) -> Path:
-    """Relative to the working directory, if it is inside it."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    """Relative to where the command was typed, if it is inside."""
+    start = _launch_folder()
+    return path.relative_to(start) if path.is_relative_to(start) else path
 
 
 def sync_hint(folder: Path, pattern: str) -> str | None:
@@ -36,11 +40,9 @@ def sync_hint(folder: Path, pattern: str) -> str | None:
     return f"wandb logged offline. To upload: wandb sync {shlex.quote(str(shown(folder)))}/{pattern}"
 
 
-def _with(override: str, words: list[str]) -> list[str]:
-    """Hydra takes overrides only in one unbroken row, so a new one goes after the last, before any flag."""
-    ends = [index + 1 for index, word in enumerate(words) if "=" in word and not word.startswith("-")]
-    end = max(ends, default=len(words))
-    return [*words[:end], override, *words[end:]]
+def _launch_folder() -> Path:
+    """Under hydra.job.chdir, it is not the working directory."""
+    return Path(HydraConfig.get().runtime.cwd) if HydraConfig.initialized() else Path.cwd()
 
 
 def _quoted(text: str) -> str:

@@ -1,7 +1,7 @@
 """What to train and where."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ class Job:
     group: str | None = None  # what its setting's other seeds share
     swept: tuple[str, ...] = ()  # the overrides that vary in its sweep
     origin: dict[str, Any] | None = None  # which keys the user set, and which are defaults
+    variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone
     chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
 
     def write_origin(self) -> None:

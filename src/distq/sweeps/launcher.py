@@ -1,18 +1,18 @@
 """The Hydra launcher. It is light to import, because every Hydra program imports every plugin."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.utils import JobReturn, JobStatus, configure_log
+from hydra.core.utils import JobReturn, JobStatus, configure_log, env_override
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from distq.config import composed, imports
+from distq.config import imports
+from distq.sweeps.hydra_jobs import HydraJob, refuse_what_cannot_hold, shared_variables
 
 if TYPE_CHECKING:
     from distq.sweeps.sweep import Sweep
@@ -38,9 +38,14 @@ class Sweeps(ExitStack):
 
 class SweepLauncher(Launcher):
     def setup(self, *, hydra_context: HydraContext, task_function: Any, config: DictConfig) -> None:
-        self.loader, self.config = hydra_context.config_loader, config
+        self.context, self.task, self.config = hydra_context, task_function, config
         self.sweeps: Sweeps = task_function.sweeps
+        self.folder = Path(config.hydra.sweep.dir).absolute()
         configure_log(config.hydra.hydra_logging, config.hydra.verbose)
+        refuse_what_cannot_hold(config)
+        self.sweeps.callback(self._tidy)
+        # The workers, Slurm's jobs and the summary run all inherit them from this process.
+        self.sweeps.enter_context(env_override(shared_variables(config)))
         if config.hardware.get("slurm") is None:
             from distq.sweeps.forkserver import warm_up
 
@@ -48,30 +53,45 @@ class SweepLauncher(Launcher):
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         with imports.lasting():
-            from distq.sweeps.plan import Request
             from distq.sweeps.sweep import Sweep
 
-        folder = Path(self.config.hydra.sweep.dir).absolute()
-        (folder / "multirun.yaml").unlink(missing_ok=True)  # the sweeper's copy of the command line
-        requests = []
-        for overrides in job_overrides:
-            config = self.loader.load_sweep_config(self.config, list(overrides))
-            HydraConfig.instance().set_config(config)
-            requests.append(Request(composed.plain(config, overrides), composed.typed(overrides)))
+        self._tidy()
+        cells = [
+            HydraJob(self.context, self.config, list(overrides), number)
+            for number, overrides in enumerate(job_overrides, initial_job_idx)
+        ]
         if self.sweeps.current is None:
-            self.sweeps.current = Sweep(folder, self.config.name, self.sweeps)
+            self.sweeps.current = Sweep(self.folder, self.config.name, self.sweeps)
         sweep = self.sweeps.current
-        outcomes = sweep.run(sweep.plan(requests))
+        plan = sweep.plan([cell.request for cell in cells])
+        if plan.note:
+            sweep.bar.say(plan.note)
+        first_cells = {path: plan.cells.index(path) for path in plan.jobs if self.config.hydra.callbacks}
+        for path, index in first_cells.items():
+            cells[index].start(path, self.task)
+        returns = [
+            _returned(outcome, cell.request.overrides) for outcome, cell in zip(sweep.run(plan), cells, strict=True)
+        ]
         if sweep.monitor.stopping:
             raise SweepStopped
-        return [_returned(outcome, overrides) for outcome, overrides in zip(outcomes, job_overrides, strict=True)]
+        for index in first_cells.values():
+            cells[index].end(returns[index])
+        return returns
+
+    def _tidy(self) -> None:
+        """The sweeper's copy of the command line may hold keys, and a sweep that was refused leaves no folder."""
+        with suppress(OSError):
+            (self.folder / "multirun.yaml").unlink()
+            self.folder.rmdir()
 
 
 def _returned(result: dict[str, Any] | None, overrides: Sequence[str]) -> JobReturn:
-    """An impossible cell, which has no result, is the worst score there is and no failure."""
+    """An impossible cell or a stopped job, which has no score, gets the worst there is and is no failure."""
     returned = JobReturn(overrides=list(overrides), status=JobStatus.COMPLETED)
-    if result is None or result["status"] == "finished":
-        returned.return_value = -inf if result is None else result["eval_return_mean"]
+    if result is None or result["status"] == "interrupted":
+        returned.return_value = -inf
+    elif result["status"] == "finished":
+        returned.return_value = result["eval_return_mean"]
     else:
         returned.status, returned.return_value = JobStatus.FAILED, JobFailed(result["error"])
     return returned

@@ -1,11 +1,15 @@
 """From the cells of a grid to distinct jobs, each with its folder."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from distq.config.composed import Request, typed
+from distq.config.continuing import Known
+from distq.config.origin import Origin
 from distq.config.preflight import Checked, Preflight
+from distq.config.stored import kept_note, settle_all, stored_jobs
 from distq.errors import BadInput, Impossible
 from distq.reports.naming import describe, telling_keys
 from distq.storage.files import folder_name
@@ -13,12 +17,7 @@ from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint, identity
 from distq.storage.job import Job
 
-
-class Request(NamedTuple):
-    """One cell of the grid."""
-
-    config: dict[str, Any]
-    overrides: dict[str, str]
+Key = tuple[str, int]  # a job's fingerprint, and its steps
 
 
 @dataclass
@@ -27,51 +26,78 @@ class Plan:
     needs: dict[Path, Checked] = field(default_factory=dict)
     cells: list[Path | None] = field(default_factory=list)  # each request's job; None if it is impossible
     impossible: dict[str, str] = field(default_factory=dict)  # the cell, less its seed, and why
+    note: str | None = None  # the stored settings that replace today's defaults
+
+
+class _Wanted(NamedTuple):
+    request: Request
+    checked: Checked
+    config: dict[str, Any]
+    origin: Origin
 
 
 def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Plan:
     """Check every request, and merge those that are the same job. A typo raises; an impossible cell does not."""
-    plan = Plan()
-    keys = dict.fromkeys(key for request in requests for key in request.overrides)
-    swept = tuple(key for key in keys if len({request.overrides.get(key) for request in requests}) > 1)
-    for key in swept:
-        if key.split(".")[0] in ("name", "hardware", "logger") and key != "hardware.precision":
-            raise BadInput(f"{key} cannot be swept: a sweep's jobs all share it")
-    cells: list[tuple[str, int] | None] = []
-    distinct: dict[tuple[str, int], tuple[Checked, dict[str, Any]]] = {}
-    for request in requests:
+    overrides = [typed(request.overrides) for request in requests]
+    swept = _swept(overrides)
+    stored = stored_jobs(sorted(folder.glob("*/")))
+    settled = settle_all(requests, stored.values())
+    plan = Plan(note=kept_note(settled))
+    unpacked = any(request.variables or request.chdir for request in requests)
+    cells: list[Key | None] = []
+    wanted: dict[Key, _Wanted] = {}
+    for request, values, one in zip(requests, overrides, settled, strict=True):
+        config = one.config | {"hardware": one.config["hardware"] | {"pack": 1}} if unpacked else one.config
         try:
-            checked = preflight.check(request.config)
+            checked = preflight.check(config)
         except Impossible as error:
-            cell = " ".join(f"{key}={request.overrides.get(key)}" for key in swept if key != "seed")
-            plan.impossible[cell] = str(error)
+            plan.impossible[" ".join(f"{key}={values.get(key)}" for key in swept if key != "seed")] = str(error)
             cells.append(None)
         else:
             config = checked.settings.dump()
-            cells.append(same := (fingerprint(identity(config)), checked.settings.steps))
-            distinct.setdefault(same, (checked, config))
+            cells.append(key := _key(config))
+            wanted.setdefault(key, _Wanted(request, checked, config, one.origin))
 
-    longest: dict[str, int] = defaultdict(int)
-    for name, steps in distinct:
-        longest[name] = max(longest[name], steps)
-    telling = telling_keys([config for _, config in distinct.values()], swept)
-    paths = {}
-    for (name, steps), (checked, config) in distinct.items():
-        path = paths[name, steps] = _folder(folder, checked, name, steps == longest[name])
-        setting = describe(config, telling)
-        plan.jobs[path] = Job(config, path, f"{setting} seed={config['seed']}", _group(folder, setting), swept)
+    paths = _folders(folder, {key: one.config for key, one in wanted.items()}, stored)
+    telling = telling_keys([one.config for one in wanted.values()], swept)
+    for key, (request, checked, config, origin) in wanted.items():
+        path, setting = paths[key], describe(config, telling)
+        title, group = f"{setting} seed={config['seed']}", _group(folder, setting)
+        plan.jobs[path] = Job(config, path, title, group, swept, origin.record(), {**request.variables}, request.chdir)
         plan.needs[path] = checked
     plan.cells = [paths[cell] if cell else None for cell in cells]
     return plan
 
 
-def _folder(sweep: Path, checked: Checked, name: str, longest: bool) -> Path:
-    """The name leaves `steps` out, so that more steps continue a job. A shorter twin gets its own folder."""
-    settings = checked.settings
-    path = sweep / folder_name(f"{settings.env.name}-{settings.head.name}-seed{settings.seed}-{name}")
-    if longest and RunFolder(path).steps_done() < settings.steps + settings.env.num_envs:
-        return path
-    return path.with_name(f"{path.name}-{settings.steps}")
+def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
+    keys = dict.fromkeys(key for cell in overrides for key in cell)
+    swept = tuple(key for key in keys if len({cell.get(key) for cell in overrides}) > 1)
+    for key in swept:
+        if key.split(".")[0] in ("name", "hardware", "logger") and key != "hardware.precision":
+            raise BadInput(f"{key} cannot be swept: a sweep's jobs all share it")
+    return swept
+
+
+def _key(config: dict[str, Any]) -> Key:
+    """A key that is null and one that is absent are the same, as they are to a folder."""
+    return fingerprint({key: value for key, value in identity(config).items() if value is not None}), config["steps"]
+
+
+def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path, Known]) -> dict[Key, Path]:
+    """Jobs are found by their stored configs. More steps continue one, and a shorter twin gets its own folder."""
+    free = {_key(job.config): path for path, job in stored.items()}
+    paths = {key: free.pop(key) for key in configs if key in free}
+    for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
+        (name, steps), config = key, configs[key]
+        done = {other: RunFolder(path).steps_done() for other, path in free.items() if other[0] == name}
+        if shorter := [other for other in done if done[other] < steps + config["env"]["num_envs"]]:
+            paths[key] = free.pop(max(shorter, key=done.__getitem__))
+        else:
+            stem = folder_name(f"{config['env']['name']}-{config['head']['name']}-seed{config['seed']}-{name}")
+            names = chain([stem, f"{stem}-{steps}"], (f"{stem}-{steps}-{number}" for number in count(2)))
+            taken = {*stored, *paths.values()}
+            paths[key] = next(sweep / one for one in names if sweep / one not in taken)
+    return paths
 
 
 def _group(sweep: Path, setting: str) -> str:

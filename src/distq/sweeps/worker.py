@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from distq.reports.progress import ignore_output_errors
 from distq.storage.folder import RunFolder
 from distq.sweeps.packing import Pack
 from distq.training.monitor import Monitor
@@ -57,8 +58,13 @@ def work(pack: Pack, device: str, *signals: signal.Signals) -> tuple[dict[Path, 
     """Train the pack. Returns the results, and the signal that stopped it, or 0."""
     from distq.training.pack import train
 
+    ignore_output_errors()
+    first = pack.jobs[0]  # a job with its own variables or directory is alone in its process
+    os.environ.update(first.variables)
+    if first.chdir:
+        os.chdir(first.path)
     heartbeat = Heartbeat(pack)
-    with heartbeat.listening(signal.SIGINT, signal.SIGTERM, *signals):
+    with heartbeat.listening(*signals):
         heartbeat.advance(0)
         return train(pack.jobs, torch.device(device), pack.threads, heartbeat, FOLDER_WAIT), heartbeat.stopping
 
