@@ -12,7 +12,7 @@ STARTS, ENDS = (1, 2), (1, 4)  # the kinds of fragment that open and close a rec
 
 
 def offline_runs(folder):
-    return [_run(path) for path in sorted(Path(folder).rglob("run-*.wandb"))]
+    return [_run(path) for path in sorted(Path(folder).rglob("offline-run-*/run-*.wandb"))]
 
 
 def _run(path):

@@ -25,7 +25,7 @@ def by(cwd, key):
     return {key(config): folder for folder, config in jobs(cwd).items()}
 
 
-def test_a_grid_merges_skips_reports_mirrors_and_continues(tmp_path):
+def test_a_grid_merges_skips_reports_logs_and_continues(tmp_path):
     grid = "head=c51,qr head.num_atoms=5,11 support=symmetric support.v_max=-1,10,50,110 eval.every=0 logger=wandb"
     ended, report = sweep(tmp_path, grid).wait(), tmp_path / "multirun/s/report"
     assert ended.code == 0, ended.text

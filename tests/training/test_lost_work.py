@@ -40,6 +40,7 @@ def test_a_score_stays_until_a_longer_run_has_its_own(tmp_path):
         assert train(folder.path, f"{overrides} steps=500", monitor)["status"] == status
         earned = folder.last_finished()
         assert (earned["eval_return_mean"], earned["planned_steps"], earned["steps"]) == (score, 101, 102)
+    assert train(folder.path, f"{overrides} steps=101")["eval_return_mean"] == score
     train(folder.path, f"{overrides} steps=500")
     assert folder.last_finished() == result(folder.path) | {"planned_steps": 500}
 

@@ -1,5 +1,6 @@
 """One run in this process, with its progress bar and its last lines."""
 
+import signal
 import sys
 import time
 from collections import deque
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from distq.config import composed, imports, machine
-from distq.config.invocation import continuation, shown, sync_hint
+from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
 from distq.reports.progress import Bar, ignore_output_errors
+from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder
 from distq.storage.job import Job
 from distq.training.monitor import Monitor
@@ -80,16 +82,21 @@ def train_alone(
 
     if result["status"] == "refused":
         raise BadInput(result["error"])
-    if hint := sync_hint(path, "wandb/offline-run-*"):
+    for hint in sync_hints(path):
         bar.say(hint)
     if result["status"] == "failed":
         sys.exit(f"error: {result['error']}\nThe last checkpoint is untouched. Details: {shown(folder.log)}")
     if result["status"] == "interrupted":
-        bar.say(f"Interrupted, and saved at step {result['steps']:,}. To continue: {command}")
-        sys.exit(128 + display.stopping)
+        cause = "Stopped from wandb" if result["error"] else "Interrupted"
+        bar.say(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
+        sys.exit(128 + (display.stopping or signal.SIGINT))
     if advice := result["support_advice"]:
         bar.say(f"{advice['message']} Try: {advice['overrides']}")
     cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
     bar.say(f"Score: {result['eval_return_mean']:.4g}, the mean of {settings.eval.episodes} episode(s){cut}")
+    if done > result["steps"]:
+        bar.say(
+            f"That was at step {result['steps']:,}. Its weights have since trained on to {done:,}."
+        )
     bar.say(f"Folder: {shown(path)}")
     return result["eval_return_mean"]

@@ -101,8 +101,18 @@ class RunFolder:
         return self.progress().get("steps", 0)
 
     def is_finished(self, steps: int) -> bool:
+        """Whether `last_finished` is the result of a launch with these steps."""
         result = self.progress()
-        return result.get("status") == "finished" and result["steps"] >= steps
+        if result.get("status") == "finished":
+            return result["steps"] >= steps
+        earned = result.get("last_finished")
+        return earned is not None and earned["planned_steps"] == steps and result["steps"] > earned["steps"]
+
+    def is_past(self, steps: int, num_envs: int) -> bool:
+        """Whether it has trained beyond these steps, and kept no result for them."""
+        result = self.progress()
+        kept = result.get("last_finished", {}).get("planned_steps") == steps
+        return result.get("steps", 0) >= steps + num_envs and not kept
 
     def last_finished(self) -> dict[str, Any] | None:
         """The result of the last launch that finished, and under `planned_steps` the `steps` that it was given."""
@@ -134,7 +144,7 @@ class RunFolder:
             raise BadInput(f"{self.path} holds an answer of distq-exact. Use another name.")
         if trained and (changes := differences(stored, config)):
             raise BadInput(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
-        if done >= config["steps"] + config["env"]["num_envs"]:
+        if self.is_past(config["steps"], config["env"]["num_envs"]):
             raise BadInput(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
         if trained and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
             raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")

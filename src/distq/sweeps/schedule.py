@@ -135,7 +135,7 @@ class Schedule:
         for job in (job for job in task.pack.jobs if job not in crowded):
             folder, result = RunFolder(job.path), results.get(job.path)
             if result is None and folder.is_finished(job.config["steps"]):
-                result = folder.progress()
+                result = folder.last_finished()
             if result is not None and (result["status"] != "interrupted" or result["error"]):
                 self.results[job.path] = result
             elif not self.monitor.stopping:

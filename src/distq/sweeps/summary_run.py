@@ -3,21 +3,29 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import pandas as pd
+
 from distq.reports.report import Report
 from distq.settings import Logger
-from distq.training.mirror import Mirrors
+from distq.storage.wandb_folder import WandbFolder
+from distq.training.redaction import redact
+from distq.training.wandb_session import WandbSession
 
 
 def log_summary(report: Report, sweep: Path, logger: Logger, say: Callable[[str], None]) -> None:
     def log() -> None:
         import wandb
 
-        run = mirrors.start(report.folder, logger, name=f"{sweep.name} summary", group=sweep.name, job_type="summary")
-        table = wandb.Table(dataframe=report.table)
-        run.log({"table": table} | {f"figures/{path.stem}": wandb.Image(str(path)) for path in report.figures})
-        run.summary["finding"] = " ".join(report.findings)
-        run.finish()
+        folder, name = WandbFolder(report.folder), f"{sweep.name} summary"
+        run = session.start(folder, logger, on_stop=lambda: None, name=name, group=sweep.name, job_type="summary")
+        try:
+            run.summary["finding"] = redact(" ".join(report.findings))
+            run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in report.figures}, commit=False)
+            # A table is an artifact, which a server may turn away, so it comes last.
+            run.log({"table": wandb.Table(dataframe=pd.DataFrame(redact(report.table.to_dict("records"))))})
+        finally:
+            session.finish(run, folder)
 
     if logger.name == "wandb":
-        with Mirrors(say) as mirrors:
-            mirrors.queue.put(log)
+        with WandbSession(say) as session:
+            session.submit(log)

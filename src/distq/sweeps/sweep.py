@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from distq.config import imports
-from distq.config.invocation import continuation, shown, sync_hint
+from distq.config.invocation import continuation, shown
 from distq.config.machine import gigabytes
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
 from distq.reports.progress import Bar, ignore_output_errors
+from distq.reports.wandb_hints import sync_hints
 from distq.settings import Settings
 from distq.storage.folder import InUse, RunFolder, locked
 from distq.storage.identity import versions
@@ -52,13 +53,16 @@ class Sweep:
         if self.shared is None:
             raise BadInput("every job of the sweep is impossible")
         page = self._report(self.shared)
-        if hint := sync_hint(self.folder, "*/wandb/offline-run-*"):
+        for hint in sync_hints(self.folder, "*/"):
             self.bar.say(hint)
         failed = {path: result for path, result in self.results.items() if has_failed(result)}
         for path, result in failed.items():
             log = RunFolder(path).log
             details = f"\n  log: {shown(log)}" if log.exists() else ""
             self.bar.say(f"FAILED {self.jobs[path].title}: {result['error']}{details}")
+        for path, result in self.results.items():
+            if result["status"] == "interrupted":
+                self.bar.say(f"Stopped from wandb, and saved at step {result['steps']:,}: {self.jobs[path].title}")
         finished = sum(result["status"] == "finished" for result in self.results.values())
         self.bar.say(f"{finished} of {len(self.jobs)} jobs finished, {len(failed)} failed.")
         if finished < len(self.jobs) or page is None:
@@ -85,7 +89,7 @@ class Sweep:
     def _train(self, plan: Plan) -> None:
         settings = next(iter(plan.needs.values())).settings
         hardware = settings.hardware
-        workers = Local(hardware) if hardware.slurm is None else Slurm(hardware, self.folder)
+        workers = Local(hardware) if hardware.slurm is None else Slurm(hardware, self.folder, self.bar.say)
         if self.shared is None:
             self.resources.enter_context(locked(self.folder))
             self.shared = settings
@@ -118,7 +122,7 @@ class Sweep:
             self.bar.say(f"{state} under another version of {edited}, and kept: {job.title}")
         if not finished:
             return True
-        result = self.results[job.path] = folder.progress()
+        result = self.results[job.path] = folder.last_finished() or {}
         if (code := result["versions"]["code"]) != versions()["code"]:
             self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
         return False

@@ -91,7 +91,8 @@ class Checkpointer(MemberCallback):
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         data = self.data
         # Read once: a signal that comes later is answered after the next stretch, which will be empty.
-        ending = bool(data.monitor.stopping) or data.step >= data.settings.steps
+        stopping = bool(data.monitor.stopping) or any(run.logger.stop_requested for _, run in data.live())
+        ending = stopping or data.step >= data.settings.steps
         if ending or data.reached(data.settings.checkpoint.every):
             super().on_train_batch_end()
         trainer.should_stop = ending or not data.live()

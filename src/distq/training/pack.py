@@ -26,9 +26,10 @@ from distq.training.callbacks import Checkpointer, DivergenceCheck, Finisher, Re
 from distq.training.examiner import Examiner
 from distq.training.experience import Experience
 from distq.training.learner import Learner
-from distq.training.mirror import Mirrors
 from distq.training.monitor import Monitor
 from distq.training.run import FAILURES, Run
+from distq.training.wandb_logger import make_logger
+from distq.training.wandb_session import WandbSession
 
 Results = dict[Path, dict[str, Any]]
 
@@ -52,42 +53,50 @@ def train(jobs: Sequence[Job], device: torch.device, threads: int, monitor: Moni
                 folder = RunFolder(job.path)
                 folder.admit(job.config)
                 if folder.is_finished(job.config["steps"]):
-                    results[job.path] = folder.result() or {}
+                    results[job.path] = folder.last_finished() or {}
                 else:
                     runs.append(Run(job))
             except BadInput as error:
                 results[job.path] = {"status": "refused", "error": str(error)}
-        mirrors = stack.enter_context(Mirrors(monitor.say))
+        session = stack.enter_context(WandbSession(monitor.say))
         # Members keep one clock, so runs that were saved at different steps go one group after another.
         for step, group in groupby(sorted(runs, key=lambda run: run.saved_step), lambda run: run.saved_step):
             monitor.advance(step)
             with suppress(Interrupted):
-                monitor.pulse()
-                _train_together(list(group), device, mirrors, monitor)
+                _train_together(list(group), device, session, monitor)
     return results | {run.job.path: run.result for run in runs}
 
 
-def _train_together(runs: list[Run], device: torch.device, mirrors: Mirrors, monitor: Monitor) -> None:
+def _train_together(runs: list[Run], device: torch.device, session: WandbSession, monitor: Monitor) -> None:
     try:
-        # A member that cannot start would leave a hole in the pack, so the rest are assembled again.
-        while live := [run for run in runs if run.error is None]:
+        # A member that cannot start, or that is stopped from wandb, would leave a hole in the pack.
+        # So the rest are assembled again, from their checkpoints.
+        while live := [run for run in runs if run.should_train]:
+            monitor.pulse()
             with ExitStack() as stack:
                 examiner = _assemble(live, device, monitor, stack)
                 if len(examiner.data.live()) == len(live):
                     for run in live:
                         with run.guard(run.saved_step):
-                            run.begin(mirrors.make(run.job, run.settings.logger))
-                    return _fit(examiner, device)
+                            run.begin(make_logger(run.job, run.settings.logger, session))
+                    _fit(examiner, device)
+                    if not (stopped := [run for run in live if run.logger.stop_requested]):
+                        return
+                    for run in stopped:
+                        run.end()
     except FAILURES as error:
         for run in runs:
-            if run.error is None and run.result["status"] != "finished":
+            if run.should_train:
                 run.fail(error, monitor.step)
     finally:
         for run in runs:
-            run.mirror.close(run.result)
+            run.end()
 
 
 def _assemble(runs: list[Run], device: torch.device, monitor: Monitor, stack: ExitStack) -> Examiner:
+    for run in runs:
+        if run.begun:
+            run.read_checkpoint()
     spaces = runs[0].settings.env.spaces()
     policy_data = _read_policy(runs[0], spaces)
     learner = Learner([run.settings for run in runs], spaces, policy_data, device)

@@ -16,7 +16,7 @@ from distq.storage import checkpoint, provenance
 from distq.storage.folder import Curve, Row, RunFolder
 from distq.storage.identity import versions
 from distq.storage.job import Job
-from distq.training.mirror import Mirror
+from distq.training.wandb_logger import RunLogger
 
 FAILURES = (Exception, SystemExit)  # an environment may call sys.exit()
 
@@ -52,8 +52,9 @@ class Run:
             **dict.fromkeys(["seconds", "steps_per_second", "eval_return_mean", "weights_sha256"]),
         }
         self.error: str | None = None
-        self.mirror = Mirror()
+        self.logger = RunLogger()
         self.begun = False  # until then, a folder that has a checkpoint is only read
+        self.ended = False
 
     def read_checkpoint(self) -> None:
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
@@ -62,21 +63,37 @@ class Run:
         self.history.user_code = provenance.extended(earlier, self.job.config)
         self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
 
-    def begin(self, mirror: Mirror) -> None:
+    @property
+    def should_train(self) -> bool:
+        return self.error is None and self.result["status"] != "finished" and not self.logger.stop_requested
+
+    def begin(self, logger: RunLogger) -> None:
         """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
-        self.begun, self.mirror, self.clock = True, mirror, time.perf_counter()
+        self.clock = time.perf_counter()
+        first, self.begun = not self.begun, True
         self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
         self.job.write_origin()
         self.curve = Curve(self.folder, self.history.rows)
-        mirror.open(self.history.rows)
+        if first:  # a pack that is assembled again keeps its wandb runs
+            self.logger = logger
+            logger.open(self.history.rows)
+
+    def end(self) -> None:
+        if self.ended:
+            return
+        self.ended = True
+        if self.logger.stop_requested and self.result["status"] == "interrupted":
+            with suppress(OSError):
+                self.report(error="stopped from wandb")
+        self.logger.close(self.result)
 
     def add_row(self, row: Row) -> None:
         self.curve.append(row)
-        self.mirror.log(row)
+        self.logger.log(row)
 
     def add_picture(self, path: Path) -> None:
-        self.mirror.picture(path)
+        self.logger.picture(path)
 
     def tick(self) -> None:
         """Bring the history's seconds and its record of the user's code up to now."""

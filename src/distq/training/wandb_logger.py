@@ -1,0 +1,115 @@
+"""Copying one run's metrics, pictures and result to wandb."""
+
+from pathlib import Path
+from typing import Any
+
+from distq.settings import Logger
+from distq.storage.folder import Row
+from distq.storage.identity import fingerprint
+from distq.storage.job import Job
+from distq.storage.wandb_folder import WandbFolder
+from distq.training.redaction import redact
+from distq.training.wandb_session import WandbSession, finish_run
+
+
+class RunLogger:
+    """Logs nothing."""
+
+    stop_requested = False
+
+    def open(self, rows: list[Row]) -> None:
+        """Start, with the rows that the run already has."""
+
+    def log(self, row: Row) -> None: ...
+
+    def picture(self, path: Path) -> None:
+        """It goes out with the row of its step."""
+
+    def close(self, result: dict[str, Any]) -> None: ...
+
+
+def make_logger(job: Job, settings: Logger, session: WandbSession) -> RunLogger:
+    return WandbLogger(job, settings, session) if settings.name == "wandb" else RunLogger()
+
+
+class WandbLogger(RunLogger):
+    """The public methods only queue work for the session's thread."""
+
+    def __init__(self, job: Job, settings: Logger, session: WandbSession) -> None:
+        self.job, self.settings, self.session, self.folder = job, settings, session, WandbFolder(job.path)
+        self.name = job.title or job.path.name
+        self.rows: list[Row] = []
+        self.saved_step = 0  # of the last row that the checkpoint has
+        self.pictures: dict[int, Path] = {}
+        self.run: Any = None
+
+    def open(self, rows: list[Row]) -> None:
+        self.saved_step = int(rows[-1]["step"]) if rows else 0
+        self.session.submit(self._start)
+        for path in (self.job.path / "pictures").glob("z-*.png"):
+            self.picture(path)
+        for row in rows:
+            self.log(row)
+
+    def log(self, row: Row) -> None:
+        self.session.submit(lambda: self._log(row))
+
+    def picture(self, path: Path) -> None:
+        self.pictures[int(path.stem.removeprefix("z-"))] = path
+
+    def close(self, result: dict[str, Any]) -> None:
+        self.session.submit(lambda: self._close(result))
+
+    def _request_stop(self) -> None:
+        self.stop_requested = True
+
+    def _init(self, **fields: Any) -> Any:
+        return self.session.start(self.folder, self.settings, self._request_stop, config=self.job.config, **fields)
+
+    def _start(self) -> None:
+        self.run = self._init(name=self.name, group=self.job.group)
+        self.run.define_metric("*", step_metric="step")
+        self.first_step = self.run.step  # a resumed online run already has the steps before this one
+        self.logged = self.folder.logged_rows()
+
+    def _log(self, row: Row) -> None:
+        self.rows.append(row)
+        if self._contradicts_wandb(row):
+            self._start_over()
+        else:
+            self._send(row)
+
+    def _contradicts_wandb(self, row: Row) -> bool:
+        step = int(row["step"])
+        if step in self.logged:
+            return self.logged[step] != fingerprint(row)
+        return self.saved_step < step < self.first_step  # the server is past this step, and takes no row for it
+
+    def _send(self, row: Row) -> None:
+        import wandb
+
+        step = int(row["step"])
+        if step not in self.logged:
+            self.folder.add_logged_row(row)
+        if step >= self.first_step:
+            media = {"distribution": wandb.Image(str(self.pictures[step]))} if step in self.pictures else {}
+            self.run.log(row | media, step=step, commit=True)
+
+    def _start_over(self) -> None:
+        """wandb cannot take rows back, so a run that has left their path goes on under a new id."""
+        offline = self.run.offline
+        finish_run(self.run)
+        if not offline:  # out of its group, whose mean would count this seed twice
+            finish_run(self._init(name=f"{self.name} (superseded)", group="superseded", tags=["superseded"]))
+        self.session.say("This resume did not repeat the rows that wandb had, so a new wandb run has the whole curve.")
+        self.folder.renew_id()
+        self._start()
+        for row in self.rows:
+            self._send(row)
+
+    def _close(self, result: dict[str, Any]) -> None:
+        if result["status"] == "finished" and max(self.logged, default=0) > result["steps"]:
+            self._start_over()
+        local = ("versions", "user_code")
+        self.run.summary.update(redact({key: value for key, value in result.items() if key not in local}))
+        self.session.finish(self.run, self.folder, exit_code=int(result["status"] == "failed"))

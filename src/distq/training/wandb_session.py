@@ -1,0 +1,148 @@
+"""A process's connection to wandb. All calls go through its thread, so that no run fails or waits because of them."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, Self
+
+from distq.settings import Logger
+from distq.storage.wandb_folder import WandbFolder
+from distq.training.redaction import redact
+
+CONNECT_SECONDS = 10
+UPLOAD_SECONDS = 30  # for all that a run has not sent when it ends
+PATIENCE_SECONDS = 40  # with any one call, once training has ended
+
+OFFLINE = "wandb logged offline"
+INCOMPLETE = "wandb's server did not confirm that it has the last rows and the result"
+
+
+class WandbSession:
+    """Leaving the context waits for the calls, for as long as they make progress."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say, self.complained = say, False
+        self.offline_because: str | None = None
+        self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.thread = Thread(target=self._work, daemon=True)
+        self.uploads: list[Thread] = []
+
+    def __enter__(self) -> Self:
+        self.thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.calls.put(None)
+        while self.thread.is_alive():
+            waiting = self.calls.qsize()
+            self.thread.join(PATIENCE_SECONDS)
+            if self.thread.is_alive() and self.calls.qsize() == waiting:
+                return self.say("wandb stopped answering, so its copy is incomplete. The run's folder has everything.")
+
+    def submit(self, call: Callable[[], None]) -> None:
+        self.calls.put(call)
+
+    def start(self, folder: WandbFolder, logger: Logger, on_stop: Callable[[], None], **fields: Any) -> Any:
+        """The folder's wandb run: online if there is a key and the server takes it, else offline.
+
+        `fields` go to `wandb.init`. `on_stop` is called, from another thread, for wandb's Stop button.
+        """
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        def init(mode: Any) -> Any:
+            place: dict[str, Any] = {"dir": folder.root, "project": logger.project, "entity": logger.entity}
+            resume: Any = "allow" if mode == "online" else None
+            options = {"mode": mode, "resume": resume, "reinit": "create_new", "settings": _settings(on_stop)}
+            return wandb.init(id=folder.run_id(), **place, **options, **redact(fields))
+
+        if wandb.setup(wandb.Settings(silent=True)).settings.mode == "disabled":
+            return init("disabled")
+        run, earlier = None, folder.launches(offline=True)
+        if self.offline_because is None and wandb.login(prompt=False, verify=False):
+            try:
+                run = init("online")
+            except wandb.Error as error:
+                self.offline_because = _explain(error)
+                self.say(f"{self.offline_because}, so it logs offline.")
+                wandb.setup().assert_service().inform_finish(run_id=folder.run_id())  # or the id stays in use
+        run = run or init("offline")
+        for launch in earlier:  # the new one gets the whole curve
+            shutil.rmtree(launch)
+        offline = f"{self.offline_because}, so it logged offline" if self.offline_because else OFFLINE
+        folder.mark_unsent(offline if run.offline else INCOMPLETE)
+        return run
+
+    def finish(self, run: Any, folder: WandbFolder, exit_code: int = 0) -> None:
+        """The runs of a pack upload side by side, so a slow server is waited for once."""
+
+        def upload() -> None:
+            with self._forgiving():
+                if finish_run(run, exit_code):
+                    folder.mark_sent()
+
+        self.uploads.append(Thread(target=upload, daemon=True))
+        self.uploads[-1].start()
+
+    def _work(self) -> None:
+        while (call := self.calls.get()) is not None:
+            with self._forgiving():
+                call()
+        for upload in self.uploads:
+            upload.join()
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self.complained:  # only the kind of error: its text could hold a key
+                self.say(f"wandb failed ({type(error).__name__}). The run goes on, and its folder has everything.")
+            self.complained = True
+
+
+def finish_run(run: Any, exit_code: int = 0) -> bool:
+    """Says whether the server has all of it."""
+    online, log = not (run.offline or run.disabled), Path(run.settings.log_internal)
+    try:
+        run.finish(exit_code)
+    except TimeoutError:
+        return False
+    return online and b"filestream: fatal error" not in log.read_bytes()  # only its log tells of refused rows
+
+
+def _settings(on_stop: Callable[[], None]) -> Any:
+    import wandb
+
+    return wandb.Settings(
+        console="off",
+        silent=True,
+        symlink=False,
+        init_timeout=CONNECT_SECONDS,
+        finish_timeout=UPLOAD_SECONDS,
+        finish_timeout_raises=True,
+        stop_fn=on_stop,  # in place of a SIGINT, which would stop the whole pack
+        # The rest keeps the command line, paths and facts about this machine from being uploaded.
+        program="distq",
+        disable_git=True,
+        save_code=False,
+        x_disable_meta=True,
+        x_disable_stats=True,
+        x_disable_machine_info=True,
+        x_save_requirements=False,
+    )
+
+
+def _explain(error: Exception) -> str:
+    """Why a run could not start online. The error's own text could hold a key."""
+    found = re.search(r"(?:error|HTTP|Error) ([45]\d\d)\b", str(error))
+    if found is None:
+        return "wandb's server did not answer"
+    if found[1] in ("401", "403", "404"):
+        return f"wandb's server refused the key, logger.entity or logger.project (HTTP {found[1]})"
+    return f"wandb's server refused the run (HTTP {found[1]})"
