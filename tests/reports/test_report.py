@@ -4,6 +4,10 @@ from functools import cache
 import pytest
 from running import checked, command, rows
 
+from distq.reports.cautions import cautions
+from distq.reports.comparison import Comparison
+from distq.reports.findings import findings, problems
+from distq.reports.records import gather
 from distq.reports.report import write_report
 from distq.storage.folder import Curve, RunFolder
 
@@ -13,7 +17,7 @@ def config(overrides):
     return checked(f"steps=100 replay.capacity=100 {overrides}").settings.dump()
 
 
-def fake(folder, overrides, scores, **changes):
+def fake(folder, overrides, scores, facts=None, **changes):
     """A run for each score, which was half of that halfway. A word in place of a score is its status."""
     for seed, score in enumerate(scores):
         run, own = (
@@ -29,17 +33,26 @@ def fake(folder, overrides, scores, **changes):
             run.write_result({"status": score, "steps": 50, "error": "it <b>broke</b>"})
             continue
         Curve(run, [{"step": own["steps"] // 2, "eval/return": score / 2, "support/clipped": 0.25}])
-        facts = {
+        usual = {
             "evaluation": {"calibration/crps": 1.0},
             "support_advice": None,
             "versions": {"code": "abc"},
             "seconds": 2.0,
         }
-        run.write_result({"status": "finished", "steps": own["steps"], "eval_return_mean": score, **facts})
+        run.write_result(
+            {"status": "finished", "steps": own["steps"], "eval_return_mean": score, **usual} | (facts or {})
+        )
 
 
 def report(folder):
     return write_report([folder], folder / "report")
+
+
+def compared(folder):
+    """What a report says, without the time that its figures take."""
+    settings, notes = gather([folder])
+    comparison = Comparison(settings)
+    return comparison, "\n".join([*findings(comparison), *cautions(comparison), *problems(comparison), *notes])
 
 
 def test_a_row_has_its_figures_and_a_clear_winner_is_named(tmp_path):
@@ -102,7 +115,7 @@ def test_the_command_compares_several_folders_and_names_what_it_cannot_read(tmp_
         fake(tmp_path / f"sweep{index % 2}", overrides, [1, 2])
     (tmp_path / "sweep1/run-0/result.json").write_text("{")
     ended = command(tmp_path, "compare", "sweep0", "sweep1", "--heat-map", "agent.lr", "agent.n_step")
-    assert "Left out: sweep1/run-0/result.json is not valid JSON" in ended.text
+    assert "Left out: sweep1/run-0/result.json is damaged" in ended.text
     assert (tmp_path / "report/heat-map-agent.lr-agent.n_step.pdf").exists()
     assert command(tmp_path, "compare", "report") == (2, "error: there are no distq runs under report\n")
 
@@ -110,3 +123,78 @@ def test_the_command_compares_several_folders_and_names_what_it_cannot_read(tmp_
 def test_a_sweep_with_nothing_finished_still_gets_a_report(tmp_path):
     fake(tmp_path, "head=qr", ["waiting", "failed"])
     assert "no run has finished" in report(tmp_path).findings[0]
+
+
+def test_runs_that_were_evaluated_differently_are_not_ranked(tmp_path):
+    fake(tmp_path, "head=c51", [101, 102, 103])
+    fake(tmp_path, "head=qr eval.max_steps=5", [4.8, 4.9, 5])
+    text = command(tmp_path, "compare", ".").text
+    assert [(row["eval.max_steps"], row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")] == [
+        ("10000", "not compared"),
+        ("5", "not compared"),
+    ]
+    assert "evaluated differently (eval.max_steps)" in text
+    assert not (tmp_path / "report/across-tasks.csv").exists()
+
+
+def test_every_key_that_differs_between_rivals_is_a_column_and_in_the_winners_name(tmp_path):
+    fake(tmp_path, "head=c51 agent.lr=0.5 agent.gamma=0.9", [101, 102, 103])
+    fake(tmp_path, "head=qr", [1, 2, 3])
+    fake(tmp_path, "head=qr", [1, 2, 3], kwargs={"name": "windy"})
+    comparison, text = compared(tmp_path)
+    assert set(comparison.keys) == {"head", "agent.lr", "agent.gamma", "env.kwargs.name"}
+    assert "head=c51 agent.gamma=0.9 agent.lr=0.5 is best" in text
+    assert list(comparison.other_differences["support.v_max"]) == ["100", "", ""]
+
+
+def test_a_task_on_which_all_runs_score_the_same_is_left_out_of_the_iqm(tmp_path):
+    for head, score in [("c51", 10), ("qr", 500)]:
+        fake(tmp_path, f"head={head}", [score] * 2)
+        fake(tmp_path, f"head={head} env=mountaincar", [-200] * 2)
+    comparison, text = compared(tmp_path)
+    assert comparison.across_tasks[["tasks", "iqm"]].to_numpy().tolist() == [[1, 1], [1, 0]]
+    assert "leaves out MountainCar-v0" in text
+
+
+def test_the_advice_gives_the_bias_that_the_table_has(tmp_path):
+    advice = {"problem": "clipped", "message": "… by about -76.", "overrides": "support.v_max=91"}
+    fake(tmp_path, "", [1, 2], {"support_advice": advice, "evaluation": {"calibration/bias": -39.0}})
+    text = compared(tmp_path)[1]
+    assert ("-39" in text, "-76" in text) == (True, False)
+
+
+def test_runs_are_found_through_links_and_under_a_stray_config(tmp_path):
+    fake(tmp_path / "disk", "head=qr", [1, 2])
+    fake(tmp_path / "study/old", "head=c51", [3, 4, "waiting"])
+    for name, target in [("a", "disk/run-0"), ("b", "disk/run-1"), ("again", "disk"), ("loop", "study"), ("gone", "x")]:
+        (tmp_path / "study" / name).symlink_to(tmp_path / target)
+    (tmp_path / "study/config.yaml").write_text("my: notes")
+    (tmp_path / "study/old/config.yaml").write_text((tmp_path / "disk/run-0/config.yaml").read_text())
+    text = command(tmp_path, "compare", "study").text
+    table = rows(tmp_path / "study/report", "summary.csv")
+    assert [(row["seeds"], row["seeds_planned"]) for row in table] == [("2", "3"), ("2", "2")]
+    assert [line for line in text.splitlines() if "Left out" in line] == [
+        "Left out: study/gone is a link that leads nowhere"
+    ]
+
+
+def test_versions_of_a_users_head_are_not_pooled_and_runs_without_a_record_are_their_own_version(tmp_path):
+    def under(*digests):
+        return {"user_code": [{"env": {}, "agent": {"mine": digest}} for digest in digests]}
+
+    for seed, facts in enumerate([under("a"), under("a"), under("b"), under("a", "b"), {}]):
+        fake(tmp_path, "head=qr", [seed], facts)
+        folder = RunFolder(tmp_path / f"run-{seed}")
+        folder.write_config(
+            folder.config() | {"seed": seed, "head": folder.config()["head"] | {"_target_": "mine.Head"}}
+        )
+    comparison, text = compared(tmp_path)
+    assert list(zip(comparison.table["mean"], comparison.table["seeds"], strict=True)) == [
+        (4, 1),
+        (3, 1),
+        (2, 1),
+        (0.5, 2),
+    ]
+    assert "Edited: mine." in text
+    assert "code.agent=unrecorded: run-4" in text
+    assert len(gather([tmp_path], ignore_edits=True)[0]) == 1

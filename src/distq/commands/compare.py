@@ -12,6 +12,7 @@ def main() -> None:
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="a sweep, a run, or a folder of them")
     parser.add_argument("--out", type=Path, help="where to write (default: DIR/report, or for several DIRs ./report)")
     parser.add_argument("--heat-map", nargs=2, action="append", default=[], metavar="KEY", help="two keys that vary")
+    parser.add_argument("--ignore-edits", action="store_true", help="treat all versions of your own code as one")
     arguments = parser.parse_args()
     folders = arguments.folders
     with refusing():
@@ -19,7 +20,7 @@ def main() -> None:
 
         out = arguments.out or (folders[0] if len(folders) == 1 else Path()) / "report"
         try:
-            report = write_report(folders, out, arguments.heat_map)
+            report = write_report(folders, out, arguments.heat_map, arguments.ignore_edits)
         except OSError as error:
             raise BadInput(f"cannot write the report to {out}: {error.strerror}") from error
         print(report.printable, *report.notes, f"Report: {out / 'index.html'}", sep="\n")

@@ -1,15 +1,17 @@
 """Settings side by side: which keys vary, a row of figures for each, and who is behind whom."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
+from math import isclose
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from distq.reports import published, statistics
-from distq.reports.naming import describe, telling_keys, text
+from distq.reports.naming import describe, differently_set, needed_keys, telling_keys, text, varying_keys
 from distq.reports.records import Setting
 
 CALIBRATION = ("bias", "coverage_50", "coverage_90", "crps", "wasserstein", "floor", "to_fixed_point")
@@ -28,41 +30,66 @@ def ordering(value: Any) -> tuple[int, Any]:
     return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
 
 
+def _family(one: Setting) -> tuple[str, str]:
+    """Equal for variants of one environment. Between families, most keys differ with the preset."""
+    env = one.config["env"]
+    return env["_target_"], env.get("id") or env.get("game") or env["name"]
+
+
+def _sets_apart(key: str) -> bool:
+    """Whether runs that differ in this key are kept from being ranked."""
+    scale = key.split(".")[0] in ("env", "eval") and key not in ("env.num_envs", "eval.every")
+    return scale or key in ("code.env", "steps")
+
+
 class Comparison:
     def __init__(self, settings: list[Setting]) -> None:
         swept = [key for one in settings for record in one.seeds.values() for key in record.result.get("swept", ())]
-        self.keys = telling_keys([one.config for one in settings], swept)
-        self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in self.keys])
+        axes = telling_keys([one.config for one in settings], swept)
+        self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in axes])
         # Only settings with the same task and the same budget are ranked against each other.
         self.arenas = grouped(self.settings, lambda one: (one.task, one.config["steps"]))
-        self.task_keys = [key for key in self.keys if key.split(".")[0] == "env" and key != "env.num_envs"]
-        self.agent_keys = [key for key in self.keys if key not in (*self.task_keys, "steps")]
+        self.differences: dict[Setting, list[str]] = {}  # the keys that are set differently in its family
+        for family in grouped(self.settings, _family):
+            self.differences |= dict.fromkeys(family, differently_set([one.values for one in family]))
+        # What the figures are drawn against: enough to tell rivals apart, without the keys that follow from those.
+        self.agent_keys = [key for key in axes if not _sets_apart(key)]
+        self.rival_keys: set[str] = set()  # all that vary within an arena
+        for arena in self.arenas:
+            rivals = [one.values for one in arena]
+            self.rival_keys.update(varying := varying_keys(rivals))
+            self.agent_keys += needed_keys(rivals, varying, self.agent_keys)
+        self.keys = list(dict.fromkeys(chain(axes, self.agent_keys, *self.differences.values())))
 
-    def label(self, one: Setting) -> str:
+    def label(self, one: Setting, without: Sequence[str] = ()) -> str:
         """What tells a setting from the others in its arena."""
-        return describe(one.config, self.agent_keys)
+        keys = dict.fromkeys([*self.agent_keys, *(key for key in self.differences[one] if not _sets_apart(key))])
+        return describe(one.config, [key for key in keys if key not in without])
+
+    def env_name(self, one: Setting) -> str:
+        env = one.config["env"]
+        return env.get("id") or " ".join(str(env[key]) for key in ("name", "game") if key in env)
 
     def title(self, one: Setting) -> str:
         """What tells its arena from the others."""
-        env = one.config["env"]
-        name = env.get("id") or " ".join(env[key] for key in ("name", "game") if key in env)
-        others = [key for key in self.task_keys if key not in ("env", "env.id", "env.game") and key in one.values]
-        return ", ".join([name, *(describe(one.config, [key]) for key in others), f"{one.config['steps']:,} steps"])
+        keys = [key for key in self.differences[one] if _sets_apart(key) and key not in ("env", "steps")]
+        details = [describe(one.config, [key]) for key in keys if key in one.values]
+        return ", ".join([self.env_name(one), *details, f"{one.config['steps']:,} steps"])
 
     @cached_property
-    def standings(self) -> dict[int, tuple[statistics.Estimate, str]]:
-        """The gap to the best of its arena and the verdict, by `id` of each setting that has a score."""
+    def standings(self) -> dict[Setting, tuple[statistics.Estimate, str]]:
+        """The gap to the best of its arena and the verdict, for each setting that has a score."""
         standings = {}
         for arena in self.arenas:
             if scored := [one for one in arena if one.finished]:
                 best = max(scored, key=lambda one: one.scores.mean())
                 for one, gap in zip(scored, statistics.gaps_to_best([one.scores for one in scored]), strict=True):
                     leader = "highest" if len(scored) > 1 else "not compared"
-                    standings[id(one)] = gap, leader if one is best else "worse" if gap.high < 0 else "unresolved"
+                    standings[one] = gap, leader if one is best else "worse" if gap.high < 0 else "unresolved"
         return standings
 
     def verdict(self, one: Setting) -> str:
-        return self.standings[id(one)][1] if one.finished else "no score"
+        return self.standings[one][1] if one.finished else "no score"
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -81,7 +108,7 @@ class Comparison:
             return statistics.mean(np.fromiter(values, float))
 
         done, advice = one.finished, one.advice
-        gap = self.standings[id(one)][0] if done else statistics.Estimate()
+        gap = self.standings[one][0] if done else statistics.Estimate()
         return {
             **{key: text(one.values[key]) if key in one.values else "" for key in self.keys},
             "seeds": len(done),
@@ -101,21 +128,41 @@ class Comparison:
         }
 
     @cached_property
-    def across_tasks(self) -> pd.DataFrame | None:
-        """The normalised IQM of each agent that has a score on every task, if each task has one budget."""
-        if len(self.arenas) < 2 or len({arena[0].task for arena in self.arenas}) < len(self.arenas):
-            return None
-        agents: dict[str, list[np.ndarray]] = defaultdict(list)
+    def other_differences(self) -> pd.DataFrame | None:
+        """Every key that differs and has no column, such as what comes with a preset or a head."""
+        varying = varying_keys([one.values for one in self.settings])
+        keys = [key for key in varying if key not in self.keys and not key.endswith("._target_")]
+        rows = [{key: text(one.values.get(key, "")) for key in [*self.keys, *keys]} for one in self.settings]
+        return pd.DataFrame(rows) if keys else None
+
+    @cached_property
+    def scales(self) -> list[tuple[float, float] | None]:
+        """The scores that become 0 and 1 in each arena. None where all are the same, which tells nothing."""
+        scales = []
         for arena in self.arenas:
             scores = np.concatenate([one.scores for one in arena])
-            for one in arena:
-                if one.finished:
-                    low, high = published.random_and_human(one.config["env"]) or (scores.min(), scores.max())
-                    agents[self.label(one)].append((one.scores - low) / (high - low) if high > low else one.scores**0)
-        rows = [
-            (label, len(tasks), *statistics.stratified(tasks), np.mean([task.mean() for task in tasks]))
-            for label, tasks in agents.items()
-            if len(tasks) == len(self.arenas)
-        ]
+            seen = (scores.min(), scores.max()) if len(scores) and not isclose(scores.min(), scores.max()) else None
+            scales.append(published.random_and_human(arena[0].config["env"]) or seen)
+        return scales
+
+    @cached_property
+    def across_tasks(self) -> pd.DataFrame | None:
+        """The normalised IQM of each agent that has a score on every task, if each environment has one arena."""
+        if len(self.arenas) < 2 or len({arena[0].env for arena in self.arenas}) < len(self.arenas):
+            return None
+        keys = list(dict.fromkeys([*self.agent_keys, "code.agent"]))
+        scale_of = {one: scale for arena, scale in zip(self.arenas, self.scales, strict=True) for one in arena}
+        rows = []
+        for agent in grouped((one for one in self.settings if one.finished), lambda one: describe(one.config, keys)):
+            tasks = [(one.scores - scale[0]) / (scale[1] - scale[0]) for one in agent if (scale := scale_of[one])]
+            if tasks and len(agent) == len(self.arenas):
+                means = [task.mean() for task in tasks]
+                rows.append(
+                    (describe(agent[0].config, keys), len(tasks), *statistics.stratified(tasks), np.mean(means))
+                )
         table = pd.DataFrame(rows, columns=["setting", "tasks", "iqm", "iqm_low", "iqm_high", "mean"])
-        return table.sort_values("iqm", ascending=False) if rows else None
+        # Scaled by its own seeds alone, an agent scores about a half however good it is.
+        by_own_seeds = any(
+            len(arena) < 2 and not published.random_and_human(arena[0].config["env"]) for arena in self.arenas
+        )
+        return table.sort_values("iqm", ascending=False) if rows and not by_own_seeds else None

@@ -1,6 +1,6 @@
 """A comparison's line plots: learning curves, and score and error against the number of atoms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from textwrap import fill
 
@@ -14,7 +14,7 @@ from distq.reports import published, statistics
 from distq.reports.canvas import COLOURS, legend_below, log_axis, panels
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import describe
-from distq.reports.records import Setting
+from distq.reports.records import Record, Setting
 
 ATOMS = "head.num_atoms"
 MOST_LINES, MOST_PANELS = 6, 12
@@ -49,7 +49,7 @@ def limited(
     if len(found) <= most:
         return found, ""
     gaps = [
-        max((comparison.standings[id(one)][0].value for one in group if one.finished), default=-np.inf)
+        max((comparison.standings[one][0].value for one in group if one.finished), default=-np.inf)
         for _, group in found
     ]
     kept = sorted(np.argsort(np.negative(gaps), kind="stable")[:most])
@@ -58,7 +58,7 @@ def limited(
 
 def learning_curves(comparison: Comparison, path: Path) -> str | None:
     """Returns the caption, or None if there is nothing to draw. So do the others."""
-    started = [one for one in comparison.settings if any(len(record.metrics) for record in one.seeds.values())]
+    started = [one for one in comparison.settings if any(map(_has_curve, one.seeds.values()))]
     if not started:
         return None
     outer, inner = _uncrowded(comparison, comparison.agent_keys, started)
@@ -67,7 +67,7 @@ def learning_curves(comparison: Comparison, path: Path) -> str | None:
         label: COLOURS[n % 8] for n, label in enumerate(dict.fromkeys(describe(one.config, inner) for one in started))
     }
     with panels(path, len(found)) as grid:
-        first_of_task: dict[str, Axes] = {}
+        first_of_task: dict[Hashable, Axes] = {}
         for axes, (title, group) in zip(grid, found, strict=True):
             records = [record for one in group for record in one.seeds.values()]
             evaluated = any(len(record.evaluations) > 1 for record in records)
@@ -75,14 +75,14 @@ def learning_curves(comparison: Comparison, path: Path) -> str | None:
                 curves = [
                     record.evaluations if evaluated else record.series("train/return") for record in one.seeds.values()
                 ]
-                label = describe(one.config, inner)
-                _draw_seeds(axes, curves, label, colours[label])
+                colour = colours[describe(one.config, inner)]
+                _draw_seeds(axes, curves, comparison.label(one, without=outer), colour)
                 if evaluated and (theirs := published.curve(one.config)) is not None:
                     axes.fill_between(
-                        theirs["step"], theirs["min"], theirs["max"], color=colours[label], alpha=0.12, lw=0, hatch="//"
+                        theirs["step"], theirs["min"], theirs["max"], color=colour, alpha=0.12, lw=0, hatch="//"
                     )
                     name = f"nnabla-rl {one.config['head']['name']}, range of 3 runs"
-                    axes.plot(theirs["step"], theirs["mean"], "s--", color=colours[label], lw=1, ms=3, label=name)
+                    axes.plot(theirs["step"], theirs["mean"], "s--", color=colour, lw=1, ms=3, label=name)
             axes.set(
                 title=title, xlabel="environment steps", ylabel=f"{'evaluation' if evaluated else 'training'} return"
             )
@@ -93,6 +93,10 @@ def learning_curves(comparison: Comparison, path: Path) -> str | None:
         for axes in first_of_task.values():
             axes.autoscale()
     return f"Learning curves: the mean over seeds, its 95% band (cut to the scores seen), and each seed faintly.{note}"
+
+
+def _has_curve(record: Record) -> bool:
+    return record.metrics is not None and not record.metrics.empty
 
 
 def _draw_seeds(axes: Axes, curves: list[pd.Series], label: str, colour: str) -> None:
@@ -133,7 +137,7 @@ def _against_atoms(
 ) -> str | None:
     measured = [one for one in comparison.settings if len(measure(one))]
     counts = sorted({one.values[ATOMS] for one in measured if ATOMS in one.values})
-    if ATOMS not in comparison.keys or len(counts) < 2:
+    if ATOMS not in comparison.agent_keys or len(counts) < 2:
         return None
     outer, inner = _uncrowded(comparison, [key for key in comparison.agent_keys if key != ATOMS], measured)
     found, note = limited(comparison, facets(comparison, outer, measured))

@@ -13,12 +13,13 @@ def findings(comparison: Comparison) -> list[str]:
     if (across := comparison.across_tasks) is not None:
         top = across.iloc[0]
         estimate = _estimate(statistics.Estimate(top["iqm"], top["iqm_low"], top["iqm_high"]))
-        sentences.append(f"Over {top['tasks']} tasks, {top['setting']} has the highest normalised IQM, {estimate}.")
+        sentences.append(f"Over {top['tasks']} task(s), {top['setting']} has the highest normalised IQM, {estimate}.")
+        for arena, scale in zip(comparison.arenas, comparison.scales, strict=True):
+            if scale is None:
+                sentences.append(f"That leaves out {comparison.title(arena[0])}, where every run has the same score.")
     sentences += [_finding(comparison, arena) for arena in comparison.arenas[:MOST_ARENAS]]
     if (more := len(comparison.arenas) - MOST_ARENAS) > 0:
         sentences.append(f"The table has {more} more.")
-    if len({arena[0].task for arena in comparison.arenas}) < len(comparison.arenas):
-        sentences.append("Runs of different lengths are not ranked against each other.")
     records = [record for one in comparison.settings for record in one.seeds.values()]
     failed = sum(record.status == "failed" for record in records)
     unfinished = sum(record.status != "finished" for record in records) - failed
@@ -30,19 +31,23 @@ def findings(comparison: Comparison) -> list[str]:
 
 
 def problems(comparison: Comparison) -> list[str]:
-    """Each failed seed, each support that needs other bounds, and any mix of code versions."""
-    notes, codes = [], set()
+    """Each failed seed, and each support that needs other bounds."""
+    notes = []
     for one in comparison.settings:
         name = describe(one.config, comparison.keys)
         for seed, record in sorted(one.seeds.items()):
             if record.status == "failed":
                 notes.append(f"Failed: {name} seed={seed}: {record.result['error']} ({record.path.name}/train.log)")
         if advice := one.advice:
-            notes.append(f"{name}: {advice['message']} Try: {advice['overrides']}")
-        codes |= {record.result["versions"]["code"] for record in one.finished}
-    if len(codes) > 1:
-        notes.append(f"These runs finished under {len(codes)} versions of the code: {', '.join(sorted(codes))}.")
+            problem = _clipping(one) if advice["problem"] == "clipped" else advice["message"]
+            notes.append(f"{name}: {problem} Try: {advice['overrides']}")
     return notes
+
+
+def _clipping(one: Setting) -> str:
+    """With the table's own figure, which is over all seeds."""
+    bias = number(statistics.mean(one.calibration("bias")).value)
+    return "The support clips the targets" + (f", and the measured bias of the values is {bias}." if bias else ".")
 
 
 def _finding(comparison: Comparison, arena: list[Setting]) -> str:

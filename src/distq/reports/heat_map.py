@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from distq.reports.canvas import panels
 from distq.reports.comparison import Comparison, ordering
 from distq.reports.figures import facets, limited
-from distq.reports.naming import number, text
+from distq.reports.naming import needed_keys, number, text
 from distq.reports.records import Setting
 
 MOST_PAIRS = 3
@@ -21,15 +21,23 @@ def usual_pairs(comparison: Comparison) -> list[tuple[str, str]]:
     """The keys with the most values come first."""
     counts = {key: len({one.values.get(key) for one in comparison.settings} - {None}) for key in comparison.agent_keys}
     keys = sorted((key for key in counts if counts[key] > 1), key=lambda key: -counts[key])
+    values = [one.values for one in comparison.settings]
+    # Two keys that move together, as bounds that are swept in pairs do, would only fill a diagonal.
+    pairs = [(a, b) for a, b in combinations(keys, 2) if needed_keys(values, [b], [a]) or needed_keys(values, [a], [b])]
     # With many settings, a further pair would need more panels than a page can show.
-    return list(combinations(keys, 2))[: MOST_PAIRS if len(comparison.settings) <= 40 else 1]
+    return pairs[: MOST_PAIRS if len(comparison.settings) <= 40 else 1]
 
 
 def heat_map(comparison: Comparison, path: Path, across: str, up: str) -> str | None:
     """Other swept keys pick the panel, so that no cell averages over settings. Returns the caption."""
     if not (scored := [one for one in comparison.settings if one.finished]):
         return None
-    others = [key for key in comparison.agent_keys if key not in (across, up)]
+    needed = {
+        key
+        for arena in comparison.arenas
+        for key in needed_keys([one.values for one in arena], comparison.agent_keys, [across, up])
+    }
+    others = [key for key in comparison.agent_keys if key in needed]
     found, note = limited(comparison, facets(comparison, others, comparison.settings))
     with panels(path, len(found)) as grid:
         for axes, (title, group) in zip(grid, found, strict=True):

@@ -1,16 +1,26 @@
 """Finding the keys that tell settings apart, and naming a setting by them."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import Any
 
-from distq.storage.identity import identity
+from distq.storage.identity import fingerprint, identity
 
 GROUPS = ("env", "head", "policy", "target", "replay", "projection")
+USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
+# The option that decides whether a key exists, where that is not the key's own section.
+OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}
+
+Values = dict[str, Any]
 
 
-def setting(config: dict[str, Any]) -> dict[str, Any]:
+def setting(config: dict[str, Any]) -> Values:
     """The keys that all seeds of a setting share, as a user types them: `head`, not `head.name`."""
-    keys = {key.removesuffix(".name"): value for key, value in identity(config).items() if key != "seed"}
+    keys = {
+        key.removesuffix(".name") if key.count(".") == 1 else key: value
+        for key, value in identity(config).items()
+        if key != "seed"
+    }
     if "path" in config["policy"]:
         keys["policy.path"] = config["policy"]["path"]
     return {key: str(value) if isinstance(value, list) else value for key, value in keys.items()} | {
@@ -21,24 +31,56 @@ def setting(config: dict[str, Any]) -> dict[str, Any]:
 def telling_keys(configs: Sequence[dict[str, Any]], swept: Iterable[str] = ()) -> list[str]:
     """The `swept` keys that vary, and then only such others as it takes to tell the settings apart.
 
-    So a learning rate that merely comes with the head, or a Vmin that mirrors Vmax, is left out.
+    A section that is swept whole, as in `support={v_min:0,v_max:5},…`, gives all its keys that vary.
     """
     settings = [setting(config) for config in configs]
+    varying = varying_keys(settings)
+    chosen = [
+        found
+        for key in swept
+        for found in ([key] if key in varying else [inner for inner in varying if inner.startswith(f"{key}.")])
+    ]
+    chosen = list(dict.fromkeys(chosen))
+    return [*chosen, *needed_keys(settings, [*USUAL_KEYS, *varying], chosen)] or ["env", "head"]
+
+
+def varying_keys(settings: Sequence[Values]) -> list[str]:
     known = dict.fromkeys(key for one in settings for key in one)
+    return [key for key in known if distinct(settings, [key]) > 1]
 
-    def distinct(keys: list[str]) -> int:
-        return len({tuple(one.get(key) for key in keys) for one in settings})
 
-    chosen = [key for key in dict.fromkeys(swept) if distinct([key]) > 1]
-    for key in [*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path", *known]:
-        if distinct([*chosen, key]) > distinct(chosen):
-            chosen.append(key)
-    return chosen or ["env", "head"]
+def needed_keys(settings: Sequence[Values], candidates: Iterable[str], given: Sequence[str] = ()) -> list[str]:
+    """Each of the `candidates` that tells more settings apart than the keys before it."""
+    keys = list(given)
+    for key in candidates:
+        if distinct(settings, [*keys, key]) > distinct(settings, keys):
+            keys.append(key)
+    return keys[len(given) :]
+
+
+def differently_set(settings: Sequence[Values]) -> list[str]:
+    """The keys that vary, less those that only come and go with an option, as `support` does with `head`."""
+    keys = []
+    for key in varying_keys(settings):
+        section = key.partition(".")[0]
+        owner = OWNERS.get(key) or OWNERS.get(section, section)
+        present = [one for one in settings if key in one]
+        options = {one.get(owner) for one in present}
+        if key.endswith("._target_"):
+            if needed_keys(present, [key], [key.removesuffix("._target_")]):
+                keys.append(key)
+        elif distinct(present, [key]) > 1 or any(key not in one and one.get(owner) in options for one in settings):
+            keys.append(key)
+    return keys
+
+
+def distinct(settings: Sequence[Values], keys: Sequence[str]) -> int:
+    return len({tuple(one.get(key, ...) for key in keys) for one in settings})
 
 
 def describe(config: dict[str, Any], keys: Iterable[str]) -> str:
     values = setting(config)
-    return " ".join(f"{key}={text(values[key])}" for key in keys if key in values) or str(values["head"])
+    return " ".join(f"{key}={_brief(values[key])}" for key in keys if key in values) or str(values["head"])
 
 
 def text(value: Any) -> str:
@@ -50,3 +92,10 @@ def text(value: Any) -> str:
 def number(value: float) -> str:
     """Three significant figures, or all of the whole part. Nothing for NaN."""
     return "" if value != value else f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"
+
+
+def _brief(value: Any) -> str:
+    """Labels go into figures that are shared, so an absolute path shows only its end."""
+    if isinstance(value, str) and (path := PurePath(value)).is_absolute():
+        return f"…/{path.name}#{fingerprint({'path': value})[:4]}"
+    return text(value)

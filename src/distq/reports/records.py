@@ -1,7 +1,7 @@
 """Reading run folders, finished or not, and gathering their seeds into settings."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,11 @@ import numpy as np
 import pandas as pd
 
 from distq.errors import BadInput
+from distq.reports.code_versions import code_keys
+from distq.reports.discovery import run_folders
+from distq.reports.metrics import NO_METRICS, check_whole, read_metrics
 from distq.reports.naming import setting
+from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint
 
@@ -22,30 +26,51 @@ class Record:
 
     path: Path
     config: dict[str, Any]
-    result: dict[str, Any]
-    metrics: pd.DataFrame
+    result: dict[str, Any] = field(default_factory=lambda: {"status": "waiting", "steps": 0})
+    metrics: pd.DataFrame | None = None  # None unless it can be trusted
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "Record":
-        folder, metrics = RunFolder(path), pd.DataFrame({"step": []})
-        if (path / "metrics.csv").exists():
-            try:
-                metrics = pd.read_csv(path / "metrics.csv", dtype=float).astype({"step": int})
-            except (ValueError, KeyError) as error:
-                raise BadInput(f"{path / 'metrics.csv'} is not a table of numbers with a column `step`") from error
-        return cls(path, folder.config() or {}, folder.result() or {"status": "waiting", "steps": 0}, metrics)
+        folder = RunFolder(path)
+        record = cls(path, _config(folder))
+        try:
+            record.result = folder.result() or record.result
+        except (BadInput, OSError) as error:
+            record.notes.append(f"Left out: {error}")
+            return record
+        if earned := record.result if record.status == "finished" else folder.last_finished():
+            record._score_by(earned)
+        record._read_metrics()
+        return record
+
+    def _score_by(self, earned: dict[str, Any]) -> None:
+        """A run that has been given more steps keeps its score, at the length at which it earned it."""
+        wanted = self.config["steps"]
+        steps = earned.get("planned_steps", min(earned["steps"], wanted))
+        if steps < wanted:
+            self.notes.append(f"{self.path} is scored at {steps:,} steps, since it has not finished {wanted:,}.")
+        self.result, self.config["steps"] = earned, steps
+
+    def _read_metrics(self) -> None:
+        path, finished = self.path / "metrics.csv", self.status == "finished"
+        try:
+            metrics = read_metrics(path)
+            if finished:
+                metrics = metrics.loc[: self.result["steps"]]
+                check_whole(metrics, path, self.config, self.result)
+            self.metrics = metrics
+        except BadInput as error:
+            if finished:
+                self.notes.append(f"{error}. The score counts, but the setting has no auc and no clipped share.")
 
     @property
     def status(self) -> str:
-        short = self.result["status"] == "finished" and self.result["steps"] < self.config["steps"]
-        return "waiting" if short else self.result["status"]
+        return self.result["status"]
 
     def series(self, column: str) -> pd.Series:
         """A column's values by step."""
-        if column not in self.metrics:
-            return pd.Series(dtype=float)
-        values = self.metrics[column].to_numpy()
-        return pd.Series(values[~np.isnan(values)], self.metrics["step"].to_numpy()[~np.isnan(values)])
+        return (NO_METRICS if self.metrics is None else self.metrics)[column].dropna()
 
     @cached_property
     def evaluations(self) -> pd.Series:
@@ -59,6 +84,8 @@ class Record:
     @property
     def area(self) -> float:
         """The area under the evaluation curve, over the run's length: the average score while learning."""
+        if self.metrics is None:
+            return np.nan
         return float(np.average(self.evaluations, weights=np.diff(self.evaluations.index, prepend=0)))
 
     @property
@@ -68,9 +95,9 @@ class Record:
         return float(shares[-max(1, len(shares) // 4) :].mean()) if len(shares) else np.nan
 
 
-@dataclass
+@dataclass(eq=False)
 class Setting:
-    """Runs that differ only in their seed."""
+    """Runs that differ only in their seed. Its config has the section `code` too."""
 
     config: dict[str, Any]
     seeds: dict[int, Record] = field(default_factory=dict)
@@ -88,9 +115,19 @@ class Setting:
         return np.array([record.result["eval_return_mean"] for record in self.finished], float)
 
     @cached_property
-    def task(self) -> str:
-        """Equal for settings whose scores are on one scale."""
+    def env(self) -> str:
+        """Equal for settings whose environment is configured alike."""
         return fingerprint({key: value for key, value in self.config["env"].items() if key not in ("name", "num_envs")})
+
+    @cached_property
+    def protocol(self) -> str:
+        """Equal for settings whose closing evaluation is played alike."""
+        return fingerprint({key: value for key, value in self.config["eval"].items() if key != "every"})
+
+    @cached_property
+    def task(self) -> tuple[str, str | None, str]:
+        """Equal for settings whose scores are on one scale."""
+        return self.env, self.values.get("code.env"), self.protocol
 
     @property
     def advice(self) -> dict[str, str] | None:
@@ -103,32 +140,42 @@ class Setting:
         return np.array([row[f"calibration/{name}"] for row in closing if f"calibration/{name}" in row], float)
 
 
-def gather(directories: Sequence[Path]) -> tuple[list[Setting], list[str]]:
-    """The settings under these folders, and a note on each run that is left out."""
-    paths = {path.resolve(): path for directory in directories for path in _runs(directory)}
-    settings: dict[str, Setting] = {}
-    notes = []
-    for path in paths.values():
+def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[list[Setting], list[str]]:
+    """The settings under these folders, and a note on each run that is left out or read only in part."""
+    records: list[Record] = []
+    notes: list[str] = []
+    for path in run_folders(directories, notes.append):
         try:
-            record = Record.read(path)
+            records.append(Record.read(path))
+            notes += records[-1].notes
         except (BadInput, OSError) as error:
             notes.append(f"Left out: {error}")
-            continue
-        seeds = settings.setdefault(fingerprint(setting(record.config)), Setting(record.config)).seeds
+    if not records:
+        raise BadInput(notes[0] if notes else f"there are no distq runs under {', '.join(map(str, directories))}")
+
+    settings: dict[tuple[str, str], Setting] = {}
+    codes: dict[str, dict[str, str]] = {}
+    # A run that has not started has no version yet, so it joins the other seeds of its config.
+    for record in sorted(records, key=lambda record: not record.result["steps"]):
+        keys = fingerprint(setting(record.config))
+        if record.result["steps"] and not ignore_edits:
+            codes[keys] = code_keys(record.config, provenance.recorded(record.result))
+        code = codes.get(keys, {})
+        seeds = settings.setdefault((keys, fingerprint(code)), Setting(record.config | {"code": code})).seeds
         if (twin := seeds.setdefault(record.config["seed"], record)) is not record:
             spare, kept = sorted([record, twin], key=lambda one: (one.status == "finished", one.result["steps"]))
             seeds[record.config["seed"]] = kept
             notes.append(f"Left out: {spare.path} has the same setting and seed as {kept.path}")
-    if not settings:
-        raise BadInput(notes[0] if notes else f"there are no distq runs under {', '.join(map(str, directories))}")
     return list(settings.values()), notes
 
 
-def _runs(directory: Path) -> Iterator[Path]:
-    if not directory.is_dir():
-        raise BadInput(f"{directory} is not a folder")
-    for root, folders, files in os.walk(directory):
-        folders[:] = sorted(name for name in folders if name != "wandb" and name != ".hydra")
-        if "config.yaml" in files and ("result.json" in files or "distribution.csv" not in files):
-            folders.clear()
-            yield Path(root)
+def _config(folder: RunFolder) -> dict[str, Any]:
+    """From `config.yaml`, or else the copy that is saved with the weights."""
+    try:
+        if config := folder.config():
+            return config
+        raise BadInput(f"{folder.path} has no config.yaml")
+    except BadInput:
+        with suppress(BadInput):
+            return checkpoint.load(folder.weights("last"))["config"]
+        raise

@@ -23,8 +23,8 @@ Provenance = dict[str, dict[str, str]]
 
 UNRECORDED: Provenance = {"env": {}, "agent": {}}  # also that of a run with no code but distq's
 COVERED = {"distq", "torch", "pytorch_lightning", "numpy", "gymnasium", "ale_py", *sys.stdlib_module_names}
-NOT_CODE = re.compile(r"(hardware|logger)\..*|(\w+\.)?name|policy\.path")
-DOTTED_NAME = re.compile(r"\w+([.:]\w+)+")
+NOT_CODE = re.compile(r"(hardware|logger|code)\..*|(\w+\.)?name|policy\.path")
+DOTTED_NAME = re.compile(r"[^\W\d]\w*([.:]\w+)+")
 OUTPUT_WORDS = {"log", "logfile", "out", "outfile", "output", "save", "record", "trace", "cache"}
 
 
@@ -35,12 +35,21 @@ class Source(NamedTuple):
 
 def provenance(config: dict[str, Any]) -> Provenance:
     """Call it as soon as the config is parsed: a module that is loaded keeps the hash that it first had."""
-    values = {key: value for key, value in flatten(config).items() if not NOT_CODE.fullmatch(key)}
-    env = {key: value for key, value in values.items() if key.startswith("env.")}
-    agent = {key: value for key, value in values.items() if key not in env}
+    env, agent = _parts(config)
     modules, defaults = _registration(env.pop("env.id", ""))
     env = flatten(defaults, "env.kwargs.") | env
     return {"env": _code([*modules, *_dotted_names(env)]) | _data(env), "agent": _code(_dotted_names(agent))}
+
+
+def named_in(config: dict[str, Any]) -> dict[str, list[str]]:
+    """The classes and the environment module of the user's that a config names, without looking for them."""
+    env, agent = _parts(config)
+    module = env.pop("env.id", "").rpartition(":")[0]
+    names = {"env": [module, env.get("env._target_", "")], "agent": _dotted_names(agent)}
+    return {
+        part: [name for name in found if name and name.partition(".")[0] not in COVERED]
+        for part, found in names.items()
+    }
 
 
 def extended(earlier: list[Provenance], config: dict[str, Any]) -> list[Provenance]:
@@ -58,6 +67,13 @@ def differing(versions: list[Provenance], parts: Iterable[str] = ("env", "agent"
     """The modules, packages and files in which these versions are not all the same."""
     entries = {(part, name) for version in versions for part in parts for name in version[part]}
     return sorted({name for part, name in entries if len({version[part].get(name) for version in versions}) > 1})
+
+
+def _parts(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The environment's keys, and the agent's."""
+    values = {key: value for key, value in flatten(config).items() if not NOT_CODE.fullmatch(key)}
+    env = {key: value for key, value in values.items() if key.startswith("env.")}
+    return env, {key: value for key, value in values.items() if key not in env}
 
 
 def _registration(env_id: str) -> tuple[list[str], dict[str, Any]]:
