@@ -5,6 +5,7 @@ from importlib.metadata import version
 import gymnasium as gym
 import pytest
 
+from distq.envs.registered import load_entry
 from distq.storage.provenance import UNRECORDED, differing, extended, provenance
 
 FILES = {
@@ -29,6 +30,7 @@ CONFIG = {
 
 def as_a_new_process():
     gym.registry.pop("Maze-v0", None)
+    load_entry.cache_clear()
     invalidate_caches()
     for name in [name for name in sys.modules if name == "lab" or name.startswith(("lab.", "lab_"))]:
         del sys.modules[name]

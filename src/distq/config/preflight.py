@@ -35,18 +35,21 @@ class Checked:
 class Preflight:
     """Remembers the environments and networks that it has looked at, since a sweep repeats them."""
 
-    def __init__(self, local: bool = True) -> None:
-        """With `local`, the run must also suit this machine."""
-        self.local = local
+    def __init__(self, local: bool = True, training: bool = True) -> None:
+        """With `local`, the run must also suit this machine. Without `training`, the environment is never played."""
+        self.local, self.training = local, training
         self.spaces: dict[str, Spaces] = {}
         self.networks: dict[str, tuple[int, bool]] = {}
 
     def check(self, config: dict[str, Any]) -> Checked:
         limits.refuse_oversized(config)
         settings = Settings.parse(config)
-        limits.refuse_endless_lookahead(settings)
+        if self.training:
+            limits.refuse_endless_lookahead(settings)
         if (env := repr(settings.env)) not in self.spaces:
             with warnings.catch_warnings(action="ignore"):
+                if self.training:
+                    settings.env.check_trainable()
                 self.spaces[env] = settings.env.spaces()
         spaces = self.spaces[env]
         provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts

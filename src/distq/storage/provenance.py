@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import file_digest, sha256
-from importlib import import_module, metadata
+from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
+from distq.envs.registered import load_entry
 from distq.storage.identity import flatten
 
 # Under `env` and `agent`, the hash of each local module and data file, and the version of each installed package.
@@ -77,26 +76,17 @@ def _parts(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _registration(env_id: str) -> tuple[list[str], dict[str, Any]]:
-    """The modules behind a Gymnasium id, and the arguments that it was registered with."""
-    module, _, name = env_id.rpartition(":")
-    modules = _imported(module)
-    specs = [spec for spec in gym.registry.values() if name in (spec.id, spec.id.removesuffix(f"-v{spec.version}"))]
-    if not specs:
-        return modules, {}
-    spec = max(specs, key=lambda spec: spec.version or 0)
-    for entry in [spec.entry_point, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]:
-        entry = getattr(entry, "func", entry)  # a partial
-        modules += _imported(entry.partition(":")[0] if isinstance(entry, str) else entry.__module__)
-    return modules, spec.kwargs
+    """The modules behind a Gymnasium id, and the arguments that it was registered with.
 
-
-def _imported(module: str) -> list[str]:
-    """Load it now, so that the text that is hashed is the text that runs."""
-    if not module or module.partition(".")[0] in COVERED:
-        return []
-    with suppress(Exception):  # making the environment meets the same error, and explains it
-        import_module(module)
-    return [module]
+    They are loaded now, so that the text that is hashed is the text that runs.
+    """
+    try:
+        spec, creator = load_entry(env_id)
+    except Exception:  # there is no id, or making the environment meets the same error and explains it
+        return [], {}
+    entry = spec.entry_point if isinstance(spec.entry_point, str) else getattr(creator, "func", creator).__module__
+    entries = [env_id.rpartition(":")[0], entry, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
+    return [name.partition(":")[0] for name in entries], spec.kwargs
 
 
 def _texts(values: dict[str, Any]) -> Iterator[tuple[str, str]]:
