@@ -42,6 +42,8 @@ class Noisy(Plain):
 
     def __init__(self, source="all"):
         self.source, self.own, self.dial = source, random.Random(), spaces.Box(0, 1)
+        hidden = np.random.default_rng()
+        self.closure, self.method = lambda: hidden.random(), np.random.default_rng().random
         self.built = np.random.random() + random.random() + RNG.random() + self.np_random.random()
 
     def pay(self):
@@ -55,6 +57,8 @@ class Noisy(Plain):
             "np_random": self.np_random.random,
             "class_space": lambda: self.observation_space.sample().item(),
             "own_space": lambda: self.dial.sample().item(),
+            "closure": self.closure,
+            "method": self.method,
             "constructor": lambda: self.built,
         }
         return sum(draw() for name, draw in draws.items() if self.source in (name, "all"))
@@ -72,6 +76,17 @@ class Seasons(Plain):
 
     def pay(self):
         return [1, 2, 3, 6][self.episode % 4] * (self.episode >= 0)
+
+
+class Queue(Plain):
+    """Uses up the list that it was given."""
+
+    def __init__(self, prizes):
+        self.prizes = prizes
+
+    def pay(self):
+        self.prizes.append(self.prizes.pop(0))
+        return self.prizes[-1]
 
 
 class OneClock(Plain):
@@ -226,7 +241,7 @@ class Priced(Plain):
 
 for kind in (Noisy, Seasons, OneClock, OneTarget, OneConnection, OneLicence, NewTask, Loose, wrapped):
     gym.register(f"{kind.__name__}-v0", kind)
-for kind in (Unlit, Modeless, Road, Priced):
+for kind in (Queue, Unlit, Modeless, Road, Priced):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

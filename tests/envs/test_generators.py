@@ -9,7 +9,8 @@ from running import TINY, StopAt, command, job, merged, outcome, result, train, 
 
 from distq.envs.registered import Registered
 
-SOURCES = ["python", "numpy", "torch", "module", "legacy", "attribute", "np_random", "class_space", "own_space"]
+SHARED = ["python", "numpy", "torch", "module", "legacy", "class_space"]
+OWN = ["attribute", "np_random", "own_space", "closure", "method"]
 
 
 def noisy(source, run_seed=0):
@@ -21,7 +22,7 @@ def rewards(env, seed, between=lambda: None):
     return [(between(), env.step(0)[1])[1] for _ in range(5)]
 
 
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", SHARED + OWN)
 def test_an_episodes_draws_follow_from_its_seed_whatever_other_copies_draw(source):
     with noisy(source) as env, noisy(source) as other:
         alone = rewards(env, 1)

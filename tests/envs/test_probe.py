@@ -83,6 +83,7 @@ def test_copies_that_disturb_each_other_are_never_in_play_together(overrides):
     [
         rough("Noisy"),
         rough("Seasons"),
+        rough("Queue", prizes="[1,2,3]"),
         rough("wrapped", wrapper="frozen"),
         rough("wrapped", wrapper="doubled", inside="Seasons-v0"),
         "env=gym env.id=toys:Unrepeatable-v0",

@@ -42,7 +42,7 @@ class Generators:
         self.swapped = list(self.sources.values())
         if np.random.get_state(legacy=False)["has_gauss"]:  # the exchange would lose the caller's spare normal draw
             self.swapped.insert(0, _Source(np.random.get_state, np.random.set_state, np.random.seed))
-        self.known: set[int] = set()
+        self.known = {id(random._inst), id(np.random.mtrand._rand), id(torch.default_generator)}
 
     def __enter__(self) -> None:
         for source in self.swapped:

@@ -3,9 +3,11 @@
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from inspect import getmodule
 from itertools import islice
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
@@ -58,13 +60,19 @@ def _children(parent: Any, homes: set[str]) -> Iterator[tuple[Any, Any]]:
         yield from enumerate(islice(parent, MOST_ITEMS))
     elif isinstance(parent, partial):
         yield from {"func": parent.func, "args": parent.args, "keywords": parent.keywords}.items()
+    elif isinstance(parent, MethodType | BuiltinMethodType):
+        yield "owner", parent.__self__
     elif isinstance(parent, gym.Env | gym.Space | SimpleNamespace) or _is_users(_package(parent), homes):
         for key, child in getattr(parent, "__dict__", {}).items():
             if not key.startswith(("__", "_np_random")):
                 yield key, child
-        if isinstance(parent, type | FunctionType):
-            yield "module", sys.modules.get(parent.__module__)
-            yield "inherited", parent.__bases__ if isinstance(parent, type) else parent.__defaults__
+        if isinstance(parent, FunctionType):
+            yield from {"module": getmodule(parent), "defaults": parent.__defaults__}.items()
+            for name, cell in zip(parent.__code__.co_freevars, parent.__closure__ or (), strict=True):
+                with suppress(ValueError):  # a variable that has no value yet
+                    yield name, cell.cell_contents
+        elif isinstance(parent, type):
+            yield from {"module": getmodule(parent), "bases": parent.__bases__}.items()
         else:
             yield "class", type(parent)
 

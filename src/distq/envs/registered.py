@@ -1,5 +1,6 @@
 """Any environment in Gymnasium's registry."""
 
+from copy import deepcopy
 from functools import cache
 from typing import Any, ClassVar
 
@@ -29,7 +30,8 @@ class Registered(Environment):
     reward_scale: Number = 1.0
 
     def make(self, render: bool = False) -> gym.Env:
-        kwargs = {**self.kwargs, "render_mode": "rgb_array"} if render else self.kwargs
+        # A copy, since an environment may change a list that it is given.
+        kwargs = deepcopy(self.kwargs) | ({"render_mode": "rgb_array"} if render else {})
         env = gym.make(self.id, max_episode_steps=self.time_limit, disable_env_checker=True, **kwargs)
         if self.reward_scale == 1:
             return env
