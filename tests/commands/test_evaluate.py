@@ -41,6 +41,7 @@ def test_bad_input_is_refused(tmp_path):
         ("run policy=cvar", "needs a return distribution"),
         ("run eval.episode=3", "Did you mean eval.episodes?"),
         ("run eval.episodes=0", "eval.episodes"),
+        ("run eval.episodes=1000000000", "the limit is"),
         ("run policy.alpha=0.1", "It comes with policy=cvar."),
         ("run/checkpoints/best.pt", "Give the run's folder"),
         ("none", "there is no none/"),

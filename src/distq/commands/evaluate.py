@@ -31,6 +31,7 @@ def main() -> None:
         if arguments.video_steps < 0:
             raise BadInput("--video-steps must be 0 or more")
         from distq.agent.agent import Agent, load  # PyTorch is slow to import
+        from distq.config.limits import refuse_oversized
         from distq.maths.randomness import Stream, derive
         from distq.reports.assessment import assess
         from distq.settings import Settings
@@ -38,6 +39,7 @@ def main() -> None:
         which: Literal["last", "best"] = "best" if arguments.best else "last"
         trained = load(arguments.run, which)
         config = _overridden(trained.saved["config"], arguments.overrides)
+        refuse_oversized({"eval": config["eval"]})
         # Training's evaluations, which picked the best weights, played other episodes than these.
         seed = derive(Settings.parse(config).seed, Stream.EVALUATION, 0, 0)
         # The run's own seed still decides what the environment's constructor draws.
