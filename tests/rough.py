@@ -167,8 +167,6 @@ class Loose(Plain):
             self.observation_space = spaces.Dict(position=self.observation_space)
         if habit == "small_actions":
             self.action_space = spaces.MultiDiscrete([2, 3], np.int8)
-        if habit == "no_seed":
-            self.reset = lambda: DARK
 
     def reset(self, *, seed=None, options=None):
         return {"no_info": DARK, "missing_key": ({}, {})}.get(self.habit, (DARK, {}))
@@ -185,6 +183,11 @@ class Loose(Plain):
             "no_reward": (DARK, None, True, False, {}),
             "two_rewards": (DARK, np.ones(2), True, False, {}),
         }.get(self.habit, (DARK, 2, True, False, {}))
+
+
+class OldReset(Plain):
+    def reset(self):
+        return DARK
 
 
 class Centred(gym.ObservationWrapper):
@@ -241,7 +244,7 @@ class Priced(Plain):
 
 for kind in (Noisy, Seasons, OneClock, OneTarget, OneConnection, OneLicence, NewTask, Loose, wrapped):
     gym.register(f"{kind.__name__}-v0", kind)
-for kind in (Queue, Unlit, Modeless, Road, Priced):
+for kind in (Queue, OldReset, Unlit, Modeless, Road, Priced):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -95,8 +95,6 @@ def train_alone(
     cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
     bar.say(f"Score: {result['eval_return_mean']:.4g}, the mean of {settings.eval.episodes} episode(s){cut}")
     if done > result["steps"]:
-        bar.say(
-            f"That was at step {result['steps']:,}. Its weights have since trained on to {done:,}."
-        )
+        bar.say(f"That was at step {result['steps']:,}. Its weights have since trained on to {done:,}.")
     bar.say(f"Folder: {shown(path)}")
     return result["eval_return_mean"]
