@@ -129,6 +129,7 @@ def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_called_off(tmp_
     assert outcome(folders[1]) == before[1]
     (after,) = rows(report, "summary.csv")
     assert after == table
+    assert "3 jobs: 3 already done, 0 to run." in sweep(tmp_path, overrides).wait().text
 
 
 def test_a_full_disk_fails_the_jobs_and_leaves_the_summary(tmp_path):

@@ -1,35 +1,23 @@
 """`distq-exact`: return distributions on a finite MDP, by dynamic programming."""
 
-from contextlib import suppress
 from math import isclose
 from pathlib import Path
 from typing import Any
 
-import hydra
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
-
+from distq.commands import application
 from distq.commands.refusals import refusing
-from distq.config import composed, resolvers
+from distq.config.composed import Request
 from distq.config.invocation import shown
 from distq.errors import BadInput
 
 
 def main() -> None:
-    resolvers.register()
     with refusing():
-        hydra.main(str(resolvers.CONF), "exact", version_base="1.3")(run)()
+        application.main(run, "exact")
 
 
-def run(config: DictConfig) -> None:
-    runtime = HydraConfig.get()
-    folder = Path(runtime.runtime.output_dir)
-    try:
-        _answer(composed.plain(config, runtime.overrides.task), folder)
-    except BadInput:
-        with suppress(OSError):
-            folder.rmdir()
-        raise
+def run(request: Request, folder: Path) -> None:
+    _answer(dict(request.config), folder)
     print(f"Folder: {shown(folder)}")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from distq.config import imports
+from distq.config.composed import Request
 from distq.config.invocation import continuation, shown
 from distq.config.machine import gigabytes
 from distq.config.preflight import Preflight
@@ -17,7 +18,7 @@ from distq.storage.identity import versions
 from distq.storage.job import Job
 from distq.sweeps.local import Local
 from distq.sweeps.packing import Capacity, Pack, make_packs
-from distq.sweeps.plan import Plan, Request, make_plan
+from distq.sweeps.plan import Plan, make_plan
 from distq.sweeps.schedule import Schedule, has_failed
 from distq.sweeps.slurm import Slurm
 from distq.training.monitor import Monitor
