@@ -128,7 +128,7 @@ def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_called_off(tmp_
     assert running.wait().code == 143
     assert outcome(folders[1]) == before[1]
     (after,) = rows(report, "summary.csv")
-    assert after == table
+    assert after | {"seconds": ""} == table | {"seconds": ""}
     assert "3 jobs: 3 already done, 0 to run." in sweep(tmp_path, overrides).wait().text
 
 
