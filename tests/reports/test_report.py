@@ -2,7 +2,7 @@ from copy import deepcopy
 from functools import cache
 
 import pytest
-from running import checked, command, rows
+from running import TINY, checked, command, merged, rows
 
 from distq.reports.cautions import cautions
 from distq.reports.comparison import Comparison
@@ -198,3 +198,9 @@ def test_versions_of_a_users_head_are_not_pooled_and_runs_without_a_record_are_t
     assert "Edited: mine." in text
     assert "code.agent=unrecorded: run-4" in text
     assert len(gather([tmp_path], ignore_edits=True)[0]) == 1
+
+
+def test_a_key_that_the_user_set_is_a_column_even_if_the_rival_has_no_use_for_it(tmp_path):
+    command(tmp_path, "train", *merged(TINY, "name=a steps=10 head=qr head.kappa=3"))
+    command(tmp_path, "train", *merged(TINY, "name=b steps=10 head=c51"))
+    assert compared(tmp_path)[0].keys == ["head", "head.kappa"]

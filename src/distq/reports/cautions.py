@@ -45,7 +45,8 @@ def _edits(settings: list[Setting], part: str, consequence: str) -> list[str]:
         if version[part]
     ]
     edited = provenance.differing(versions, [part])
-    lines = [f"{consequence} together." + (f" Edited: {', '.join(edited)}." if edited else "")]
+    cause = f" Edited: {', '.join(edited)}." if edited else ""
+    lines = [f"{consequence} together.{cause} If they behave alike, use distq-compare --ignore-edits."]
     for group in groups:
         names = [record.path.name for one in group for record in one.seeds.values()]
         more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""

@@ -49,9 +49,10 @@ class Comparison:
         self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in axes])
         # Only settings with the same task and the same budget are ranked against each other.
         self.arenas = grouped(self.settings, lambda one: (one.task, one.config["steps"]))
-        self.differences: dict[Setting, list[str]] = {}  # the keys that are set differently in its family
+        self.varying = [key for key in varying_keys([one.values for one in settings]) if not key.endswith("._target_")]
+        self.differences: dict[Setting, list[str]] = {}
         for family in grouped(self.settings, _family):
-            self.differences |= dict.fromkeys(family, differently_set([one.values for one in family]))
+            self.differences |= dict.fromkeys(family, self._differences_of(family))
         # What the figures are drawn against: enough to tell rivals apart, without the keys that follow from those.
         self.agent_keys = [key for key in axes if not _sets_apart(key)]
         self.rival_keys: set[str] = set()  # all that vary within an arena
@@ -60,6 +61,12 @@ class Comparison:
             self.rival_keys.update(varying := varying_keys(rivals))
             self.agent_keys += needed_keys(rivals, varying, self.agent_keys)
         self.keys = list(dict.fromkeys(chain(axes, self.agent_keys, *self.differences.values())))
+
+    def _differences_of(self, family: list[Setting]) -> list[str]:
+        """The keys that differ within it, and those that its user set and that any other setting has otherwise."""
+        users = {key for one in family for record in one.seeds.values() for key in record.users_keys}
+        beyond = [key for key in self.varying if key in users and not key.startswith("env.")]
+        return list(dict.fromkeys([*differently_set([one.values for one in family]), *beyond]))
 
     def label(self, one: Setting, without: Sequence[str] = ()) -> str:
         """What tells a setting from the others in its arena."""
@@ -130,8 +137,7 @@ class Comparison:
     @cached_property
     def other_differences(self) -> pd.DataFrame | None:
         """Every key that differs and has no column, such as what comes with a preset or a head."""
-        varying = varying_keys([one.values for one in self.settings])
-        keys = [key for key in varying if key not in self.keys and not key.endswith("._target_")]
+        keys = [key for key in self.varying if key not in self.keys]
         rows = [{key: text(one.values.get(key, "")) for key in [*self.keys, *keys]} for one in self.settings]
         return pd.DataFrame(rows) if keys else None
 

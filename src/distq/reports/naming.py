@@ -34,13 +34,11 @@ def telling_keys(configs: Sequence[dict[str, Any]], swept: Iterable[str] = ()) -
     A section that is swept whole, as in `support={v_min:0,v_max:5},…`, gives all its keys that vary.
     """
     settings = [setting(config) for config in configs]
-    varying = varying_keys(settings)
-    chosen = [
-        found
-        for key in swept
-        for found in ([key] if key in varying else [inner for inner in varying if inner.startswith(f"{key}.")])
-    ]
-    chosen = list(dict.fromkeys(chosen))
+    varying, differing = varying_keys(settings), differently_set(settings)
+    chosen: list[str] = []
+    for key in dict.fromkeys(swept):
+        found = [key] if key in varying else [inner for inner in differing if inner.startswith(f"{key}.")]
+        chosen += [one for one in found if one not in chosen]
     return [*chosen, *needed_keys(settings, [*USUAL_KEYS, *varying], chosen)] or ["env", "head"]
 
 

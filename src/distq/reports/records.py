@@ -1,5 +1,6 @@
 """Reading run folders, finished or not, and gathering their seeds into settings."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distq.config.origin import USER
 from distq.errors import BadInput
 from distq.reports.code_versions import code_keys
 from distq.reports.discovery import run_folders
@@ -18,6 +20,7 @@ from distq.reports.naming import setting
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint
+from distq.storage.job import ORIGIN
 
 
 @dataclass
@@ -67,6 +70,14 @@ class Record:
     @property
     def status(self) -> str:
         return self.result["status"]
+
+    @property
+    def users_keys(self) -> set[str]:
+        """Those that were typed, swept or set in a file of the user's. None are known without the record of that."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            sources = json.loads((self.path / ORIGIN).read_bytes())["sources"]
+            return {key for key in sources if sources[key] == USER}
+        return set()
 
     def series(self, column: str) -> pd.Series:
         """A column's values by step."""
