@@ -115,6 +115,22 @@ def test_a_changed_default_option_yields_with_all_its_keys(sweep):
     assert pick(sweep.launch("seed=1"), "head.name", "replay.name", "support.v_max") == [("c51", "uniform", 100)]
 
 
+def test_a_new_group_of_defaults_yields_unless_the_user_chooses_from_it(sweep):
+    before = sweep.launch("experiment=rainbow env=cartpole")
+    sweep.upgrade(
+        {
+            "config.yaml": {"  - env: cartpole": "  - pace: slow\n  - env: cartpole"},
+            "experiment/rainbow.yaml": {"defaults:": "defaults:\n  - override /pace: fast"},
+            "shipped.txt": {"exact\n": "exact\npace/fast\npace/slow\n"},
+        }
+    )
+    (resolvers.CONF / "pace").mkdir()
+    for option, period in (("slow", 9), ("fast", 2)):
+        (resolvers.CONF / f"pace/{option}.yaml").write_text(f"# @package _global_\nagent: {{train_every: {period}}}")
+    assert sweep.launch("experiment=rainbow env=cartpole") == again(before)
+    assert pick(sweep.launch("experiment=rainbow env=cartpole pace=slow"), "new", "agent.train_every") == [(True, 9)]
+
+
 def test_added_seeds_and_values_get_the_stored_settings(sweep):
     (old,) = sweep.launch()
     sweep.upgrade()

@@ -178,12 +178,16 @@ def _other_groups(job: Known, old: Known) -> set[str]:
     """The groups for which the user wants another option than they did."""
     now, then = job.origin, old.origin
     named = {key.removesuffix(".name") for key in job.users_keys | old.users_keys if key.endswith(".name")}
-    return {
+    others = {
         group
         for group in {*now.chosen, *then.chosen, *named}
         if job.values.get(f"{group}.name") != old.values.get(f"{group}.name")
         or then.options.get(group, now.options.get(group)) != now.options.get(group)
     }
+    if "experiment" in others:  # which may pick other groups' options
+        nameless = {group for group in now.options if f"{group}.name" not in job.values}
+        others |= {group for group in nameless if then.options.get(group) != now.options[group]}
+    return others
 
 
 def _users_differences(job: Known, old: Known) -> set[str]:

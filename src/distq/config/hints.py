@@ -27,8 +27,8 @@ def explain(error: BaseException) -> str:
         return f"cannot read the override {error.override}: quote a value that has brackets, commas or other signs"
     if isinstance(error, OmegaConfBaseException):
         return f"{error.full_key}: {text.splitlines()[0]}"
-    if lost := re.match(r"In '(env/.+?)': Could not override", text):
-        return f"{lost[1]}: an environment's file cannot choose other groups' options. An experiment's file can."
+    if lost := re.match(r"In '(env/.+?)': Could not override '\S+@env", text):
+        return f"{lost[1]}: its file needs the first line `# @package _global_`"
     if unknown := re.match(r"Could not override '(.+?)'", text):
         return unknown_key(unknown[1])
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", text):

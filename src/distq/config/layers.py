@@ -58,8 +58,10 @@ def trace(
 
     chosen = {override.key_or_group for override in overrides if not isinstance(override.value(), dict)} & {*groups}
     for layer in reversed(layers):
-        if layer.own or layer.group in chosen:
+        if layer.own:
             chosen |= {layer.group, *layer.picks} & {*groups}
+        elif layer.group in chosen:  # a study's head or environment is part of its meaning; its other picks are tuning
+            chosen |= {group for group in layer.picks if f"{group}.name" in sources}
     if "env" in chosen and "env.game" in sources:
         sources["env.game"] = USER  # `breakout` and `pong` differ in nothing else
 

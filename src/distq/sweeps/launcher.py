@@ -17,6 +17,8 @@ from distq.sweeps.hydra_jobs import HydraJob, refuse_what_cannot_hold, shared_va
 if TYPE_CHECKING:
     from distq.sweeps.sweep import Sweep
 
+SWEEPERS_COPY = "multirun.yaml"  # of the command line, which may hold keys
+
 
 class JobFailed(Exception):
     """What a sweeper is given in place of a failed job's score."""
@@ -55,7 +57,7 @@ class SweepLauncher(Launcher):
         with imports.lasting():
             from distq.sweeps.sweep import Sweep
 
-        self._tidy()
+        (self.folder / SWEEPERS_COPY).unlink(missing_ok=True)
         cells = [
             HydraJob(self.context, self.config, list(overrides), number)
             for number, overrides in enumerate(job_overrides, initial_job_idx)
@@ -79,9 +81,9 @@ class SweepLauncher(Launcher):
         return returns
 
     def _tidy(self) -> None:
-        """The sweeper's copy of the command line may hold keys, and a sweep that was refused leaves no folder."""
+        """A sweep that was refused leaves nothing behind."""
         with suppress(OSError):
-            (self.folder / "multirun.yaml").unlink()
+            (self.folder / SWEEPERS_COPY).unlink(missing_ok=True)
             self.folder.rmdir()
 
 
