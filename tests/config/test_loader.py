@@ -44,6 +44,12 @@ def test_the_users_copy_of_a_shipped_file_wins(own):
     assert own("env/acrobot.yaml", text, "env=acrobot")["agent.batch_size"] == 7
 
 
+def test_the_users_option_beats_a_preset_and_the_command_line_beats_both(own):
+    text = "defaults: [uniform, _self_]\ncapacity: 777"
+    assert own("replay/own.yaml", text, "replay=own env=cartpole")["replay.capacity"] == 777
+    assert own("replay/own.yaml", text, "replay=own replay.capacity=888")["replay.capacity"] == 888
+
+
 @pytest.mark.parametrize(
     ("name", "start"),
     [
@@ -55,7 +61,7 @@ def test_the_users_copy_of_a_shipped_file_wins(own):
     ],
 )
 def test_a_file_is_read_as_people_save_it(own, name, start):
-    text = f"{start}defaults:\n  - override /env: acrobot\nsupport: {{v_min: −7}}\n"
+    text = f"{start}defaults:\n  - override /env: acrobot\nsupport:\u00a0{{v_min: −7}}\n"
     found = own(f"experiment/{name}", text, "experiment=own")
     assert (found["env.name"], found["support.v_min"]) == ("acrobot", -7)
 
@@ -64,6 +70,8 @@ def test_a_file_is_read_as_people_save_it(own, name, start):
     ("text", "words"),
     [
         ("defaults: [cartpole, _self_]\nagent: {gamma: 0.9}", "needs the first line `# @package _global_`"),
+        ("defaults: [cartpole, {override /head: qr}]", "needs the first line"),
+        (f"{HEADER}defaults: cartpole", "defaults must be a list"),
         (f"{HEADER}defaults: [own, _self_]", "name the file itself"),
         (f"{HEADER}agent:\n\tgamma: 0.9", "own.yaml is not valid YAML"),
         (f"{HEADER}defaults: [cartpole, _self_]\nname: 1.10", "name: YAML reads it as 1.1"),

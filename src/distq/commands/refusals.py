@@ -1,6 +1,5 @@
 """Turning bad input into a line or two, with no traceback."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,6 @@ from distq.errors import BadInput
 @contextmanager
 def refusing() -> Iterator[None]:
     """Exit with code 2 on bad input, and with 130 on a Ctrl-C that nothing else was listening for."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, and does not print them
     try:
         yield
     except BadInput as error:

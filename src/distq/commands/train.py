@@ -28,5 +28,5 @@ def run(request: Request, folder: Path) -> float:
 
     settled = settle_run(request, folder)
     if settled.continues is not None and (note := kept_note([settled])):
-        print(note, file=sys.stderr)
+        print(note)
     return train_alone(settled.config, request.overrides, folder, settled.origin.record())

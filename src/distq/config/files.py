@@ -79,8 +79,9 @@ def _shipped(folder: Path) -> set[str]:
 
 @cache  # a sweep composes each file once for every job
 def _parsed(text: str) -> tuple[dict[str, Any], str | None]:
+    text = with_plain_minus(text).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        content: Any = OmegaConf.to_container(OmegaConf.create(with_plain_minus(text)))
+        content: Any = OmegaConf.to_container(OmegaConf.create(text))
     except AssertionError:  # how OmegaConf refuses a lone number
         content = None
     if not isinstance(content, dict):

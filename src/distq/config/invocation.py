@@ -33,13 +33,6 @@ def shown(path: Path) -> Path:
     return path.relative_to(start) if path.is_relative_to(start) else path
 
 
-def sync_hint(folder: Path, pattern: str) -> str | None:
-    """How to upload the offline wandb runs that `pattern` finds, if there are any."""
-    if next(folder.glob(pattern), None) is None:
-        return None
-    return f"wandb logged offline. To upload: wandb sync {shlex.quote(str(shown(folder)))}/{pattern}"
-
-
 def _launch_folder() -> Path:
     """Under hydra.job.chdir, it is not the working directory."""
     return Path(HydraConfig.get().runtime.cwd) if HydraConfig.initialized() else Path.cwd()

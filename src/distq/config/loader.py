@@ -13,12 +13,12 @@ from hydra.core.default_element import GroupDefault
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 
-from distq.config import composed, files, hints, resolvers, tuned
+from distq.config import composed, files, hints, precedence, resolvers, tuned
 from distq.config.composed import Request
-from distq.config.layers import Layer, file_sources, trace, typed_keys
-from distq.config.origin import BASE, USER
+from distq.config.layers import Layer, trace, typed_keys
+from distq.config.origin import BASE
 from distq.config.overrides import as_meant
 from distq.errors import BadInput
 from distq.storage.folder import RunFolder
@@ -77,16 +77,17 @@ class Loader(ConfigLoaderImpl):
 
     def load_configuration(self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any) -> Any:
         self.layers = []
-        self.overrides = [
-            one for one in OverridesParser.create().parse_overrides(overrides) if not one.is_hydra_override()
-        ]
+        parsed = OverridesParser.create().parse_overrides(overrides)
+        self.overrides = [one for one in parsed if not one.is_hydra_override()]
         try:
             config = super().load_configuration(config_name, overrides, *args, **kwargs)
         except RecursionError:
             raise BadInput("a config file's `defaults` name the file itself. Give your file another name.") from None
+        except ValueError as error:  # how Hydra refuses `head=null`, or a malformed defaults list
+            raise BadInput(str(error)) from None
         self.groups = [group for group in config.hydra.runtime.choices if not group.startswith("hydra/")]
-        self._prefer_users_tuned_values(config)
-        self._complete_derived_head(config)
+        precedence.prefer_users_tuned_values(config, self.layers)
+        precedence.complete_derived_head(config, self.layers, typed_keys(self.overrides, self.groups))
         return config
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:
@@ -101,40 +102,11 @@ class Loader(ConfigLoaderImpl):
 
     def _compose_config_from_defaults_list(self, defaults: Any, repo: Any) -> DictConfig:
         config = super()._compose_config_from_defaults_list(defaults, repo)
-        chosen = {one.key_or_group for one in self.overrides if isinstance(one.value(), str)}
-        overlay = {}
-        for key, section in self.overlay.items():
-            whole = isinstance(section, dict) and "_target_" in section
-            if whole and key in chosen:
-                raise BadInput(f"{key}: the config file has its own. Set its keys, or start without the file.")
-            if whole:
-                config[key] = {}
-            if key not in chosen or key in ("env", "head", "replay"):  # whose keys hold for every option
-                overlay[key] = section
-        config.merge_with(overlay)
-        self.layers.append(Layer(BASE, "", True, flatten(overlay), []))
+        precedence.prefer_users_options(config, self.layers)
+        if self.overlay:
+            typed = {one.key_or_group for one in self.overrides if isinstance(one.value(), str)}
+            precedence.lay_over(config, self.layers, self.overlay, typed)
         return config
-
-    def _prefer_users_tuned_values(self, config: DictConfig) -> None:
-        """The user's value for all heads beats a preset's value for one."""
-        sources = file_sources(self.layers)
-        for key, source in sources.items():
-            table, *path = key.split(".")
-            if table == "tuned" and len(path) == 2 and source != USER and sources.get(f"tuned.{path[1]}") == USER:
-                with open_dict(config):
-                    config.tuned[path[0]].pop(path[1], None)
-
-    def _complete_derived_head(self, config: DictConfig) -> None:
-        """A head of the user's gets the keys that the file of its nearest shipped ancestor sets."""
-        if not isinstance(config.get("head"), DictConfig) or not (
-            name := resolvers.family(config.head.get("_target_"))
-        ):
-            return
-        given = {*file_sources([layer for layer in self.layers if layer.group == "head" or layer.own])}
-        given |= {*typed_keys(self.overrides, self.groups), "head.name"}
-        for key, value in flatten(files.read(resolvers.CONF / f"head/{name}.yaml")[0], "head.").items():
-            if key not in given:
-                OmegaConf.update(config, key, value, force_add=True)
 
     def _check_tuned(self, keys: dict[str, Any]) -> None:
         entries = [key for layer in self.layers if layer.own for key in layer.values if key.startswith("tuned.")]

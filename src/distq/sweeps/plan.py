@@ -89,9 +89,9 @@ def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path,
     paths = {key: free.pop(key) for key in configs if key in free}
     for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
         (name, steps), config = key, configs[key]
-        done = {other: RunFolder(path).steps_done() for other, path in free.items() if other[0] == name}
-        if shorter := [other for other in done if done[other] < steps + config["env"]["num_envs"]]:
-            paths[key] = free.pop(max(shorter, key=done.__getitem__))
+        twins = {other: RunFolder(path) for other, path in free.items() if other[0] == name}
+        if behind := [other for other, twin in twins.items() if not twin.is_past(steps, config["env"]["num_envs"])]:
+            paths[key] = free.pop(max(behind, key=lambda other: twins[other].steps_done()))
         else:
             stem = folder_name(f"{config['env']['name']}-{config['head']['name']}-seed{config['seed']}-{name}")
             names = chain([stem, f"{stem}-{steps}"], (f"{stem}-{steps}-{number}" for number in count(2)))
