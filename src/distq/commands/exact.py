@@ -36,7 +36,7 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     if limits.theory:
         print("Figures:", *(path.name for path in theory_figures.draw_all(folder)))
         return
-    checked = Preflight(local=False).check(config)
+    checked = Preflight(local=False, training=False).check(config)
     operator = Operator.of(checked.settings, checked.spaces)
     solution = operator.solve(limits.iterations, limits.tolerance)
     RunFolder(folder).write_config(checked.settings.dump() | {"exact": limits.model_dump()})

@@ -65,8 +65,8 @@ def train_alone(
         bar.say(f"Note: {key} has no effect without -m.")
     if caveat := settings.caveat():
         bar.say(caveat)
-    if edited := folder.edited_code(job.config):
-        bar.say(f"Note: this run was trained under another version of {edited}, and reports set it apart.")
+    if other := folder.other_user_code(job.config):
+        bar.say(f"Note: this run was trained under {other}, and reports set it apart.")
     command = continuation(path, settings.name, "outputs", "hydra.run.dir")
     start = f"from step {done:,} " if (done := folder.steps_done()) else ""
     where = f"on {device} with {threads} thread(s)"

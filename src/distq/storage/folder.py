@@ -124,10 +124,13 @@ class RunFolder:
     def has_training(self) -> bool:
         return bool(self.steps_done()) or self.checkpoint.exists() or self.weights("last").exists()
 
-    def edited_code(self, config: dict[str, Any]) -> str:
-        """The user's modules and files that have changed since they trained this run."""
-        earlier = provenance.recorded(self.progress()) if self.has_training() else []
-        return ", ".join(provenance.differing(provenance.extended(earlier, config)))
+    def other_user_code(self, config: dict[str, Any]) -> str | None:
+        """Words for the user's modules and files that may have changed since they trained this run."""
+        result = self.progress()
+        earlier = provenance.recorded(result) if self.has_training() and result else []
+        if not (names := provenance.differing(provenance.extended(earlier, config))):
+            return None
+        return f"{'another' if 'user_code' in result else 'an unrecorded'} version of {', '.join(names)}"
 
     def admit(self, config: dict[str, Any]) -> None:
         """Refuse a config that would spoil the work in this folder."""

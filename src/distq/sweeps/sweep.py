@@ -117,16 +117,14 @@ class Sweep:
         except (BadInput, OSError) as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False
-        finished = folder.is_finished(job.config["steps"])
-        if edited := folder.edited_code(job.config):
-            state = "Finished" if finished else "Begun"
-            self.bar.say(f"{state} under another version of {edited}, and kept: {job.title}")
-        if not finished:
-            return True
-        result = self.results[job.path] = folder.last_finished() or {}
-        if (code := result["versions"]["code"]) != versions()["code"]:
-            self.bar.say(f"Finished under other code ({code}), and kept: {job.title}")
-        return False
+        other = folder.other_user_code(job.config)
+        if finished := folder.is_finished(job.config["steps"]):
+            result = self.results[job.path] = folder.last_finished() or {}
+            if (code := result["versions"]["code"]) != versions()["code"]:
+                other = other or f"other code ({code})"
+        if other:
+            self.bar.say(f"{'Finished' if finished else 'Begun'} under {other}, and kept: {job.title}")
+        return not finished
 
     def _announce(self, plan: Plan, packs: list[Pack], capacity: Capacity) -> None:
         todo = sum(len(pack.jobs) for pack in packs)
