@@ -136,7 +136,9 @@ def test_rows_that_did_not_arrive_are_sent_by_the_printed_command(tmp_path, serv
     (run,), (hint,) = server.runs.values(), sync_hints(tmp_path)
     assert list(losses(run.rows)) == [50, 100]
     server.stream_status = 200
-    subprocess.run([sys.executable, "-m", *shlex.split(hint.partition("To send them: ")[2])], check=True, timeout=120)
+    subprocess.run(
+        [sys.executable, "-m", *shlex.split(hint.partition("To send them: ")[2])], cwd=tmp_path, check=True, timeout=120
+    )
     assert losses(run.rows) == column(tmp_path, "train/loss")
     assert sync_hints(tmp_path) == []
 
