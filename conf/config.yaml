@@ -7,6 +7,8 @@ defaults:
   - policy: greedy
   - target: bellman
   - replay: uniform
+  - optimizer: adam
+  - exploration: epsilon_greedy
   - env: cartpole
   - hardware: auto
   - logger: wandb
@@ -18,6 +20,7 @@ defaults:
 name: null  # a new folder for every launch
 seed: 0
 steps: 100_000
+init: null  # a run whose weights this one starts from
 
 # ${tuned:key,default} is the environment's value for this head, or for all heads, or the default.
 tuned:
@@ -39,14 +42,19 @@ agent:
   learning_starts: 1000
   train_every: 4
   target_every: 250
+  target_tau: null  # Polyak averaging after each update, in place of copies
   epsilon: {start: 1.0, end: 0.05, steps: 20_000}
   explore_for: 1  # steps of one environment for which a random action is held
 
 network:
   hidden: [128, 128]
   encoder: auto
+  encoder_kwargs: {}
+  norm: none
+  activation: relu
   dueling: false
   noisy: false
+  noisy_sigma: 0.5  # Fortunato et al. 2018
   rescale: false
 
 env: {num_envs: 1}
@@ -54,10 +62,13 @@ replay: {capacity: 100_000}
 eval: {every: 10_000, episodes: 10, epsilon: 0.0, max_steps: 10_000}
 log: {every: 1000}
 checkpoint: {every: 20_000}
+callbacks: {}  # Lightning's, as in +callbacks.NAME._target_=my.Callback
+trainer: {}  # as in +trainer.profiler=simple
 
 hardware:
   threads: null  # 1 for a small network, otherwise the job's share of the cores
   precision: float32
+  capture: auto  # whether updates are packed and replayed
   # The rest are for sweeps.
   jobs: null  # processes at once; by default as many as the cores and the memory allow
   pack: null  # the most jobs in one process

@@ -11,14 +11,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium as gym
 import torch
 
+from distq.algorithms.q_learning import QLearning
 from distq.config import resolvers
 from distq.config.loader import compose
 from distq.config.preflight import Preflight
+from distq.envs.spaces import Spaces
+from distq.replay.batch import Batch
 from distq.storage.job import Job
-from distq.training import pack
-from distq.training.learner import Learner
+from distq.training import fit
 from distq.training.monitor import Monitor
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +30,8 @@ TINY = (
     "agent.target_every=50 agent.epsilon.steps=100 replay.capacity=200 eval.every=100 eval.episodes=2 "
     "eval.max_steps=20 log.every=50 checkpoint.every=100 logger=none hardware.threads=1"
 )
+
+CARTPOLE = Spaces.of(gym.make("CartPole-v1"))
 
 # Commands are forked from a process that has already made the slow imports.
 FORKS = multiprocessing.get_context("forkserver")
@@ -48,24 +53,38 @@ def checked(overrides="", config_dir=None):
     return Preflight().check(request(overrides, config_dir).config)
 
 
-def learner(overrides="", members=1):
+def algorithm(overrides="", device="cpu"):
     found = checked(overrides)
-    return Learner(
-        [found.settings] * members, found.spaces, found.settings.policy.read(found.spaces), torch.device("cpu")
-    )
+    return QLearning(found.settings, found.spaces, found.settings.policy.read(found.spaces), torch.device(device))
+
+
+def batch(seed=0, size=2, device="cpu", **numbers):
+    """Of CartPole's observations."""
+    frames = torch.randn(2, size, 1, 4, generator=torch.Generator().manual_seed(seed)).view(torch.uint8)
+    values = {"action": [0] * size, "reward": [1] * size, "discount": [0.9] * size, "weight": [1] * size} | numbers
+    return Batch(frames.to(device), torch.tensor(list(values.values())).float().to(device), CARTPOLE)
 
 
 def job(path, overrides=""):
     return Job(checked(f"{TINY} {overrides}").settings.dump(), Path(path))
 
 
-def train_pack(jobs, monitor=None, device="cpu"):
-    results = pack.train(jobs, torch.device(device), 1, monitor or Monitor())
+def train_pack(jobs, monitor=None, device="cpu", callbacks=()):
+    results = fit.train(jobs, torch.device(device), 1, monitor or Monitor(), callbacks=callbacks)
     return [results[one.path] for one in jobs]
 
 
-def train(path, overrides="", monitor=None, device="cpu"):
-    return train_pack([job(path, overrides)], monitor, device)[0]
+def train(path, overrides="", monitor=None, device="cpu", callbacks=()):
+    return train_pack([job(path, overrides)], monitor, device, callbacks)[0]
+
+
+class Listener(Monitor):
+    def __init__(self):
+        super().__init__()
+        self.said = []
+
+    def say(self, text):
+        self.said.append(text)
 
 
 class StopAt(Monitor):

@@ -1,7 +1,7 @@
 """Base classes for typed, checked pieces of the config."""
 
 from pkgutil import resolve_name
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer
 
@@ -19,8 +19,24 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
-# For a key that a stored config may lack. Storing it as null would rename a sweep's job folders.
-UNLESS_NULL = Field(exclude_if=lambda value: value is None)
+Base = TypeVar("Base")
+
+
+def find_class(name: str, base: type[Base]) -> type[Base]:
+    """The class with this dotted name. It must derive from `base`, so a saved config can call nothing else."""
+    try:
+        found = resolve_name(name)
+    except Exception as error:  # a user's module may raise anything
+        kind = "" if isinstance(error, ImportError | AttributeError) else f"{type(error).__name__}: "
+        raise BadInput(f"cannot import {name}: {kind}{error}") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise BadInput(f"{name} is not a subclass of {base.__module__}.{base.__name__}")
+    return found
+
+
+def is_capturable(kind: type) -> bool:
+    """distq's own classes are. A user's is once it says so itself: a subclass does not inherit that."""
+    return vars(kind).get("capturable", kind.__module__.startswith("distq.")) is True
 
 
 class Section(BaseModel):
@@ -32,19 +48,14 @@ class Section(BaseModel):
 class Component(Section):
     """A section whose class the config chooses by `_target_`. Its fields are its config keys."""
 
+    capturable: ClassVar[bool]  # see `is_capturable`
+
     name: str = "custom"
 
     @classmethod
     def locate(cls, config: dict[str, Any]) -> type[Self]:
-        """The class that `_target_` names. It must be a subclass, so a saved config can call nothing else."""
-        target = config.get("_target_")
-        try:
-            found = resolve_name(str(target))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise BadInput(f"cannot import _target_ {target}: {error}") from error
-        if not (isinstance(found, type) and issubclass(found, cls)):
-            raise BadInput(f"_target_ {target} is not a subclass of {cls.__module__}.{cls.__name__}")
-        return found
+        """The class that `_target_` names."""
+        return find_class(str(config.get("_target_")), cls)
 
     @classmethod
     def build(cls, config: Any) -> Self:

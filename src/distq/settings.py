@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
 
-from distq.component import Count, Number, Positive, Section, Share, Whole
+from distq.component import Count, Number, Positive, Section, Share, Whole, is_capturable
 from distq.envs.base import Environment
+from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
+from distq.exploration.base import Exploration
 from distq.heads.base import Head
-from distq.heads.support import Support
-from distq.networks.network import Architecture
+from distq.heads.support import Bounds, Support
+from distq.lightning_config import Constructed, Logger, TrainerKeys
+from distq.maths.randomness import Stream, derive, seeded
+from distq.networks.network import Architecture, Network
+from distq.optimizer import OptimizerConfig
 from distq.policies.base import Policy
 from distq.projections.base import Projection
 from distq.replay.uniform import Replay
@@ -19,6 +25,7 @@ from distq.targets.bellman import Bellman
 
 Steps = Annotated[Whole, Field(ge=0)]
 Parsed = TypeVar("Parsed", bound=Section)
+SWITCHES = {"true": True, "false": False}
 OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
 
 
@@ -45,6 +52,7 @@ class Learning(Section):
     learning_starts: Steps
     train_every: Count
     target_every: Count
+    target_tau: Annotated[Number, Field(gt=0, le=1)] | None
     epsilon: Ramp
     explore_for: Count
 
@@ -65,6 +73,7 @@ class Hardware(Section):
     accelerator: Literal["auto", "cpu", "gpu"]
     threads: Count | None
     precision: Literal["float32", "bf16"]
+    capture: Annotated[Literal["auto", True, False], BeforeValidator(lambda value: SWITCHES.get(str(value), value))]
     jobs: Count | None
     pack: Count | None
     retries: Steps
@@ -72,21 +81,18 @@ class Hardware(Section):
     slurm: dict[str, Any] | None = None
 
 
-class Logger(Section):
-    name: Literal["wandb", "none"]
-    project: str = "distq"
-    entity: str | None = None
-
-
 class Settings(Section):
     name: str | None
     seed: Annotated[Whole, Field(ge=0, lt=2**63)]
     steps: Count
+    init: str | None
     env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
     head: Annotated[SerializeAsAny[Head], BeforeValidator(Head.build)]
     policy: Annotated[SerializeAsAny[Policy], BeforeValidator(Policy.build)]
     target: Annotated[SerializeAsAny[Bellman], BeforeValidator(Bellman.build)]
     replay: Annotated[SerializeAsAny[Replay], BeforeValidator(Replay.build)]
+    optimizer: OptimizerConfig
+    exploration: Annotated[SerializeAsAny[Exploration], BeforeValidator(Exploration.build)]
     agent: Learning
     network: Architecture
     eval: Evaluation
@@ -94,6 +100,8 @@ class Settings(Section):
     checkpoint: Period
     hardware: Hardware
     logger: Logger
+    callbacks: dict[str, Constructed] = Field(default_factory=dict)
+    trainer: TrainerKeys = TrainerKeys()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -105,6 +113,8 @@ class Settings(Section):
             raise Impossible(f"target={self.target.name} would not learn the return of policy={self.policy.name}")
         if self.replay.capacity < (least := self.agent.n_step * self.env.num_envs):
             raise Impossible(f"replay.capacity must be at least agent.n_step × env.num_envs, which is {least}")
+        if self.hardware.capture is True and self.is_stepwise:
+            raise Impossible("hardware.capture=true would replay updates without the callbacks or the trainer's keys")
         return self
 
     @classmethod
@@ -126,9 +136,44 @@ class Settings(Section):
         also = f" and agent.train_every={period}" if self.steps > warm_up else ""
         return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
 
+    def idle_keys(self) -> set[str]:
+        """Those that are stored, although the other keys leave them nothing to do."""
+        idle = {"agent.adam_eps": not self.optimizer.takes_eps, "network.noisy_sigma": not self.network.noisy}
+        return {key for key in idle if idle[key]}
+
+    @cached_property
+    def explores(self) -> bool:
+        """In an n-step return, other actions than a fixed policy's would change its Z."""
+        return not (self.policy.fixed and self.agent.n_step > 1)
+
     def epsilon(self, step: int) -> float:
-        """The chance of a random action. In an n-step return it would change a fixed policy's Z."""
-        return 0.0 if self.policy.fixed and self.agent.n_step > 1 else self.agent.epsilon.at(step)
+        return self.agent.epsilon.at(step) if self.explores else 0.0
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether Lightning must see each update."""
+        return bool(self.callbacks or self.trainer.profiler or self.trainer.detect_anomaly)
+
+    @property
+    def is_captured(self) -> bool:
+        """Whether updates are replayed. By default they are if all their code is distq's or has opted in."""
+        if self.hardware.capture != "auto":
+            return self.hardware.capture
+        parts = [self.head, getattr(self.head, "projection", None), self.policy, self.target]
+        classes = [*(type(part) for part in parts if part), *filter(None, [self.network.user_encoder])]
+        return all(map(is_capturable, classes)) and self.optimizer.fused and not self.is_stepwise
+
+    @property
+    def is_packable(self) -> bool:
+        """Whether jobs with these settings may share a process and its kernels."""
+        exploration = self.hardware.capture is True or is_capturable(type(self.exploration))
+        return self.is_captured and exploration and self.logger.target is None and not self.env.needs_own_process
+
+    def build_network(self, spaces: Spaces) -> Network:
+        """With the initial weights of this seed, on the CPU."""
+        with seeded(derive(self.seed, Stream.WEIGHTS)):
+            grid, bf16 = self.head.grid(Bounds()), self.hardware.precision == "bf16"
+            return Network(self.network, spaces, self.head.output_layer, grid, bf16)
 
 
 def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:

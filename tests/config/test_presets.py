@@ -78,7 +78,7 @@ def test_every_study_trains_at_a_tiny_budget(tmp_path, experiment):
     study = yaml.safe_load((ROOT / f"conf/experiment/{experiment}.yaml").read_text())
     swept = study.get("hydra", {}).get("sweeper", {}).get("params", {})
     last = " ".join(f"{key}={values.split(',')[-1].strip()}" for key, values in swept.items() if key != "seed")
-    found = train(tmp_path, f"experiment={experiment} {last} steps=60 eval.episodes=1 eval.max_steps=3")
+    found = train(tmp_path, f"experiment={experiment} hydra.mode=RUN {last} steps=60 eval.episodes=1 eval.max_steps=3")
     assert (found["error"], found["updates"]) == (None, 5)
 
 

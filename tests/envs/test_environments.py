@@ -7,14 +7,14 @@ from toys import Lives, Shapes, toy
 
 import distq
 from distq.envs.atari import Atari
-from distq.envs.game import Game
+from distq.envs.runner import EnvRunner
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 
 
 def game(overrides, seed=0):
     found = checked(overrides)
-    return closing(Game(found.settings.env, found.spaces, lambda count: seed + count))
+    return closing(EnvRunner(found.settings.env, found.spaces, lambda count: seed + count))
 
 
 def test_a_score_is_unclipped_and_covers_all_lives():
@@ -22,10 +22,10 @@ def test_a_score_is_unclipped_and_covers_all_lives():
         def make(self, render=False):
             return Lives()
 
-    playing = Game(TwoLives(game="pong"), Spaces.of(Lives()), lambda count: 0)
+    playing = EnvRunner(TwoLives(game="pong"), Spaces.of(Lives()), lambda count: 0)
     playing.reset()
     steps = [playing.step(0)[1:] for _ in range(3)]
-    assert steps == [(1, True, False), (1, False, False), (1, False, True)]
+    assert steps == [(1, False, False), (1, True, False), (1, True, True)]
     assert playing.score == 12
 
 
@@ -34,9 +34,9 @@ def test_breakout_is_played_through_its_five_lives(protocol, zero_discounts):
     with game(f"env=breakout env.protocol={protocol} replay.capacity=10") as playing:
         playing.reset(reseed=True)
         steps = [playing.step(1)]
-        while not steps[-1].ended:
+        while not steps[-1].done:
             steps.append(playing.step(1))
-    assert sum(not step.alive for step in steps) == zero_discounts
+    assert sum(step.terminal for step in steps) == zero_discounts
 
 
 def test_a_minatar_episode_depends_only_on_its_seed_and_actions():
@@ -47,7 +47,7 @@ def test_a_minatar_episode_depends_only_on_its_seed_and_actions():
 
     with game("env=minatar") as used:
         for count in range(40):
-            with game("env=minatar") if count == 0 else closing(Game(used.environment, used.spaces, int)) as new:
+            with game("env=minatar") if count == 0 else closing(EnvRunner(used.environment, used.spaces, int)) as new:
                 assert (frames(used, count) == frames(new, count)).all()
 
 

@@ -30,7 +30,7 @@ def test_a_resume_restores_what_is_kept_between_episodes(tmp_path):
 
 @pytest.mark.parametrize(("name", "exact"), [("Seasons", False), ("Noisy", True)])
 def test_a_history_too_long_to_replay_is_exact_only_if_nothing_is_kept(tmp_path, monkeypatch, name, exact):
-    monkeypatch.setattr("distq.envs.game.HISTORY_SECONDS", 0)
+    monkeypatch.setattr("distq.envs.runner.HISTORY_SECONDS", 0)
     train(tmp_path, f"{rough(name)} steps=60", StopAt(30))
     assert train(tmp_path, f"{rough(name)} steps=60")["exact_resume"] == exact
 

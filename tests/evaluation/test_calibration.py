@@ -8,8 +8,8 @@ from distq.evaluation.play import Episode
 
 
 def episode(rewards, discounts, prediction=0.0):
-    beliefs = [np.array([[prediction], [1.0]])] * len(rewards)
-    return Episode(np.zeros(1), rewards=rewards, discounts=discounts, beliefs=beliefs)
+    predicted = [np.array([[prediction], [1.0]])] * len(rewards)
+    return Episode(np.zeros(1), rewards=rewards, discounts=discounts, predicted=predicted)
 
 
 def test_before_a_time_limit_only_states_far_from_it_count():

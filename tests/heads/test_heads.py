@@ -66,13 +66,35 @@ def test_each_head_has_its_own_priority(overrides, values, grid, target, expecte
 
 
 def test_iqn_gates_the_features_with_cosines_of_the_level():
-    function = QuantileFunction(1, 2, Layers([torch.Generator()], actions=1)).requires_grad_(False)
+    function = QuantileFunction(1, Layers(actions=1), cosines=2).requires_grad_(False)
     for name, parameter in function.named_parameters():
         parameter.fill_(0 if name.endswith("bias") else 1)
-    prediction = function(tensor([[[3.0]]]), tensor([[0.25, 0.5]]), None)
+    prediction = function(tensor([[3.0]]), tensor([0.25, 0.5]), None)
     assert prediction.values.flatten().tolist() == pytest.approx([3 * (1 + cos(pi / 4)), 3])
 
 
 def test_iqn_weighs_each_error_by_the_level_that_was_drawn():
     loss = head("head=iqn head.kappa=0").loss(Prediction(tensor([0.0, 5]), tensor([0.1, 0.6])), tensor([2.0]))
     assert loss.item() == pytest.approx(0.1 * 2 + 0.4 * 3)
+
+
+def test_fqfs_fraction_loss_has_the_gradient_of_the_wasserstein_distance():
+    def staircase(logits):
+        """FQF's view of the quantile function τ³."""
+        widths = logits.softmax(-1)
+        edges = widths.cumsum(-1)
+        return widths, edges, edges - widths / 2
+
+    logits = tensor([[0.3, -1, 0.5]], dtype=torch.float64, requires_grad=True)
+    widths, edges, levels = staircase(logits)
+    extras = {"log_widths": widths.log(), "at_edges": edges[:, :-1].detach() ** 3}
+    loss = head("head=fqf").extra_losses(Prediction(levels**3, levels, extras), None, None)["fractions"]
+    widths, edges, levels = staircase(logits)
+    distance = (edges**4 + (edges - widths) ** 4 - 2 * levels**4).sum() / 4  # the integral of |τ³ − its step|
+    torch.testing.assert_close(*(torch.autograd.grad(each, logits) for each in (loss, distance)))
+
+
+def test_fqf_weighs_each_target_by_its_fraction():
+    target = tensor([[[0.0, 10]], [[0.9, 0.1]]])
+    loss = head("head=fqf head.kappa=0").loss(Prediction(tensor([[1.0]]), tensor([[0.5]])), target)
+    assert loss.item() == pytest.approx(0.5 * (0.9 * 1 + 0.1 * 9))

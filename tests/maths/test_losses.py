@@ -7,14 +7,14 @@ from torch import tensor
 from torch.testing import assert_close
 
 from distq import quantile_loss
-from distq.maths.losses import cross_entropy
+from distq.maths.distribution import Distribution, midpoints
+from distq.maths.losses import cross_entropy, pairwise_quantile_loss
 
 
 def over_all_pairs(quantiles, targets, kappa):
-    error = targets[..., None, :] - quantiles[..., None]
-    levels = ((torch.arange(quantiles.shape[-1], dtype=error.dtype) + 0.5) / quantiles.shape[-1])[:, None]
-    size = torch.nn.functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=kappa)
-    return ((levels - (error < 0).double()).abs() * size).mean(-1).sum(-1)
+    return pairwise_quantile_loss(
+        quantiles, midpoints(quantiles.shape[-1], quantiles), Distribution.equal(targets), kappa
+    )
 
 
 def test_cross_entropy_survives_a_vanishing_probability():
@@ -27,6 +27,7 @@ def test_cross_entropy_survives_a_vanishing_probability():
 @pytest.mark.parametrize(("kappa", "expected"), [(1, 1.75), (0, 2.25), (2, 1.34375)])
 def test_quantile_loss_by_hand(kappa, expected):
     assert quantile_loss(tensor([0.0, 1]), tensor([2.0, 4]), kappa).item() == expected
+    assert over_all_pairs(tensor([0.0, 1]), tensor([2.0, 4]), kappa).item() == expected
     assert quantile_loss(tensor([0, 1]), tensor([2, 4]), kappa).item() == expected
 
 

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from distq import project
 from distq.maths.distribution import Distribution
-from distq.maths.projection import interpolate
+from distq.maths.projection import interpolate, pairwise_project
 from distq.maths.randomness import Noise
 from distq.projections.hl_gauss import HLGauss
 from distq.projections.nearest import Nearest
@@ -21,7 +21,7 @@ THREE = tensor([0.0, 1, 2])
 
 
 def spread(projection, atoms, probs, support):
-    return projection.spread(projection.source(Distribution(atoms, probs)), support, True, Noise([0]))
+    return projection.spread(projection.source(Distribution(atoms, probs)), support, True, Noise(0))
 
 
 @both_paths
@@ -62,10 +62,17 @@ def test_the_even_path_is_the_general_one(seed, size):
     )
 
 
+@given(st.integers(0, 10**6), st.integers(2, 60))
+def test_the_scattered_projection_is_the_papers_formula(seed, size):
+    random, support = np.random.default_rng(seed), torch.linspace(-1, 2, size, dtype=torch.float64)
+    atoms, probs = tensor(random.normal(size=(4, 9))), tensor(random.dirichlet(np.ones(9), 4))
+    assert_close(project(atoms, probs, support), pairwise_project(atoms, probs, support))
+
+
 def test_stochastic_picks_one_neighbour_with_the_linear_weights():
-    found = spread(Stochastic(), torch.full((1, 4000, 1), 0.75), torch.ones(1), THREE)
+    found = spread(Stochastic(), torch.full((4000, 1), 0.75), torch.ones(1), THREE)
     assert set(found.unique().tolist()) == {0, 1}
-    assert found.mean(1)[0].tolist() == pytest.approx([0.25, 0.75, 0], abs=0.02)
+    assert found.mean(0).tolist() == pytest.approx([0.25, 0.75, 0], abs=0.02)
 
 
 def test_nearest_rounds_the_discount_away_on_the_atari_grid():

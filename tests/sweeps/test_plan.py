@@ -35,9 +35,23 @@ def test_seeds_bounds_and_rates_pack_and_atom_counts_do_not(tmp_path):
     ]
 
 
-def test_members_with_one_rate_are_neighbours(tmp_path):
-    (pack,) = packs(plan(tmp_path, seed=[0, 1], agent__lr=[0.1, 0.2]), processes=1)
-    assert [job.config["agent"]["lr"] for job in pack.jobs] == [0.1, 0.1, 0.2, 0.2]
+@pytest.mark.parametrize(
+    ("overrides", "size"),
+    [
+        ("optimizer=adamw head=fqf", 2),
+        ("head._target_=own_parts.Capturable", 2),
+        ("head._target_=own_parts.Inherits", 1),
+        ("head._target_=own_parts.Inherits hardware.capture=true", 2),
+        ("network.encoder=own_parts.Stateful", 1),
+        ("hardware.capture=false", 1),
+        ("logger=tensorboard", 1),
+        ("+callbacks.watch._target_=own_parts.Watcher", 1),
+    ],
+)
+def test_a_users_code_is_packed_only_if_it_opts_in(tmp_path, overrides, size):
+    assert {len(pack.jobs) for pack in packs(plan(tmp_path, f"head=qr {overrides}", seed=[0, 1]), processes=1)} == {
+        size
+    }
 
 
 def test_few_jobs_are_spread_over_the_cores(tmp_path):

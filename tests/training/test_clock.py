@@ -1,11 +1,13 @@
 import pytest
 import torch
+from pytorch_lightning.callbacks import LambdaCallback
 from running import StopAt, column, outcome, result, train
+from torch.nn.utils import parameters_to_vector
 from toys import toy
 
+from distq.algorithms.q_learning import QLearning
 from distq.storage import checkpoint
 from distq.storage.folder import RunFolder
-from distq.training.learner import Learner
 
 
 def saved(path):
@@ -15,50 +17,51 @@ def saved(path):
 @pytest.mark.parametrize("envs", [1, 4, 8])
 def test_the_clock_is_environment_steps_for_any_number_of_environments(tmp_path, envs):
     train(tmp_path, f"steps=1000 agent.learning_starts=200 agent.train_every=4 eval.every=0 env.num_envs={envs}")
-    assert (result(tmp_path)["updates"], saved(tmp_path)["learner"]["syncs"]) == (200, 20)
+    assert (result(tmp_path)["updates"], saved(tmp_path)["algorithm"]["syncs"]) == (200, 19)  # the 20th follows
     assert max(column(tmp_path, "train/loss")) == 1000
 
 
 def test_target_syncs_do_not_wait_for_an_update(tmp_path, monkeypatch):
-    changes, sync = [], Learner.sync_target
+    changes, sync = [], QLearning.before_update
 
     def watched(self, step):
-        before = self.target.flat.clone()
+        before = parameters_to_vector(self.target.parameters())
         sync(self, step)
-        changes.append(not torch.equal(before, self.target.flat))
+        changes.append(not torch.equal(before, parameters_to_vector(self.target.parameters())))
 
-    monkeypatch.setattr(Learner, "sync_target", watched)
+    monkeypatch.setattr(QLearning, "before_update", watched)
     train(
         tmp_path,
-        "steps=5010 agent.target_every=501 agent.train_every=10 eval.every=0 "
+        "steps=5020 agent.target_every=501 agent.train_every=10 eval.every=0 "
         "checkpoint.every=0 log.every=0 agent.epsilon.end=1",
     )
     assert sum(changes) == 10
 
 
-def test_replay_never_joins_an_episodes_end_to_the_next_start(tmp_path, monkeypatch):
-    pairs, update = set(), Learner.update
+def test_replay_never_joins_an_episodes_end_to_the_next_start(tmp_path):
+    def watch(trainer, module, batch, index):
+        pairs.update(zip(batch.observation[:, 0].tolist(), batch.next_observation[:, 0].tolist(), strict=True))
 
-    def watched(self, batch):
-        pairs.update(zip(*batch.frames.view(torch.float32).flatten(1).tolist(), strict=True))
-        return update(self, batch)
-
-    monkeypatch.setattr(Learner, "update", watched)
-    train(tmp_path, f"{toy('Counter', terminal='false')} env.num_envs=2")
+    pairs = set()
+    train(
+        tmp_path,
+        f"{toy('Counter', terminal='false')} env.num_envs=2",
+        callbacks=[LambdaCallback(on_train_batch_start=watch)],
+    )
     assert pairs == {(0, 1), (1, 2), (2, 3)}
 
 
 def test_a_resume_remembers_epsilon_and_the_replay(tmp_path):
     overrides = "steps=1000 agent.epsilon.end=0.1 agent.epsilon.steps=1000 replay.capacity=1000 eval.every=0"
     train(tmp_path, overrides, StopAt(500))
-    assert saved(tmp_path)["data"]["memory"]["steps"] == 500
+    assert saved(tmp_path)["buffer"]["steps"] == 500
     train(tmp_path, overrides, StopAt(550))
     assert [column(tmp_path, "train/epsilon")[step] for step in (500, 550)] == pytest.approx([0.55, 0.505])
 
 
 def test_a_random_action_is_held_for_explore_for_steps(tmp_path):
     train(tmp_path, f"{toy('Counter', length=1000)} agent.epsilon.end=1 agent.explore_for=30")
-    held = saved(tmp_path)["data"]["actor"]["games"][0]["actions"].view(10, 30)
+    held = saved(tmp_path)["collector"]["envs"][0]["actions"].view(10, 30)
     assert (held == held[:, :1]).all()
     assert held.unique().tolist() == [0, 1]
 

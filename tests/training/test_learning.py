@@ -38,6 +38,7 @@ def learn(folder, overrides):
         "head=c51 support=symlog network.dueling=true network.noisy=true replay=prioritized replay.beta_steps=3000",
         "head=qr head.num_atoms=31 agent.double=true",
         "head=iqn head.num_atoms=16 agent.batch_size=32",
+        "head=fqf head.num_atoms=16 agent.batch_size=32",
     ],
 )
 def test_the_coins_return_is_uniform(tmp_path, overrides):
@@ -69,7 +70,7 @@ def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, he
 def test_prioritized_replay_comes_to_favour_what_stays_surprising(tmp_path):
     sure_or_coin = "env.states=[[[{reward:1}],[{probability:0.5,reward:0},{probability:0.5,reward:2}]]]"
     learn(tmp_path, f"env=finite {sure_or_coin} head=dqn steps=2000 replay=prioritized replay.alpha=1")
-    priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["data"]["sampler"]["priorities"]
+    priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["sampler"]["priorities"]
     assert priorities.quantile(torch.tensor([0.2, 0.8]).double()).tolist() == pytest.approx([0, 1], abs=0.25)
 
 

@@ -1,5 +1,5 @@
 import pytest
-from running import StopAt, job, outcome, result, train, train_pack
+from running import Listener, StopAt, job, outcome, result, train, train_pack
 from toys import toy
 
 MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_max=33"]
@@ -17,11 +17,15 @@ MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_
         "head=dqn target=munchausen agent.batch_size=9",
         "env=minatar head=qr network.hidden=[128] agent.batch_size=32",
         "env=risky policy=uniform",
+        "head=fqf head.num_atoms=5 network.norm=layer network.activation=silu network.hidden=[33,20] optimizer=adamw",
     ],
 )
 def test_a_packed_job_is_bit_for_bit_the_lone_job(tmp_path, overrides):
     overrides += " eval.every=0"
-    train_pack([job(tmp_path / str(index), f"{overrides} {own}") for index, own in enumerate(MEMBERS)])
+    train_pack(
+        [job(tmp_path / str(index), f"{overrides} {own}") for index, own in enumerate(MEMBERS)], heard := Listener()
+    )
+    assert heard.said == []  # it was captured, and not given up
     train(tmp_path / "alone", f"{overrides} {MEMBERS[1]}")
     assert result(tmp_path / "1")["pack"] == 3
     assert outcome(tmp_path / "1") == outcome(tmp_path / "alone")
@@ -42,6 +46,7 @@ def test_a_member_continues_alone_and_then_in_another_pack(tmp_path):
 )
 def test_a_member_fails_alone(tmp_path, trouble, cause):
     overrides = f"{toy('Trouble', trouble=trouble, victim=0)} head=dqn replay=prioritized agent.max_grad_norm=1"
+    overrides += " agent.batch_size=64"  # so that the huge reward is drawn
     failed, spared = train_pack([job(tmp_path / str(seed), f"{overrides} seed={seed}") for seed in range(2)])
     assert (failed["status"], spared["status"]) == ("failed", "finished")
     assert cause in failed["error"]

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from distq.training.redaction import redact
+from distq.redaction import redact
 
 
 @pytest.mark.parametrize(

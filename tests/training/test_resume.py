@@ -24,6 +24,8 @@ RUNS = [
     f"{toy('Lights', size=8)} network.encoder=impala",
     "support=auto projection=stochastic policy=cvar",
     "env=frozenlake policy=uniform",
+    "head=fqf head.num_atoms=4 network.norm=layer agent.target_tau=0.1 optimizer=sgd +optimizer.momentum=0.9",
+    "optimizer=rmsprop hardware.capture=false",
 ]
 
 
@@ -129,7 +131,7 @@ def test_what_is_not_finite_stops_the_run_and_spares_the_checkpoint(tmp_path, tr
     assert cause in found["error"]
     agent = distq.load(tmp_path)
     assert agent.step == 100
-    assert agent.network.flat.isfinite().all()
+    assert all(weight.isfinite().all() for weight in agent.network.parameters())
 
 
 def test_loading_a_checkpoint_runs_no_code(tmp_path):

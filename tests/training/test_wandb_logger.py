@@ -10,12 +10,12 @@ import time
 from dataclasses import replace
 
 import pytest
+import wandb
 from running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
 from toys import toy
 from wandb_files import offline_runs
 from wandb_server import KEY, SILENCE, WandbServer
 
-import wandb
 from distq.reports.wandb_hints import sync_hints
 from distq.training import wandb_session
 from distq.training.monitor import Monitor

@@ -14,12 +14,12 @@ template: |
     head.           num_atoms, kappa
     support.        v_min, v_max
     env.            id (gym), game (atari, minatar), protocol (Atari), num_envs
-    agent.          gamma, n_step, double, lr, batch_size, learning_starts, train_every, target_every
+    agent.          gamma, n_step, double, lr, batch_size, learning_starts, train_every, target_every, target_tau
     agent.epsilon.  start, end, steps
-    network.        hidden, dueling, noisy, encoder
+    network.        hidden, encoder, norm, activation, dueling, noisy
     policy.         alpha (cvar), path (table, saved)
-    hardware.       threads, precision, jobs
-    others          replay.capacity, eval.every, eval.episodes, checkpoint.every
+    hardware.       threads, precision, capture, jobs
+    others          init, replay.capacity, eval.every, eval.episodes, checkpoint.every
 
   Examples
     distq-train head=qr env=breakout name=first

@@ -1,12 +1,13 @@
 """Evaluation of the policy that another run learned."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from distq.agent.agent import Agent, load, weights_sha256
+from distq.agent.agent import Agent, load
+from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.maths.distribution import Distribution
@@ -15,6 +16,8 @@ from distq.policies.base import FilePolicy, Rule
 
 class Saved(FilePolicy):
     """The policy of the last weights in the run folder `path`."""
+
+    capturable: ClassVar[bool] = False  # that agent may be made of a user's code
 
     def read(self, spaces: Spaces) -> dict[str, Any]:
         try:
@@ -26,16 +29,13 @@ class Saved(FilePolicy):
         return agent.saved
 
     def digest(self, data: dict[str, Any]) -> str:
-        return weights_sha256(data["weights"])
+        return data["sha256"]
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         agent = Agent(data, device)
 
-        def probabilities(observation: Tensor, z: Distribution) -> Tensor:
-            def one(own: Tensor) -> Tensor:
-                return agent.rule(own, agent.head.distribution(agent.network(own)))
-
-            # Member by member, as each would see it alone.
-            return agent.policy.probabilities(torch.cat([one(own.clone()) for own in observation.split(1)]))
+        def probabilities(observation: Observation, z: Distribution) -> Tensor:
+            own_z = agent.head.distribution(agent.network(observation))
+            return agent.policy.probabilities(agent.rule(observation, own_z))
 
         return probabilities

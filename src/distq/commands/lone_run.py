@@ -4,13 +4,15 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from distq.config import composed, imports, machine
+from distq.config.composed import Request
 from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight
+from distq.config.stored import kept_note, settle_run
 from distq.errors import BadInput
 from distq.reports.progress import Bar, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
@@ -45,56 +47,80 @@ class Display(Monitor):
         self.bar.say(text)
 
 
-def train_alone(
-    config: dict[str, Any], overrides: Sequence[str], path: Path, origin: dict[str, Any] | None = None
-) -> float:
+class LoneRun:
+    def __init__(self, request: Request, path: Path) -> None:
+        """Check the config against the machine and the folder."""
+        self.request, self.folder = request, RunFolder(path)
+        self.settled = settle_run(request, path)
+        checked = Preflight().check(self.settled.config)
+        self.settings = settings = checked.settings
+        if settings.hardware.slurm is not None:
+            raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
+        self.job = Job(settings.dump(), path, origin=self.settled.origin.record())
+        self.folder.admit(self.job.config)
+        self.device, self.threads = machine.devices(settings.hardware)[0], checked.threads()
+        self.bar, self.steps_before = Bar(), self.folder.steps_done()
+        self.display = Display(self.bar, settings.steps)
+
+    def train(self, callbacks: Sequence[Any] = (), command: str | None = None) -> dict[str, Any]:
+        """Returns the result. `command` is the one that would continue the run."""
+        for note in self._notes():
+            self.bar.say(note)
+        settings, start = self.settings, f"from step {self.steps_before:,} " if self.steps_before else ""
+        where = f"on {self.device} with {self.threads} thread(s)"
+        self.bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
+        if command:
+            self.bar.say(f"To continue this run: {command}")
+        with imports.lasting():
+            from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
+
+        with self.bar, self.display.listening():
+            result = train([self.job], self.device, self.threads, self.display, callbacks=callbacks)[self.job.path]
+        if result["status"] == "refused":
+            raise self.display.errors[0] if self.display.errors else BadInput(result["error"])
+        for hint in sync_hints(self.job.path):
+            self.bar.say(hint)
+        return result
+
+    def sum_up(self, result: dict[str, Any]) -> None:
+        say, episodes = self.bar.say, self.settings.eval.episodes
+        if result.get("stopped_early"):
+            say(f"A callback stopped the training at step {result['steps']:,}.")
+        if advice := result["support_advice"]:
+            say(f"{advice['message']} Try: {advice['overrides']}")
+        cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
+        say(f"Score: {result['eval_return_mean']:.4g}, the mean of {episodes} episode(s){cut}")
+        if self.steps_before > result["steps"]:
+            say(f"That was at step {result['steps']:,}. Its weights have since trained on to {self.steps_before:,}.")
+        say(f"Folder: {shown(self.job.path)}")
+
+    def _notes(self) -> Iterator[str]:
+        overrides, settings = self.request.overrides, self.settings
+        if self.settled.continues is not None and (note := kept_note([self.settled])):
+            yield note
+        for key in composed.ignored(overrides, self.job.config):
+            yield f"Note: {key} has no effect with head={settings.head.name}."
+        for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
+            yield f"Note: {key} has no effect without -m."
+        for key in settings.idle_keys() & composed.typed(overrides).keys():
+            yield f"Note: {key} has no effect with this run's optimizer and network."
+        if caveat := settings.caveat():
+            yield caveat
+        if other := self.folder.other_user_code(self.job.config):
+            yield f"Note: this run was trained under {other}, and reports set it apart."
+
+
+def train_alone(request: Request, path: Path) -> float:
     """Returns the score. A run that fails or is interrupted exits with a non-zero code."""
-    checked = Preflight().check(config)
-    settings, folder = checked.settings, RunFolder(path)
-    if settings.hardware.slurm is not None:
-        raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
-    job = Job(settings.dump(), path, origin=origin)
-    folder.admit(job.config)
-    device, threads = machine.devices(settings.hardware)[0], checked.threads()
-
     ignore_output_errors()
-    bar = Bar()
-    for key in composed.ignored(overrides, job.config):
-        bar.say(f"Note: {key} has no effect with head={settings.head.name}.")
-    for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
-        bar.say(f"Note: {key} has no effect without -m.")
-    if caveat := settings.caveat():
-        bar.say(caveat)
-    if other := folder.other_user_code(job.config):
-        bar.say(f"Note: this run was trained under {other}, and reports set it apart.")
-    command = continuation(path, settings.name, "outputs", "hydra.run.dir")
-    start = f"from step {done:,} " if (done := folder.steps_done()) else ""
-    where = f"on {device} with {threads} thread(s)"
-    bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
-    bar.say(f"To continue this run: {command}")
-
-    with imports.lasting():
-        from distq.training.pack import train  # Lightning is slow to import, and refusals should be quick
-
-    display = Display(bar, settings.steps)
-    with bar, display.listening():
-        result = train([job], device, threads, display)[path]
-
-    if result["status"] == "refused":
-        raise BadInput(result["error"])
-    for hint in sync_hints(path):
-        bar.say(hint)
+    run = LoneRun(request, path)
+    command = continuation(path, run.settings.name, "outputs", "hydra.run.dir")
+    result = run.train(command=command)
     if result["status"] == "failed":
-        sys.exit(f"error: {result['error']}\nThe last checkpoint is untouched. Details: {shown(folder.log)}")
+        sys.exit(f"error: {result['error']}\nThe last checkpoint is untouched. Details: {shown(run.folder.log)}")
     if result["status"] == "interrupted":
         cause = "Stopped from wandb" if result["error"] else "Interrupted"
-        bar.say(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
-        sys.exit(128 + (display.stopping or signal.SIGINT))
-    if advice := result["support_advice"]:
-        bar.say(f"{advice['message']} Try: {advice['overrides']}")
-    cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
-    bar.say(f"Score: {result['eval_return_mean']:.4g}, the mean of {settings.eval.episodes} episode(s){cut}")
-    if done > result["steps"]:
-        bar.say(f"That was at step {result['steps']:,}. Its weights have since trained on to {done:,}.")
-    bar.say(f"Folder: {shown(path)}")
+        run.bar.say(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
+        sys.exit(128 + (run.display.stopping or signal.SIGINT))
+    run.sum_up(result)
     return result["eval_return_mean"]

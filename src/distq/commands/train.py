@@ -24,9 +24,5 @@ def run(request: Request, folder: Path) -> float:
     """Train in `folder`, and return the closing evaluation's score."""
     with imports.lasting():
         from distq.commands.lone_run import train_alone
-        from distq.config.stored import kept_note, settle_run
 
-    settled = settle_run(request, folder)
-    if settled.continues is not None and (note := kept_note([settled])):
-        print(note)
-    return train_alone(settled.config, request.overrides, folder, settled.origin.record())
+    return train_alone(request, folder)

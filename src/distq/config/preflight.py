@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from distq.config import limits, machine
 from distq.envs.spaces import Spaces
-from distq.errors import Impossible
+from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
-from distq.networks.layers import Conv
-from distq.networks.network import SMALL_WEIGHTS, Network
+from distq.networks.network import SMALL_WEIGHTS
+from distq.optimizer import parameter_groups
 from distq.policies.base import FilePolicy
-from distq.replay.memory import footprint
+from distq.replay.buffer import footprint
 from distq.settings import Settings
 from distq.storage.provenance import provenance
 
@@ -59,6 +60,7 @@ class Preflight:
             settings = settings.model_copy(update={"policy": policy})
         if (key := repr((env, settings.network, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
+        _try_plugins(settings)
         weights, convolves = self.networks[key]
         if self.local:
             machine.devices(settings.hardware)
@@ -71,11 +73,31 @@ class Preflight:
 
 
 def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
-    """The network's number of weights, and whether it convolves member by member. Nothing is allocated."""
-    with torch.device("meta"):
-        grid = settings.head.grid(Bounds())[None]
-        network = Network(settings.network, spaces, settings.head.top, [0], grid)
-    return network.size, any(isinstance(layer, Conv) for layer in network.modules())
+    """The network's number of weights, and whether it convolves. One of distq's own is not allocated."""
+    encoder = settings.network.user_encoder
+    own = encoder is None and type(settings.head).__module__.startswith("distq.")
+    try:
+        with torch.device("meta" if own else "cpu"):
+            network = settings.build_network(spaces)
+    except Exception as error:
+        if own:
+            raise
+        kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
+        part = f"network.encoder={settings.network.encoder}" if encoder else f"head={settings.head.name}"
+        raise BadInput(f"{part}: {kind}{error}") from error
+    rates = {f"output.{name}": rate for name, rate in settings.head.learning_rates().items()}
+    parameter_groups(network, settings.agent.lr, rates)
+    return network.size, any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in network.modules())
+
+
+def _try_plugins(settings: Settings) -> None:
+    """Make the optimizer and the callbacks, unless they are the default ones: their imports take seconds."""
+    if settings.optimizer.arguments or not settings.optimizer.fused:
+        settings.optimizer.build([{"params": [nn.Parameter(torch.zeros(1, 1))], "lr": 0.1}], settings.agent.adam_eps)
+    if settings.callbacks or settings.logger.target:
+        from distq.training.trainer import check_plugins
+
+        check_plugins(settings)
 
 
 def _fit(key: str, what: str, size: int) -> None:

@@ -127,7 +127,7 @@ def _refuse_running_statistics(env: Isolated, steps: int, repeats: bool) -> None
         if running:
             raise BadInput(
                 f"{name} keeps running statistics, which evaluation and distq.load would not have. Scale by fixed "
-                "numbers: finite bounds on the observation space, TransformObservation, or env.reward_scale"
+                "numbers: finite bounds with network.rescale=true, TransformObservation, or env.reward_scale"
             )
 
 

@@ -9,9 +9,11 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from pydantic import Field
 from torch import Tensor
 
 from distq.component import Section
+from distq.envs.description import describe
 from distq.errors import BadInput, NotFinite
 
 MOST_ACTIONS = 4096
@@ -89,6 +91,7 @@ class Spaces(Section):
     action_starts: tuple[int, ...]
     action_shape: tuple[int, ...]
     action_dtype: str = "int64"
+    observation_space: dict[str, Any] = Field(default_factory=dict)  # for a user's encoder
 
     @classmethod
     def of(cls, env: gym.Env, frame_stack: int = 1) -> Self:
@@ -108,6 +111,7 @@ class Spaces(Section):
             action_starts=starts,
             action_shape=shape,
             action_dtype=str(space.dtype),
+            observation_space=describe(env.observation_space),
         )
 
     @property
@@ -125,7 +129,8 @@ class Spaces(Section):
 
     def fits(self, trained: "Spaces") -> bool:
         """Whether an agent that was `trained` on those spaces can act in these."""
-        return self == trained.model_copy(update={"action_dtype": self.action_dtype})
+        details = {"action_dtype", "observation_space"}
+        return self.model_dump(exclude=details) == trained.model_dump(exclude=details)
 
     def encode(self, observation: Any) -> np.ndarray:
         """One observation as a new row of bytes."""
@@ -139,11 +144,6 @@ class Spaces(Section):
             return index + self.action_starts[0]
         digits = np.add(np.unravel_index(index, self.action_counts), self.action_starts)
         return digits.reshape(self.action_shape).astype(self.action_dtype)
-
-    def states(self, observation: Tensor) -> Tensor:
-        """Tabular observations (..., 1, byte) as row numbers (...)."""
-        part = self.parts[0]
-        return (part.read(observation)[..., 0, 0] - part.starts[0]).clamp(0, part.counts[0] - 1)
 
 
 def _categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[tuple[int, ...], tuple[int, ...]]:

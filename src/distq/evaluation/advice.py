@@ -11,7 +11,7 @@ BIASED = 0.02  # of the support's width
 UNUSED = 2 / 3  # of the atoms
 
 
-def advise(grid: Tensor, seen: Bounds, rows: list[Row], discount: float) -> dict[str, str] | None:
+def advise(grid: Tensor, returns: Bounds, rows: list[Row], discount: float) -> dict[str, str] | None:
     """A `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
 
     Clipping takes `support/lost_mean` off every target. Bootstrapping repeats the loss, so it biases
@@ -25,21 +25,26 @@ def advise(grid: Tensor, seen: Bounds, rows: list[Row], discount: float) -> dict
     low, high = float(grid[0]), float(grid[-1])
     slack = BIASED * (high - low)
     # An untrained softmax has mass on the end atoms, which is clipped too. So the returns must agree.
-    if (bias > slack and seen.high > high) or (bias < -slack and seen.low < low):
+    if (bias > slack and returns.high > high) or (bias < -slack and returns.low < low):
         problem = "clipped"
         side = "low" if bias > 0 else "high"
         message = f"The support [{low:g}, {high:g}] clips the targets, so the learned values are too {side}."
-        seen = (
-            Bounds(min(seen.low, low + bias), seen.high) if bias < 0 else Bounds(seen.low, max(seen.high, high + bias))
+        returns = (
+            Bounds(min(returns.low, low + bias), returns.high)
+            if bias < 0
+            else Bounds(returns.low, max(returns.high, high + bias))
         )
-    elif seen.low < seen.high and (idle := float(((grid < seen.low) | (grid > seen.high)).double().mean())) > UNUSED:
+    elif (
+        returns.low < returns.high
+        and (idle := float(((grid < returns.low) | (grid > returns.high)).double().mean())) > UNUSED
+    ):
         problem = "unused"
-        message = f"{idle:.0%} of the atoms lie outside the returns seen, {seen.low:.3g} to {seen.high:.3g}."
-        if 1.1 * (seen.high - seen.low) > (high - low) / 2:
+        message = f"{idle:.0%} of the atoms lie outside the returns seen, {returns.low:.3g} to {returns.high:.3g}."
+        if 1.1 * (returns.high - returns.low) > (high - low) / 2:
             return None  # there are too few atoms for other bounds to help
     else:
         return None
-    overrides = f"support.v_min={-_round_up(-seen.low) + 0:g} support.v_max={_round_up(seen.high):g}"
+    overrides = f"support.v_min={-_round_up(-returns.low) + 0:g} support.v_max={_round_up(returns.high):g}"
     return {"problem": problem, "message": message, "overrides": overrides}
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from distq.agent.agent import Agent
+from distq.envs.observations import state_numbers
 from distq.evaluation.play import Episode
 from distq.exact.mdp import MDP
 from distq.exact.solver import Operator, Solution, chooser, truth
@@ -30,19 +31,19 @@ class Forecasts(NamedTuple):
     @classmethod
     def of(cls, episodes: list[Episode]) -> Self | None:
         """Once a time limit has cut one episode it applies to all, or late states would count only where they died."""
-        beliefs, returns = [], []
+        predicted, returns = [], []
         cuts = [(len(episode.discounts), episode.discounts[-1]) for episode in episodes if episode.discounts[-1]]
         for episode in episodes:
             known = np.arange(len(episode.rewards))
             if cuts:
                 limit, gamma = min(cuts)
                 known = known[gamma ** (limit - known).clip(0) < UNSEEN_WEIGHT]
-            beliefs += [episode.beliefs[step] for step in known]
+            predicted += [episode.predicted[step] for step in known]
             returns += discounted(episode.rewards, episode.discounts)[known].tolist()
         if not returns:
             return None
         kept = np.linspace(0, len(returns) - 1, min(len(returns), MOST_STATES)).round().astype(int)
-        atoms, probs = torch.from_numpy(np.stack([beliefs[index] for index in kept])).double().unbind(1)
+        atoms, probs = torch.from_numpy(np.stack([predicted[index] for index in kept])).double().unbind(1)
         return cls(Distribution(atoms, probs), torch.from_numpy(np.array(returns)[kept]))
 
     def transformed(self, seed: int) -> Tensor:
@@ -81,13 +82,13 @@ class ExactAnswers:
         grid = agent.saved["grid"]
         if (key := grid.numpy().tobytes()) not in self.fixed_points:
             self.fixed_points[key] = Operator(self.mdp, agent.head, grid, self.choose).solve(1500, 1e-5)
-        states = agent.spaces.states(torch.from_numpy(np.stack([e.first_observation for e in episodes])))
+        states = state_numbers(agent.spaces, agent.decode(np.stack([e.first_observation for e in episodes]))).cpu()
         actions = torch.tensor([episode.actions[0] for episode in episodes])
 
         def at_start(z: Distribution) -> list[Tensor]:
             return [part[states, actions] for part in z.full()]
 
-        learned = torch.from_numpy(np.stack([episode.beliefs[0] for episode in episodes])).double().unbind(1)
+        learned = torch.from_numpy(np.stack([episode.predicted[0] for episode in episodes])).double().unbind(1)
         true, best = at_start(self.truth.z), at_start(self.fixed_points[key].z)
         figures = {"wasserstein": wasserstein(*learned, *true)}
         if self.fixed_points[key].converged:
@@ -95,7 +96,7 @@ class ExactAnswers:
         return {f"calibration/{name}": float(value.mean()) for name, value in figures.items()}
 
 
-def judge(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> dict[str, float]:
+def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> dict[str, float]:
     """The score and calibration columns of one evaluation."""
     forecasts = Forecasts.of(episodes)
     return {

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -18,8 +17,8 @@ def draw_cdf(axes: Axes, z: Distribution, label: str, **style: str | float) -> N
 
 def save_start_state(agent: Agent, observation: np.ndarray, path: Path) -> None:
     """Each action's CDF in one state. An agent that learns no distribution gets its Q values."""
-    prediction = agent.network(torch.from_numpy(observation)[None, None].to(agent.device))
-    atoms, probs = (part[0, 0].cpu() for part in agent.belief(prediction))
+    _, z = agent.decide(agent.decode(observation[None]), agent.noise)
+    atoms, probs = (part[0].cpu() for part in z)
     figure = Figure(figsize=(5.5, 3.4))
     axes = figure.add_axes((0.13, 0.15, 0.84, 0.75))
     if agent.learns_distribution:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from distq.agent.agent import Agent
-from distq.envs.game import Game
+from distq.envs.runner import EnvRunner
 from distq.errors import BadInput
 from distq.evaluation.play import play
 from distq.maths.distribution import Distribution
@@ -67,9 +67,9 @@ def record(agent: Agent, seed: int, steps: int) -> Video:
 def _watch(agent: Agent, seed: int, steps: int, render: bool) -> list[_Moment]:
     moments: list[_Moment] = []
 
-    def watch(game: Game, z: Distribution, action: int) -> None:
-        screen = _scaled(_pixels(game.env)) if render else None
-        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, game.score))
+    def watch(env: EnvRunner, z: Distribution, action: int) -> None:
+        screen = _scaled(_pixels(env.env)) if render else None
+        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, env.score))
         if len(moments) >= steps:
             raise _Enough
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from distq.component import Count, Positive, Section
+from distq.envs.observations import assemble
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.exact.mdp import MDP
@@ -52,11 +52,11 @@ class Solution(NamedTuple):
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
     """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
     first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
-    states = torch.from_numpy(np.stack([spaces.encode(first + s) for s in range(count)]))[None, :, None]
+    states = assemble(spaces, [torch.arange(first, first + count).view(-1, *spaces.parts[0].shape)])
     rule = policy.rule(spaces, data, torch.device("cpu"))
 
     def choose(z: Distribution) -> Tensor:
-        scores = rule(states, Distribution(z.atoms[None], z.probs[None]))[0].double()
+        scores = rule(states, z).double()
         if policy.fixed:
             return scores / scores.sum(-1, keepdim=True)
         return policy.probabilities((scores >= scores.amax(-1, keepdim=True) - 1e-9 * scores.abs().max()).double())
@@ -101,12 +101,10 @@ class Operator:
 
     def iterates(self) -> Iterator[Distribution]:
         """Z_0, which is a return of 0, then Z_1 and so on. Each is (state, action, atom) in float64."""
-        noise, grid = Noise([0]), self.grid.double()
+        noise, grid = Noise(0), self.grid.double()
         moved = Distribution.equal(torch.zeros(*self.mdp.shape, 1, dtype=torch.float64))
         while True:
-            # A projection expects a leading member axis.
-            projected = self.head.project(Distribution(moved.atoms[None], moved.probs[None]), grid, noise)
-            z = Distribution(*(part[0] if part.dim() > 1 else part for part in projected))
+            z = self.head.project(moved, grid, noise)
             yield z
             moved = self.mdp.backup(z, self.choose(z))
 

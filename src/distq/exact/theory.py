@@ -50,7 +50,7 @@ def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, 
 
     def distances(head: Head | None, distance: Distance) -> list[float]:
         def project(z: Distribution) -> Distribution:
-            return z if head is None else head.project(z, head.grid(Bounds()).double(), Noise([seed]))
+            return z if head is None else head.project(z, head.grid(Bounds()).double(), Noise(seed))
 
         found, both = [], [project(z) for z in pair]
         for _ in range(iterations + 1):

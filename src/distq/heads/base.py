@@ -1,11 +1,13 @@
 """What every head provides."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
+from pydantic import model_validator
 from torch import Tensor, nn
 
 from distq.component import Component
+from distq.errors import BadInput
 from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
@@ -16,15 +18,16 @@ from distq.networks.network import OnGrid, Prediction
 class Head(Component):
     """A network predicts `values` over a `grid`: logits over atoms, say, or atoms over quantile levels.
 
-    The head says what the two mean. It holds no state, and its tensors are (member, batch, ..., atom).
-    It is given `num_atoms`, `kappa`, `support` and `projection` only if it declares them as fields.
+    The head says what the two mean. Its tensors are (batch, action, atom), or (batch, atom) for the action taken.
+    Its fields are its config keys, and it is given `num_atoms`, `kappa`, `support` and `projection` only if it
+    declares them. Parameters and buffers belong in its `output_layer`.
     """
 
     draws_grid: ClassVar[bool] = False  # whether a pass with noise predicts at random points, and not on `grid`
 
     @abstractmethod
-    def grid(self, seen: Bounds) -> Tensor:
-        """One member's grid (N,), given the range of the returns that it has seen so far."""
+    def grid(self, returns: Bounds) -> Tensor:
+        """The grid (N,), given the range of the returns seen so far."""
 
     @abstractmethod
     def distribution(self, prediction: Prediction) -> Distribution:
@@ -32,33 +35,52 @@ class Head(Component):
 
     @abstractmethod
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
-        """The loss (member, batch) of each sample."""
+        """The loss (batch,) of each sample."""
 
     @property
     def learns_distribution(self) -> bool:
         """Whether `distribution` estimates the return's distribution, or only has the right mean."""
         return True
 
-    def top(self, inputs: int, layers: Layers) -> nn.Module:
-        """The network's last stage, from `inputs` features to a `Prediction`."""
-        return OnGrid(layers.top(inputs, len(self.grid(Bounds()))))
+    def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
+        """The network's last stage. It is called with features (batch, `inputs`), the grid and the noise or None."""
+        return OnGrid(layers.action_values(inputs, len(self.grid(Bounds()))))
 
-    def belief(self, z: Distribution) -> Distribution:
-        """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""
-        return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
+    def learning_rates(self) -> dict[str, float]:
+        """Rates that replace `agent.lr`, by the name of a submodule or parameter of the output layer."""
+        return {}
 
     def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
         """What `loss` compares with, given r + γZ'."""
         return moved.atoms
 
+    def extra_losses(self, prediction: Prediction, target: Tensor, step: Tensor) -> dict[str, Tensor]:
+        """Terms (batch,) or () that are added to the loss, and logged as `loss/NAME`. `step` is in env steps."""
+        return {}
+
+    def metrics(self, prediction: Prediction, target: Tensor) -> dict[str, Tensor]:
+        """Figures (batch,) or () of the prediction, whose means go into `metrics.csv` under these names."""
+        return {}
+
+    def diagnostics(self, moved: Distribution, grid: Tensor) -> dict[str, Tensor]:
+        """The same for figures of r + γZ', before it becomes the target."""
+        return {}
+
     def priority(self, prediction: Prediction, target: Tensor) -> Tensor:
         """How much there is to learn from each sample, for prioritized replay."""
         return self.loss(prediction, target)
 
-    def diagnostics(self, moved: Distribution, grid: Tensor) -> dict[str, Tensor]:
-        """Figures (member, batch) whose means go into `metrics.csv`."""
-        return {}
-
     def project(self, z: Distribution, grid: Tensor, noise: Noise) -> Distribution:
         """The distribution that minimises the loss against `z`, for dynamic programming."""
         return Distribution.equal(z.quantiles(grid))
+
+    def reported(self, z: Distribution) -> Distribution:
+        """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""
+        return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
+
+    @model_validator(mode="after")
+    def _holds_no_weights(self) -> Self:
+        for name, value in (vars(type(self)) | vars(self) | (self.__pydantic_private__ or {})).items():
+            if isinstance(value, nn.Module | nn.Parameter):
+                raise BadInput(f"{name} would be neither trained nor saved. Make it part of the head's output_layer")
+        return self

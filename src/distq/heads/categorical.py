@@ -27,8 +27,8 @@ class Categorical(Head):
     def learns_distribution(self) -> bool:
         return self.projection.learns_distribution
 
-    def grid(self, seen: Bounds) -> Tensor:
-        return self.support.atoms(self.num_atoms, seen)
+    def grid(self, returns: Bounds) -> Tensor:
+        return self.support.atoms(self.num_atoms, returns)
 
     def distribution(self, prediction: Prediction) -> Distribution:
         return Distribution(prediction.grid, prediction.values.softmax(-1))

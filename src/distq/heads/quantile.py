@@ -17,7 +17,7 @@ class Quantile(Head):
     num_atoms: Whole = Field(ge=2)
     kappa: Number = Field(0.0, ge=0)
 
-    def grid(self, seen: Bounds) -> Tensor:
+    def grid(self, returns: Bounds) -> Tensor:
         return midpoints(self.num_atoms)
 
     def distribution(self, prediction: Prediction) -> Distribution:

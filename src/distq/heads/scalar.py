@@ -22,7 +22,7 @@ class Scalar(Head):
     def learns_distribution(self) -> bool:
         return False
 
-    def grid(self, seen: Bounds) -> Tensor:
+    def grid(self, returns: Bounds) -> Tensor:
         return torch.zeros(1)
 
     def distribution(self, prediction: Prediction) -> Distribution:

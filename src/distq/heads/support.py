@@ -31,18 +31,18 @@ class Support(Section):
             raise Impossible(f"support.v_min ({self.v_min:g}) must be below support.v_max ({self.v_max:g})")
         return self
 
-    def bounds(self, seen: Bounds) -> Bounds:
+    def bounds(self, returns: Bounds) -> Bounds:
         """The given bounds. A missing one is the seen return on that side, rounded outwards."""
-        low = -_rung(-seen.low) if self.v_min is None else self.v_min
-        high = _rung(seen.high) if self.v_max is None else self.v_max
+        low = -_rung(-returns.low) if self.v_min is None else self.v_min
+        high = _rung(returns.high) if self.v_max is None else self.v_max
         if low < high:
             return Bounds(low, high)
         # Nothing has been seen yet on the open side. Any width will do until something is.
         width = max(abs(low), abs(high)) or 1.0
         return Bounds(high - width, high) if self.v_max is not None else Bounds(low, low + width)
 
-    def atoms(self, count: int, seen: Bounds) -> Tensor:
-        ends = torch.tensor(self.bounds(seen), dtype=torch.float64)
+    def atoms(self, count: int, returns: Bounds) -> Tensor:
+        ends = torch.tensor(self.bounds(returns), dtype=torch.float64)
         steps = torch.linspace(0, 1, count, dtype=torch.float64)
         if self.spacing == "linear":
             return torch.lerp(ends[0], ends[1], steps).float()

@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
-from distq.maths.distribution import midpoints
+from distq.maths.distribution import Distribution, midpoints
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
@@ -12,11 +13,22 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return -(target * logits.log_softmax(-1)).sum(-1)
 
 
-def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tensor | None = None) -> Tensor:
-    """The quantile Huber loss (Dabney et al. 2018): (..., N), (..., M) -> (...).
+def pairwise_quantile_loss(quantiles: Tensor, levels: Tensor, target: Distribution, kappa: float) -> Tensor:
+    """The quantile Huber loss as Dabney et al. 2018 write it (eq. 10): (..., N), (..., N), (..., M) -> (...).
 
-    It sums over quantiles, averages over targets and divides the Huber term by κ; κ = 0 is the pinball
-    loss. `levels` default to the midpoints. Sorted targets and prefix sums stand in for the N × M pairs.
+    It sums over quantiles, weighs targets by their probabilities and divides the Huber term by κ. κ = 0 is the
+    pinball loss.
+    """
+    error = target.atoms.detach()[..., None, :] - quantiles[..., None]
+    huber = smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=kappa)
+    asymmetry = (levels[..., None] - (error < 0).to(error.dtype)).abs()
+    return ((asymmetry * huber).sum(-2) * target.probs).sum(-1)
+
+
+def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tensor | None = None) -> Tensor:
+    """`pairwise_quantile_loss` for targets of equal weight, in N log N time: (..., N), (..., M) -> (...).
+
+    `levels` default to the midpoints. Sorted targets and prefix sums stand in for the N × M pairs.
     """
     if not kappa >= 0:
         raise ValueError(f"kappa must be 0 or more, got {kappa}")

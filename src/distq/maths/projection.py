@@ -4,6 +4,16 @@ import torch
 from torch import Tensor
 
 
+def pairwise_project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
+    """The linear projection as Bellemare et al. 2017 write it (eq. 7), for an evenly spaced `support` (N,).
+
+    `project` gives the same without forming all M × N pairs, and on any grid.
+    """
+    clipped, spacing = atoms.clamp(support[0], support[-1]), support[1] - support[0]
+    shares = (1 - (clipped[..., None] - support).abs() / spacing).clamp(0, 1)
+    return (probs[..., None] * shares).sum(-2)
+
+
 def neighbours(atoms: Tensor, support: Tensor, even: bool = False) -> tuple[Tensor, Tensor]:
     """For each atom, the index of the grid point on its left, and how far it is towards the next (0 to 1).
 
@@ -39,7 +49,7 @@ def interpolate(atoms: Tensor, probs: Tensor, support: Tensor, even: bool = Fals
 
 
 def project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
-    """The linear projection (Bellemare et al. 2017, eq. 7): (..., M), (..., M), sorted (N,) -> (..., N).
+    """The linear projection: (..., M), (..., M), sorted (N,) -> (..., N).
 
     Each atom is split between its two neighbours by distance. Mass is always kept, and so is the mean
     unless an atom lies outside the support.

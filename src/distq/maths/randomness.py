@@ -1,11 +1,17 @@
-"""Each run's own random streams. Nothing here touches a global generator."""
+"""Each run's own random streams."""
 
-from collections.abc import Callable, Sequence
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+
+_GLOBALS = threading.RLock()  # so that loading an agent in one thread leaves the draws of another alone
 
 
 class Stream(IntEnum):
@@ -29,31 +35,51 @@ def derive(seed: int, stream: Stream, *index: int) -> int:
     return int(generator(seed, stream, *index).integers(2**31 - 1))
 
 
+@contextmanager
+def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
+    """Seed the global generators, from which dropout and initial weights draw, and put them back afterwards."""
+    device = torch.device(device)
+    sources = [torch.default_generator]
+    if device.type == "cuda":
+        torch.cuda.init()
+        sources.append(torch.cuda.default_generators[device.index or 0])
+    with _GLOBALS:
+        states = [source.get_state() for source in sources]
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        for source in sources:
+            source.manual_seed(seed)
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            for source, state in zip(sources, states, strict=True):
+                source.set_state(state)
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
+
+
 class Noise:
-    """Random tensors (member, ...) for a pack, with a generator for each member.
+    """Random tensors. The draws after `seek(n)` depend only on the seed and n, so there is no state to save."""
 
-    The draws after `seek(n)` depend only on the member's seed and n. So there is no state to save,
-    and a member draws the same numbers in any pack.
-    """
+    def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
+        self.seed, self.device, self.position = seed, device, 0
 
-    def __init__(self, seeds: Sequence[int], device: torch.device | str = "cpu") -> None:
-        self.seeds, self.device = seeds, device
-        self.generators: list[torch.Generator] = []  # made at the first draw: most agents never draw
-        self.position = 0
+    @cached_property
+    def generator(self) -> torch.Generator:
+        return torch.Generator(self.device).manual_seed(self.seed + self.position)
 
     def seek(self, position: int) -> None:
         self.position = position
-        for source, seed in zip(self.generators, self.seeds, strict=False):
-            source.manual_seed(seed + position)
+        if "generator" in vars(self):  # most agents never draw, and seeding takes time
+            self.generator.manual_seed(self.seed + position)
+
+    def seeding_globals(self) -> AbstractContextManager[None]:
+        """A context in which the global generators, too, depend only on the seed and the position."""
+        return seeded(2**31 + self.seed + self.position, self.device)
 
     def uniform(self, *shape: int) -> Tensor:
-        return self._draw(torch.rand, shape)
+        return torch.rand(shape, generator=self.generator, device=self.device)
 
     def normal(self, *shape: int) -> Tensor:
-        return self._draw(torch.randn, shape)
-
-    def _draw(self, sample: Callable[..., Tensor], shape: tuple[int, ...]) -> Tensor:
-        if not self.generators:
-            self.generators = [torch.Generator(self.device) for _ in self.seeds]
-            self.seek(self.position)
-        return torch.stack([sample(shape, generator=g, device=self.device) for g in self.generators])
+        return torch.randn(shape, generator=self.generator, device=self.device)

@@ -1,1 +1,1 @@
-"""Networks for a pack of runs. Every weight and activation has a leading member axis."""
+"""One agent's network, in ordinary PyTorch."""

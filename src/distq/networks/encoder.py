@@ -1,9 +1,15 @@
-"""From stored observations, which are bytes, to features."""
+"""From a batch of observations to features (batch, `size`)."""
+
+from typing import Any
 
 import torch
+from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
+from distq.envs.description import rebuild
+from distq.envs.observations import Observation, assemble, leaves_of, shape_of
 from distq.envs.spaces import Part, Spaces
+from distq.errors import BadInput
 from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
 
@@ -13,7 +19,7 @@ class Encoder(nn.Module):
 
     def __init__(self, spaces: Spaces, layers: Layers, kind: str, rescale: bool) -> None:
         super().__init__()
-        self.parts = spaces.parts
+        self.spaces = spaces
         encoders: list[_Image | _OneHot | _Vector] = []
         for part in spaces.parts:
             if part.is_image:
@@ -25,14 +31,33 @@ class Encoder(nn.Module):
         self.encoders = nn.ModuleList(encoders)
         self.size = sum(encoder.size for encoder in encoders)
 
-    def forward(self, observation: Tensor) -> Tensor:
-        """(member, batch, stack, byte) -> (member, batch, `size`)."""
-        if len(self.parts) == 1:
-            return self.encoders[0](self.parts[0].read(observation))
-        pieces = observation.split([part.bytes for part in self.parts], -1)
-        triples = zip(self.encoders, self.parts, pieces, strict=True)
-        own = torch.contiguous_format
-        return torch.cat([encode(part.read(piece.clone(memory_format=own))) for encode, part, piece in triples], -1)
+    def forward(self, observation: Observation) -> Tensor:
+        pairs = zip(self.encoders, leaves_of(self.spaces, observation), strict=True)
+        features = [encoder(leaf) for encoder, leaf in pairs]
+        return torch.cat(features, 1) if len(features) > 1 else features[0]
+
+
+class UserEncoder(nn.Module):
+    """A user's module, which gets float32 in the space's own shape and values."""
+
+    def __init__(self, spaces: Spaces, kind: type[nn.Module], kwargs: dict[str, Any]) -> None:
+        super().__init__()
+        self.spaces, space = spaces, rebuild(spaces.observation_space)
+        self.module = kind(batch_space(space, spaces.frame_stack) if spaces.frame_stack > 1 else space, **kwargs)
+        # Two observations, each the lowest that the space holds or else zeros, show the number of features.
+        probes = [torch.tensor(part.starts or [0] * part.size).view(part.shape) for part in spaces.parts]
+        probes = [probe.expand(2, *shape_of(spaces, part)) for probe, part in zip(probes, spaces.parts, strict=True)]
+        with torch.no_grad():
+            features = self.eval()(assemble(spaces, probes))
+        if not (isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2):
+            found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
+            raise BadInput(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")
+        self.size = features.shape[1]
+
+    def forward(self, observation: Observation) -> Tensor:
+        # Copies, since the module may scale its input in place.
+        leaves = [leaf.to(torch.float32, copy=True) for leaf in leaves_of(self.spaces, observation)]
+        return self.module(assemble(self.spaces, leaves))
 
 
 class _Vector(nn.Module):
@@ -42,11 +67,12 @@ class _Vector(nn.Module):
     def __init__(self, part: Part, stack: int, rescale: bool) -> None:
         super().__init__()
         self.size, self.rescale = stack * part.size, rescale
-        self.register_buffer("centre", torch.tensor(part.centre), persistent=False)
-        self.register_buffer("radius", torch.tensor(part.radius), persistent=False)
+        for name, values in [("centre", part.centre), ("radius", part.radius)]:
+            self.register_buffer(name, torch.tensor(values).expand(part.size).repeat(stack), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.centre) / self.radius if self.rescale else x.float()).flatten(2)
+        x = x.reshape(-1, self.size).float()
+        return (x - self.centre) / self.radius if self.rescale else x
 
 
 class _OneHot(nn.Module):
@@ -54,21 +80,19 @@ class _OneHot(nn.Module):
 
     def __init__(self, part: Part, stack: int) -> None:
         super().__init__()
-        self.width = sum(part.counts)
-        self.size = stack * self.width
-        counts = torch.tensor(part.counts)
-        self.register_buffer("offsets", counts.cumsum(0) - counts - torch.tensor(part.starts), persistent=False)
+        self.size = stack * sum(part.counts)
+        counts, starts = torch.tensor(part.counts * stack), torch.tensor(part.starts * stack)
+        self.register_buffer("offsets", counts.cumsum(0) - counts - starts, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        # A failed member's slots hold zeros, which need not be in the space.
-        places = (x + self.offsets).clamp(0, self.width - 1)
-        return torch.zeros(*x.shape[:-1], self.width, device=x.device).scatter_(-1, places, 1.0).flatten(2)
+        places = x.reshape(-1, len(self.offsets)).long() + self.offsets
+        return torch.zeros(places.shape[0], self.size, device=x.device).scatter_(1, places, 1.0)
 
 
 class _Image(nn.Module):
     def __init__(self, part: Part, stack: int, layers: Layers, kind: str) -> None:
         super().__init__()
-        self.part = part
+        self.part, self.stack = part, stack
         height, width, channels = part.image_shape
         self.net = image_encoder(kind, height, width, stack * channels, layers)
         self.size = self.net.size
@@ -76,16 +100,17 @@ class _Image(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         height, width, channels = self.part.image_shape
         if self.part.channels_first:
-            x = x.unflatten(-1, (channels, height, width)).movedim(-3, -1)
+            x = x.reshape(-1, self.stack, channels, height, width).movedim(2, -1)
         else:
-            x = x.unflatten(-1, (height, width, channels))
-        pixels = _interleave(x).to(torch.float32, copy=True)
+            x = x.reshape(-1, self.stack, height, width, channels)
+        pixels = _interleave(x).to(torch.float32, copy=True).movedim(-1, 1)
         return self.net(pixels if self.part.peak == 1 else pixels.mul_(1 / self.part.peak))
 
 
 def _interleave(x: Tensor) -> Tensor:
-    """(member, batch, stack, height, width, channel) -> (member, batch, height, width, channel × stack)."""
-    members, batch, stack, height, width, _ = x.shape
-    if stack > 1:  # as a shuffle of one channels-last pixel, it is 15 times as fast as a transposition
-        x = torch.channel_shuffle(x.reshape(members * batch, 1, 1, -1).movedim(-1, 1), stack)
-    return x.reshape(members, batch, height, width, -1)
+    """(batch, stack, height, width, channel) -> (batch, height, width, channel × stack)."""
+    batch, stack, height, width, _ = x.shape
+    if stack == 1 or x.is_floating_point():
+        return x.movedim(1, -1).flatten(3)
+    # The same, as a shuffle of one channels-last pixel, is 15 times as fast on bytes.
+    return torch.channel_shuffle(x.reshape(batch, 1, 1, -1).movedim(-1, 1), stack).reshape(batch, height, width, -1)

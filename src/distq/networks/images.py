@@ -1,12 +1,15 @@
-"""Encoders from images (member, batch, height, width, channel) to features (member, batch, `size`)."""
+"""Encoders from images (batch, channel, height, width) to features (batch, `size`).
+
+Images and filters are laid out channels-last, which is what the CPU's and the GPU's convolutions are fastest on.
+"""
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d
 
 from distq.errors import Impossible
-from distq.networks.layers import Layers, patches
+from distq.networks.layers import Layers
 
 # Filters, their size and their stride.
 STACKS = {
@@ -17,19 +20,22 @@ NATURE_SMALLEST = 36
 
 
 def image_encoder(kind: str, height: int, width: int, channels: int, layers: Layers) -> "Stack | Small | Impala":
+    encoder: Stack | Small | Impala
     if kind == "impala":
-        return Impala(height, width, channels, layers)
-    if kind == "auto" and min(height, width) < NATURE_SMALLEST:
-        return Small(height, width, channels, layers)
-    return Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
+        encoder = Impala(height, width, channels, layers)
+    elif kind == "auto" and min(height, width) < NATURE_SMALLEST:
+        encoder = Small(height, width, channels, layers)
+    else:
+        encoder = Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
+    return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class Stack(nn.Module):
-    """Convolutions with a ReLU after each."""
+    """Convolutions, one after another."""
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers, kind: str) -> None:
         super().__init__()
-        self.convs = nn.ModuleList()
+        self.convs = nn.Sequential()
         for filters, size, stride in STACKS[kind]:
             if min(height, width) < size:
                 raise Impossible(f"network.encoder={kind} needs larger images than this environment's")
@@ -38,21 +44,21 @@ class Stack(nn.Module):
         self.size = height * width * channels
 
     def forward(self, x: Tensor) -> Tensor:
-        for conv in self.convs:
-            x = conv(x).relu()  # not in place: on a view, that costs its gradient two copies
-        return x.flatten(2)
+        return self.convs(x).movedim(1, -1).flatten(1)
 
 
 class Small(nn.Module):
-    """MinAtar's 16 filters of 3 × 3 (Young and Tian 2019), as one product over patches for the whole pack."""
+    """MinAtar's 16 filters of 3 × 3 (Young and Tian 2019). At this size, a product over patches beats a convolution."""
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.filters = layers.linear(9 * channels, 16)
+        self.filters = layers.dense(9 * channels, 16)
         self.size = (height - 2) * (width - 2) * 16
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.filters(patches(x, 3, 1).flatten(1, 3)).relu_().view(*x.shape[:2], -1)
+        channels = x.shape[1]
+        patches = x.movedim(1, -1).flatten(2).unfold(1, 3, 1).unfold(2, 3 * channels, channels)
+        return self.filters(patches.reshape(-1, 9 * channels)).view(-1, self.size)
 
 
 class Impala(nn.Module):
@@ -60,28 +66,23 @@ class Impala(nn.Module):
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.stages = nn.ModuleList()
+        self.stages = nn.Sequential()
         for inputs, filters in pairwise([channels, 16, 32, 32]):
-            self.stages.append(_Stage(inputs, filters, layers))
+            entry = nn.Conv2d(inputs, filters, 3, padding=1), nn.MaxPool2d(3, stride=2, padding=1)
+            self.stages.append(nn.Sequential(*entry, Residual(filters, layers), Residual(filters, layers)))
             height, width = (height + 1) // 2, (width + 1) // 2
+        self.activation = layers.pre_activation(32)
         self.size = height * width * 32
 
     def forward(self, x: Tensor) -> Tensor:
-        for stage in self.stages:
-            x = stage(x)
-        return x.relu().flatten(2)
+        return self.activation(self.stages(x)).movedim(1, -1).flatten(1)
 
 
-class _Stage(nn.Module):
-    def __init__(self, inputs: int, filters: int, layers: Layers) -> None:
+class Residual(nn.Module):
+    def __init__(self, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.entry = layers.conv(inputs, filters, 3)
-        self.inner = nn.ModuleList(layers.conv(filters, filters, 3) for _ in range(2))
-        self.outer = nn.ModuleList(layers.conv(filters, filters, 3) for _ in range(2))
+        self.before_inner, self.inner = layers.pre_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
+        self.before_outer, self.outer = layers.pre_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        images = self.entry(x, padding=1).flatten(0, 1).movedim(-1, 1)
-        x = max_pool2d(images, 3, stride=2, padding=1).movedim(1, -1).unflatten(0, x.shape[:2])
-        for inner, outer in zip(self.inner, self.outer, strict=True):
-            x = x + outer(inner(x.relu(), padding=1).relu(), padding=1)
-        return x
+        return x + self.outer(self.before_outer(self.inner(self.before_inner(x))))

@@ -1,111 +1,133 @@
-"""The whole network of a pack, and what it predicts."""
+"""The whole network, and what it predicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
+from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
-from distq.component import Count, Section
+from distq.component import Count, Number, Section, find_class
+from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
-from distq.maths.randomness import Noise, Stream, derive
-from distq.networks.encoder import Encoder
-from distq.networks.layers import ActionValues, Layers
-from distq.networks.products import LINE
+from distq.errors import BadInput, nearest
+from distq.maths.randomness import Noise
+from distq.networks.encoder import Encoder, UserEncoder
+from distq.networks.layers import ActionValues, Activation, Layers
 
+ENCODERS = ("auto", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
 
 
 class Architecture(Section):
     hidden: tuple[Count, ...] = (128, 128)
-    encoder: Literal["auto", "nature", "efficient", "impala"] = "auto"
+    encoder: str = "auto"  # one of ENCODERS, or the dotted name of an nn.Module
+    encoder_kwargs: dict[str, Any] = Field(default_factory=dict)
+    norm: Literal["none", "layer"] = "none"
+    activation: Activation = "relu"
     dueling: bool = False
     noisy: bool = False
+    noisy_sigma: Number = Field(0.5, ge=0)
     rescale: bool = False
+
+    @property
+    def user_encoder(self) -> type[nn.Module] | None:
+        return None if self.encoder in ENCODERS else find_class(self.encoder, nn.Module)
+
+    @field_validator("encoder")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if "." in name or ":" in name:
+            find_class(name, nn.Module)
+        elif name not in ENCODERS:
+            choices = f"{', '.join(ENCODERS)} or a class, as in my_nets.Conv"
+            raise BadInput(f"there is no encoder {name}.{nearest(name, ENCODERS)} Choose {choices}")
+        return name
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        if self.encoder_kwargs and self.encoder in ENCODERS:
+            raise BadInput(f"encoder_kwargs are for an encoder of your own, and network.encoder is {self.encoder}")
+        if self.rescale and self.encoder not in ENCODERS:
+            raise BadInput("your encoder gets the space's own values. Set network.rescale=false, and scale them there")
+        return self
 
 
 class Prediction(NamedTuple):
-    """`values` (member, batch, action, atom) over a `grid` that all actions share. The head reads them."""
+    """What a network gives for a batch. The head says what it means."""
 
-    values: Tensor
-    grid: Tensor
+    values: Tensor  # (batch, action, atom)
+    grid: Tensor  # the points that the values belong to: (atom,), or (batch, 1, atom) if each state has its own
+    extras: Mapping[str, Tensor] = MappingProxyType({})  # whatever else the head needs, each (batch, action or 1, any)
 
     def of(self, action: Tensor) -> "Prediction":
-        """The prediction (member, batch, atom) for one action (member, batch) in each state."""
-        index = action[:, :, None, None].expand(-1, -1, 1, self.values.shape[-1])
-        return Prediction(self.values.gather(2, index).squeeze(2), self.grid.squeeze(2))
+        """The prediction for one action (batch,) in each state. Its tensors have no action axis."""
+
+        def pick(tensor: Tensor) -> Tensor:
+            if tensor.dim() == 1:
+                return tensor
+            if tensor.shape[1] > 1:
+                tensor = tensor.gather(1, action[:, None, None].expand(-1, 1, tensor.shape[2]))
+            return tensor.squeeze(1)
+
+        return Prediction(pick(self.values), pick(self.grid), {name: pick(each) for name, each in self.extras.items()})
 
 
 class OnGrid(nn.Module):
-    """The usual last stage: a value for each point of the member's grid."""
+    """The usual output layer: a value for each action and each point of the grid."""
 
     def __init__(self, values: ActionValues) -> None:
         super().__init__()
         self.values = values
 
     def forward(self, features: Tensor, grid: Tensor, noise: Noise | None) -> Prediction:
-        return Prediction(self.values(features, noise).float(), grid[:, None, None])
+        return Prediction(self.values(features, noise), grid)
 
 
 class Network(nn.Module):
-    """An encoder, hidden layers and the head's last stage.
+    """An encoder, hidden layers and the head's output layer. Its initial weights come from the global generator."""
 
-    Each parameter is a view of one of `blocks` (member, weight), which make up `flat`. A member has `size` weights.
-    """
+    grid: Tensor
 
     def __init__(
         self,
         architecture: Architecture,
         spaces: Spaces,
-        top: Callable[[int, Layers], nn.Module],
-        seeds: Sequence[int],
+        output_layer: Callable[[int, Layers], nn.Module],
         grid: Tensor,
         bf16: bool = False,
     ) -> None:
-        """`grid` (member, atom) is kept, not copied, and decides the device."""
         super().__init__()
-        generators = [torch.Generator().manual_seed(derive(seed, Stream.WEIGHTS)) for seed in seeds]
-        hidden = architecture.hidden
-        layers = Layers(generators, spaces.actions, hidden[-1:], architecture.dueling, architecture.noisy)
-        self.encoder = Encoder(spaces, layers, architecture.encoder, architecture.rescale)
-        sizes = [self.encoder.size, *hidden[:-1]]
-        self.hidden = nn.ModuleList(layers.linear(*pair) for pair in pairwise(sizes))
-        self.top = top(sizes[-1], replace(layers, raw_features=not list(self.parameters())))
-        self.grid, self.bf16 = grid, bf16
-        self.to(grid.device)
+        layers = Layers(
+            spaces.actions,
+            last_hidden=architecture.hidden[-1:],
+            dueling=architecture.dueling,
+            noisy_sigma=architecture.noisy_sigma if architecture.noisy else None,
+            layer_norm=architecture.norm == "layer",
+            activation=architecture.activation,
+        )
+        self.encoder: Encoder | UserEncoder
+        if kind := architecture.user_encoder:
+            self.encoder = UserEncoder(spaces, kind, architecture.encoder_kwargs)
+        else:
+            self.encoder = Encoder(spaces, layers, architecture.encoder, architecture.rescale)
+        sizes = [self.encoder.size, *architecture.hidden[:-1]]
+        self.hidden = nn.Sequential(*(layers.dense(before, after) for before, after in pairwise(sizes)))
+        self.output = output_layer(sizes[-1], replace(layers, raw_features=not list(self.parameters())))
+        self.register_buffer("grid", grid.clone(), persistent=False)
+        self.bf16 = bf16
 
-        initial = [padded(parameter.data) for parameter in self.parameters()]
-        self.flat, self.size = torch.cat([rows.flatten() for rows in initial]), sum(rows.shape[1] for rows in initial)
-        self.blocks = [block.view(len(seeds), -1) for block in self.flat.split([rows.numel() for rows in initial])]
-        for parameter, block in zip(self.parameters(), self.blocks, strict=True):
-            parameter.data = block[:, : parameter[0].numel()].view_as(parameter)
+    @property
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
 
-    def forward(self, observation: Tensor, noise: Noise | None = None) -> Prediction:
-        """`observation` is (member, batch, stack, byte). The result is float32 under any precision."""
-        if not self.bf16:
-            return self._predict(observation, noise)
-        with torch.autocast(observation.device.type, torch.bfloat16, cache_enabled=False):
-            return self._predict(observation, noise)
-
-    def weights(self, member: int) -> dict[str, Tensor]:
-        """A copy of one member's parameters, on the CPU."""
-        return {name: value[member].detach().to("cpu", copy=True) for name, value in self.named_parameters()}
-
-    def load_weights(self, member: int, weights: dict[str, Tensor]) -> None:
-        for name, value in self.named_parameters():
-            value.data[member] = weights[name]
-
-    def _predict(self, observation: Tensor, noise: Noise | None) -> Prediction:
-        x = self.encoder(observation)
-        for layer in self.hidden:
-            x = layer(x).relu_()
-        return self.top(x, self.grid, noise)
-
-
-def padded(weights: Tensor) -> Tensor:
-    """(member, ...) as contiguous rows of whole cache lines, so that a member is aligned alike alone and in a pack."""
-    rows = weights.flatten(1)
-    return pad(rows, (0, missing)) if (missing := -rows.shape[1] % LINE) else rows.contiguous()
+    def forward(self, observation: Observation, noise: Noise | None = None) -> Prediction:
+        """Without `noise`, the shipped layers draw no random numbers. The result is float32 under any precision."""
+        device = self.grid.device.type
+        with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext():
+            values, grid, extras = self.output(self.hidden(self.encoder(observation)), self.grid, noise)
+        return Prediction(values.float(), grid.float(), {name: each.float() for name, each in extras.items()})

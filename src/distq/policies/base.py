@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from distq.component import Component
+from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.maths.distribution import Distribution, draw
 from distq.maths.randomness import Noise
 
-# From observations (member, batch, stack, byte) and their Z (member, batch, action, atom), a number for
-# each action (member, batch, action).
-Rule = Callable[[Tensor, Distribution], Tensor]
+# From a batch of observations and their Z (batch, action, atom), a number for each action (batch, action).
+Rule = Callable[[Observation, Distribution], Tensor]
 
 
 class Policy(Component):
@@ -32,8 +32,8 @@ class Policy(Component):
         return None
 
     def choose(self, scores: Tensor, noise: Noise) -> Tensor:
-        """Actions (member, batch), from the rule's numbers."""
-        return draw(scores, noise.uniform(scores.shape[1])) if self.fixed else scores.argmax(-1)
+        """Actions (batch,), from the rule's numbers."""
+        return draw(scores, noise.uniform(len(scores))) if self.fixed else scores.argmax(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         """The chance that `choose` gives each action."""

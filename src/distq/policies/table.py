@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from distq.envs.observations import state_numbers
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.policies.base import FilePolicy, Rule
@@ -34,7 +35,7 @@ class Table(FilePolicy):
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         table = data.to(device)
-        return lambda observation, z: table[spaces.states(observation)]
+        return lambda observation, z: table[state_numbers(spaces, observation)]
 
 
 def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:

@@ -13,4 +13,4 @@ class Uniform(Policy):
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         probs = torch.full((spaces.actions,), 1 / spaces.actions, device=device)
-        return lambda observation, z: probs.expand(*observation.shape[:2], -1)
+        return lambda observation, z: probs.expand(len(z.full().atoms), -1)

@@ -19,7 +19,7 @@ class Projection(Component):
 
     @abstractmethod
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
-        """Probabilities (member, ..., N) on `support`, whose atoms are evenly spaced if `even`."""
+        """Probabilities (..., N) on `support`, whose atoms are evenly spaced if `even`."""
 
 
 class ScalarProjection(Projection):

@@ -13,5 +13,5 @@ class Stochastic(Projection):
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
         left, share = neighbours(source.full().atoms, support, even)
-        right = noise.uniform(*share.shape[1:]) < share
+        right = noise.uniform(*share.shape) < share
         return split(source.probs, left, right.to(share.dtype), support.shape[-1])

@@ -1,1 +1,1 @@
-"""Replay for a pack of runs. Members share arrays, and never data."""
+"""One agent's replay: the buffer, and ways to draw from it."""

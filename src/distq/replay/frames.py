@@ -21,8 +21,8 @@ class HostFrames:
     def read(self, rows: np.ndarray) -> Tensor:
         return send(self.array.take(rows, 0), self.device)
 
-    def write(self, rows: np.ndarray, frames: np.ndarray) -> None:
-        self.array[rows] = frames
+    def write(self, row: int, frame: np.ndarray) -> None:
+        self.array[row] = frame
 
 
 class DeviceFrames:
@@ -32,5 +32,5 @@ class DeviceFrames:
     def read(self, rows: np.ndarray) -> Tensor:
         return self.tensor[send(rows, self.device)]
 
-    def write(self, rows: np.ndarray, frames: np.ndarray) -> None:
-        self.tensor[send(rows, self.device)] = send(frames, self.device)
+    def write(self, row: int, frame: np.ndarray) -> None:
+        self.tensor[row] = send(frame, self.device)

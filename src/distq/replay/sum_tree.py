@@ -6,39 +6,37 @@ FAN = 32  # few wide levels cost fewer NumPy calls than many narrow ones
 
 
 class SumTree:
-    """A tree for each member. Sums are recomputed from their children and never adjusted, so cannot drift."""
+    """Sums are recomputed from their children and never adjusted, so they cannot drift."""
 
-    def __init__(self, members: int, size: int) -> None:
-        self.levels: list[np.ndarray] = []  # (member, group, child), from the leaves up
+    def __init__(self, size: int) -> None:
+        self.levels: list[np.ndarray] = []  # (group, child), from the leaves up
         while not self.levels or size > 1:
             size = -(-size // FAN)
-            self.levels.append(np.zeros((members, size, FAN)))
-        self.leaves = self.levels[0].reshape(members, -1)
+            self.levels.append(np.zeros((size, FAN)))
+        self.leaves = self.levels[0].reshape(-1)
 
-    def totals(self) -> np.ndarray:
-        return self.levels[-1][:, 0].sum(-1)
+    def total(self) -> float:
+        return self.levels[-1].sum()
 
-    def set(self, members: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> None:
-        """The three arrays broadcast against each other."""
+    def set(self, slots: np.ndarray, weights: np.ndarray | float) -> None:
         for level in self.levels:
-            slots, child = np.divmod(slots, FAN)
-            level[members, slots, child] = weights
-            weights = level[members, slots].sum(-1)
+            level.put(slots, weights)
+            slots = slots // FAN
+            weights = level.take(slots, 0).sum(-1)
 
     def find(self, uniform: np.ndarray) -> np.ndarray:
-        """The slots (member, batch) at these fractions of each total. A slot of weight 0 is never found."""
-        members = np.arange(len(uniform))[:, None]
-        slots, mass = np.zeros(uniform.shape, np.int64), uniform * self.totals()[:, None]
+        """The slots at these fractions of the total. A slot of weight 0 is never found."""
+        slots, mass = np.zeros(len(uniform), np.int64), uniform * self.total()
         for level in reversed(self.levels):
-            ends = level[members, slots].cumsum(-1)
-            mass = np.minimum(mass, np.nextafter(ends[..., -1], 0))
-            passed = ends <= mass[..., None]
+            ends = level.take(slots, 0).cumsum(-1)
+            mass = np.minimum(mass, np.nextafter(ends[:, -1], 0))
+            passed = ends <= mass[:, None]
             mass = mass - (ends * passed).max(-1)
             slots = slots * FAN + passed.sum(-1)
         return slots
 
-    def load(self, member: int, weights: np.ndarray) -> None:
-        """Fill an empty member's first slots."""
+    def load(self, weights: np.ndarray) -> None:
+        """Fill an empty tree's first slots."""
         for level in self.levels:
-            level[member].reshape(-1)[: len(weights)] = weights
-            weights = level[member].sum(-1)
+            level.reshape(-1)[: len(weights)] = weights
+            weights = level.sum(-1)

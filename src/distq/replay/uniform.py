@@ -1,7 +1,6 @@
 """Uniform replay, and what every other kind provides."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,39 +8,38 @@ from torch import Tensor
 
 from distq.component import Component, Whole
 from distq.maths.randomness import Stream, generator
-from distq.replay.memory import Batch, Memory
+from distq.replay.batch import Batch
+from distq.replay.buffer import ReplayBuffer
 
 
 class Sampler:
     """Draws each complete transition with equal probability."""
 
-    uses_priorities = False
-
-    def __init__(self, memory: Memory, seeds: Sequence[int]) -> None:
-        self.memory = memory
-        self.generators = [generator(seed, Stream.REPLAY) for seed in seeds]
+    def __init__(self, buffer: ReplayBuffer, seed: int) -> None:
+        self.buffer, self.generator = buffer, generator(seed, Stream.REPLAY)
 
     def sample(self, size: int) -> Batch:
-        uniform = np.array([source.random(size) for source in self.generators])
-        return self.memory.batch(*self.choose(uniform))
+        return self.buffer.batch(*self.choose(self.generator.random(size)))
 
-    def choose(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Transition numbers and importance weights (member, batch), from uniform draws of that shape."""
-        oldest = self.memory.oldest[:, None]
-        return oldest + (uniform * (self.memory.complete - oldest)).astype(np.int64), np.ones_like(uniform)
+    def choose(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """Transition numbers and importance weights (batch,), from as many uniform draws."""
+        oldest = self.buffer.oldest
+        return oldest + (uniform * (self.buffer.complete - oldest)).astype(np.int64), 1.0
 
     def prioritize(self, priority: Tensor) -> None:
-        """Take the priorities (member, batch) of the last batch, if `uses_priorities`."""
+        """Take the priorities (batch,) of the last batch, if the replay `uses_priorities`."""
 
-    def state_dict(self, member: int) -> dict[str, Any]:
-        return {"generator": self.generators[member].bit_generator.state}
+    def state_dict(self) -> dict[str, Any]:
+        return {"generator": self.generator.bit_generator.state}
 
-    def load_state_dict(self, member: int, state: dict[str, Any]) -> None:
-        self.generators[member].bit_generator.state = state["generator"]
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.generator.bit_generator.state = state["generator"]
 
 
 class Replay(Component):
+    uses_priorities: ClassVar[bool] = False
+
     capacity: Whole = Field(ge=1, le=2_000_000_000)  # slots are numbered in 32 bits
 
-    def sampler(self, memory: Memory, seeds: Sequence[int]) -> Sampler:
-        return Sampler(memory, seeds)
+    def sampler(self, buffer: ReplayBuffer, seed: int) -> Sampler:
+        return Sampler(buffer, seed)

@@ -10,7 +10,7 @@ import torch
 from distq.agent.agent import Agent
 from distq.errors import BadInput
 from distq.evaluation import video
-from distq.evaluation.calibration import ExactAnswers, Forecasts, judge
+from distq.evaluation.calibration import ExactAnswers, Forecasts, summarize
 from distq.evaluation.pictures import draw_cdf
 from distq.evaluation.play import play
 from distq.maths.distribution import Distribution
@@ -28,7 +28,7 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> list[str]
     with environment.explaining():
         episodes, exact = play(agent, agent.settings.eval.episodes, seed), ExactAnswers(agent)
     scores = np.array([episode.score for episode in episodes])
-    mean, figures = statistics.mean(scores), judge(agent, episodes, exact, seed)
+    mean, figures = statistics.mean(scores), summarize(agent, episodes, exact, seed)
     low, high = (None if isnan(bound) else bound for bound in mean[1:])
     summary = {
         "step": agent.step,

@@ -3,7 +3,7 @@
 from distq.reports.code_versions import UNRECORDED
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import varying_keys
-from distq.reports.records import Setting
+from distq.reports.records import Variant
 from distq.storage import provenance
 
 MOST_NAMED = 10  # runs in one line
@@ -31,7 +31,7 @@ def cautions(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _edits(settings: list[Setting], part: str, consequence: str) -> list[str]:
+def _edits(settings: list[Variant], part: str, consequence: str) -> list[str]:
     """What was edited, and the runs under each version."""
     key = f"code.{part}"
     groups = grouped(settings, lambda one: one.values.get(key))

@@ -18,7 +18,7 @@ MOST_STATES, MOST_ACTIONS = 6, 8  # in the figure
 
 
 def write_distributions(folder: Path, operator: Operator, solution: Solution, spaces: Spaces) -> None:
-    z = operator.head.belief(solution.z)
+    z = operator.head.reported(solution.z)
     first_state, first_action = spaces.parts[0].starts[0], spaces.action_starts[0]
     state, action, _ = np.indices(z.atoms.shape).reshape(3, -1)
     columns = {"atom": z.atoms.flatten().numpy(), "probability": z.probs.flatten().numpy()}

@@ -14,14 +14,14 @@ from distq.reports import published, statistics
 from distq.reports.canvas import COLOURS, legend_below, log_axis, panels
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import describe
-from distq.reports.records import Record, Setting
+from distq.reports.records import Record, Variant
 
 ATOMS = "head.num_atoms"
 MOST_LINES, MOST_PANELS = 6, 12
 
 
-def facets(comparison: Comparison, keys: Sequence[str], settings: Sequence[Setting]) -> list[tuple[str, list[Setting]]]:
-    """A title and its settings, for each arena and each value of `keys`."""
+def facets(comparison: Comparison, keys: Sequence[str], settings: Sequence[Variant]) -> list[tuple[str, list[Variant]]]:
+    """A title and its settings, for each ranking and each value of `keys`."""
     groups = grouped(settings, lambda one: (one.task, one.config["steps"], *map(one.values.get, keys)))
     details = [describe(group[0].config, keys) if keys else "" for group in groups]
     return [
@@ -30,7 +30,7 @@ def facets(comparison: Comparison, keys: Sequence[str], settings: Sequence[Setti
     ]
 
 
-def _uncrowded(comparison: Comparison, keys: list[str], settings: list[Setting]) -> tuple[list[str], list[str]]:
+def _uncrowded(comparison: Comparison, keys: list[str], settings: list[Variant]) -> tuple[list[str], list[str]]:
     """Split `keys` into those that pick a panel and those that pick a line in it."""
     for cut in range(len(keys)):
         crowds = [
@@ -42,10 +42,10 @@ def _uncrowded(comparison: Comparison, keys: list[str], settings: list[Setting])
 
 
 def limited(
-    comparison: Comparison, found: list[tuple[str, list[Setting]]]
-) -> tuple[list[tuple[str, list[Setting]]], str]:
-    """Every arena gets a panel. Beyond that, those with the highest means are kept."""
-    most = max(MOST_PANELS, len(comparison.arenas))
+    comparison: Comparison, found: list[tuple[str, list[Variant]]]
+) -> tuple[list[tuple[str, list[Variant]]], str]:
+    """Every ranking gets a panel. Beyond that, those with the highest means are kept."""
+    most = max(MOST_PANELS, len(comparison.rankings))
     if len(found) <= most:
         return found, ""
     gaps = [
@@ -132,8 +132,8 @@ def _against_atoms(
     comparison: Comparison,
     path: Path,
     label: str,
-    measure: Callable[[Setting], np.ndarray],
-    floor: Callable[[Setting], np.ndarray] | None = None,
+    measure: Callable[[Variant], np.ndarray],
+    floor: Callable[[Variant], np.ndarray] | None = None,
 ) -> str | None:
     measured = [one for one in comparison.settings if len(measure(one))]
     counts = sorted({one.values[ATOMS] for one in measured if ATOMS in one.values})

@@ -3,9 +3,9 @@
 from distq.reports import statistics
 from distq.reports.comparison import Comparison
 from distq.reports.naming import describe, number
-from distq.reports.records import Setting
+from distq.reports.records import Variant
 
-MOST_ARENAS = 6  # that get a sentence each
+MOST_RANKINGS = 6  # that get a sentence each
 
 
 def findings(comparison: Comparison) -> list[str]:
@@ -14,11 +14,11 @@ def findings(comparison: Comparison) -> list[str]:
         top = across.iloc[0]
         estimate = _estimate(statistics.Estimate(top["iqm"], top["iqm_low"], top["iqm_high"]))
         sentences.append(f"Over {top['tasks']} task(s), {top['setting']} has the highest normalised IQM, {estimate}.")
-        for arena, scale in zip(comparison.arenas, comparison.scales, strict=True):
+        for ranking, scale in zip(comparison.rankings, comparison.scales, strict=True):
             if scale is None:
-                sentences.append(f"That leaves out {comparison.title(arena[0])}, where every run has the same score.")
-    sentences += [_finding(comparison, arena) for arena in comparison.arenas[:MOST_ARENAS]]
-    if (more := len(comparison.arenas) - MOST_ARENAS) > 0:
+                sentences.append(f"That leaves out {comparison.title(ranking[0])}, where every run has the same score.")
+    sentences += [_finding(comparison, ranking) for ranking in comparison.rankings[:MOST_RANKINGS]]
+    if (more := len(comparison.rankings) - MOST_RANKINGS) > 0:
         sentences.append(f"The table has {more} more.")
     records = [record for one in comparison.settings for record in one.seeds.values()]
     failed = sum(record.status == "failed" for record in records)
@@ -44,14 +44,14 @@ def problems(comparison: Comparison) -> list[str]:
     return notes
 
 
-def _clipping(one: Setting) -> str:
+def _clipping(one: Variant) -> str:
     """With the table's own figure, which is over all seeds."""
     bias = number(statistics.mean(one.calibration("bias")).value)
     return "The support clips the targets" + (f", and the measured bias of the values is {bias}." if bias else ".")
 
 
-def _finding(comparison: Comparison, arena: list[Setting]) -> str:
-    where, scored = comparison.title(arena[0]), [one for one in arena if one.finished]
+def _finding(comparison: Comparison, ranking: list[Variant]) -> str:
+    where, scored = comparison.title(ranking[0]), [one for one in ranking if one.finished]
     if not scored:
         return f"{where}: no run has finished."
     best = max(scored, key=lambda one: one.scores.mean())

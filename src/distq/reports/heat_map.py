@@ -12,7 +12,7 @@ from distq.reports.canvas import panels
 from distq.reports.comparison import Comparison, ordering
 from distq.reports.figures import facets, limited
 from distq.reports.naming import needed_keys, number, text
-from distq.reports.records import Setting
+from distq.reports.records import Variant
 
 MOST_PAIRS = 3
 
@@ -34,8 +34,8 @@ def heat_map(comparison: Comparison, path: Path, across: str, up: str) -> str | 
         return None
     needed = {
         key
-        for arena in comparison.arenas
-        for key in needed_keys([one.values for one in arena], comparison.agent_keys, [across, up])
+        for ranking in comparison.rankings
+        for key in needed_keys([one.values for one in ranking], comparison.agent_keys, [across, up])
     }
     others = [key for key in comparison.agent_keys if key in needed]
     found, note = limited(comparison, facets(comparison, others, comparison.settings))
@@ -49,7 +49,7 @@ def heat_map(comparison: Comparison, path: Path, across: str, up: str) -> str | 
     return f"Mean final score by {across} and {up}. Hatched: the support clips enough to bias the values.{note}"
 
 
-def _draw(axes: Axes, group: list[Setting], across: str, up: str, scale: Normalize) -> None:
+def _draw(axes: Axes, group: list[Variant], across: str, up: str, scale: Normalize) -> None:
     xs, ys = (sorted({one.values.get(key) for one in group}, key=ordering) for key in (across, up))
     means = np.full((len(ys), len(xs)), np.nan)
     for one in group:

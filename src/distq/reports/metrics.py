@@ -1,6 +1,8 @@
 """Reading `metrics.csv` after a user may have opened, sorted and saved it."""
 
 import csv
+import re
+from contextlib import suppress
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,16 @@ import pandas as pd
 from distq.errors import BadInput
 
 USED = ["step", "train/return", "eval/return", "support/clipped"]
+BUILT_IN = re.compile(
+    r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
+    r"|calibration/.*"
+)
 NO_METRICS = pd.DataFrame(columns=USED, dtype=float).set_index("step")
+
+
+def is_added(column: str | None) -> bool:
+    """Whether a head or a callback has added it to those that every run may have."""
+    return column is not None and column != "" and not BUILT_IN.fullmatch(column)
 
 
 def read_metrics(path: Path) -> pd.DataFrame:
@@ -26,6 +37,9 @@ def read_metrics(path: Path) -> pd.DataFrame:
         raise BadInput(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError, csv.Error):
         raise BadInput(f"{path} is not a table of distq's columns in UTF-8, with commas and decimal points") from None
+    for name in filter(is_added, rows[0] if rows else ()):
+        with suppress(ValueError):  # a column of remarks, from a spreadsheet
+            table[name] = [float(row[name] or "nan") for row in rows]
     table = table.drop_duplicates().set_index("step").sort_index()
     if table.index.has_duplicates:
         raise BadInput(f"{path} has rows that disagree about step {table.index[table.index.duplicated()][0]:,.0f}")

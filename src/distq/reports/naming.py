@@ -6,7 +6,7 @@ from typing import Any
 
 from distq.storage.identity import fingerprint, identity
 
-GROUPS = ("env", "head", "policy", "target", "replay", "projection")
+GROUPS = ("env", "head", "policy", "target", "replay", "projection", "optimizer", "exploration")
 USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
 # The option that decides whether a key exists, where that is not the key's own section.
 OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}

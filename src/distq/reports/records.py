@@ -15,7 +15,7 @@ from distq.config.origin import USER
 from distq.errors import BadInput
 from distq.reports.code_versions import code_keys
 from distq.reports.discovery import run_folders
-from distq.reports.metrics import NO_METRICS, check_whole, read_metrics
+from distq.reports.metrics import NO_METRICS, check_whole, is_added, read_metrics
 from distq.reports.naming import setting
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
@@ -81,7 +81,8 @@ class Record:
 
     def series(self, column: str) -> pd.Series:
         """A column's values by step."""
-        return (NO_METRICS if self.metrics is None else self.metrics)[column].dropna()
+        metrics = NO_METRICS if self.metrics is None else self.metrics
+        return metrics[column].dropna() if column in metrics else pd.Series(dtype=float)
 
     @cached_property
     def evaluations(self) -> pd.Series:
@@ -100,14 +101,17 @@ class Record:
         return float(np.average(self.evaluations, weights=np.diff(self.evaluations.index, prepend=0)))
 
     @property
-    def clipped(self) -> float:
-        """The share of target mass outside the support, in the last quarter of training."""
-        shares = self.series("support/clipped").to_numpy()
-        return float(shares[-max(1, len(shares) // 4) :].mean()) if len(shares) else np.nan
+    def added_metrics(self) -> list[str]:
+        return [] if self.metrics is None else list(filter(is_added, self.metrics.columns))
+
+    def late_mean(self, column: str) -> float:
+        """Over the last quarter of training."""
+        values = self.series(column).to_numpy()
+        return float(values[-max(1, len(values) // 4) :].mean()) if len(values) else np.nan
 
 
 @dataclass(eq=False)
-class Setting:
+class Variant:
     """Runs that differ only in their seed. Its config has the section `code` too."""
 
     config: dict[str, Any]
@@ -151,7 +155,7 @@ class Setting:
         return np.array([row[f"calibration/{name}"] for row in closing if f"calibration/{name}" in row], float)
 
 
-def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[list[Setting], list[str]]:
+def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[list[Variant], list[str]]:
     """The settings under these folders, and a note on each run that is left out or read only in part."""
     records: list[Record] = []
     notes: list[str] = []
@@ -164,7 +168,7 @@ def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[lis
     if not records:
         raise BadInput(notes[0] if notes else f"there are no distq runs under {', '.join(map(str, directories))}")
 
-    settings: dict[tuple[str, str], Setting] = {}
+    settings: dict[tuple[str, str], Variant] = {}
     codes: dict[str, dict[str, str]] = {}
     # A run that has not started has no version yet, so it joins the other seeds of its config.
     for record in sorted(records, key=lambda record: not record.result["steps"]):
@@ -172,7 +176,7 @@ def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[lis
         if record.result["steps"] and not ignore_edits:
             codes[keys] = code_keys(record.config, provenance.recorded(record.result))
         code = codes.get(keys, {})
-        seeds = settings.setdefault((keys, fingerprint(code)), Setting(record.config | {"code": code})).seeds
+        seeds = settings.setdefault((keys, fingerprint(code)), Variant(record.config | {"code": code})).seeds
         if (twin := seeds.setdefault(record.config["seed"], record)) is not record:
             spare, kept = sorted([record, twin], key=lambda one: (one.status == "finished", one.result["steps"]))
             seeds[record.config["seed"]] = kept

@@ -35,7 +35,7 @@ def csv(table: pd.DataFrame) -> str:
         formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
         return f"'{cell}" if formula and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", str(cell)) else cell
 
-    return table.map(inert).to_csv(index=False, float_format="%.10g")
+    return table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.10g")
 
 
 def markdown(shown: pd.DataFrame) -> str:

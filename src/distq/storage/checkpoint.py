@@ -15,7 +15,8 @@ import zstandard
 from torch import Tensor
 
 from distq.errors import BadInput
-from distq.replay.memory import Ring
+from distq.replay.buffer import Ring
+from distq.storage import migrations
 from distq.storage.files import replacing
 from distq.storage.folder import FORMAT, RunFolder, check_format
 
@@ -23,11 +24,23 @@ BLOCK_BYTES = 2**24
 
 
 def save(path: Path, data: dict[str, Any]) -> None:
-    buffer = io.BytesIO()  # torch.save would report a full disk as an internal error of its own
-    torch.save({**data, "format": FORMAT}, buffer)
+    buffer = serialized({**data, "format": FORMAT})  # torch.save would report a full disk as an error of its own
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as file:
         file.write(buffer.getbuffer())
+
+
+def serialized(data: dict[str, Any]) -> io.BytesIO:
+    """Refuses what `load` would refuse, so that a checkpoint that cannot be read never replaces one that can."""
+    buffer = io.BytesIO()
+    torch.save(data, buffer)
+    buffer.seek(0)
+    if objects := torch.serialization.get_unsafe_globals_in_checkpoint(buffer):
+        raise BadInput(
+            "the state of a callback, a module, the optimizer or the exploration may hold only tensors and plain "
+            f"Python data, and not {', '.join(sorted(objects))}"
+        )
+    return buffer
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -38,7 +51,7 @@ def load(path: Path) -> dict[str, Any]:
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
         raise BadInput(f"{path} is damaged, or holds more than tensors and plain data") from error
     check_format(data, path)
-    return data
+    return migrations.checkpoint_from_1(data) if data["format"] == 1 else data
 
 
 def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], edition: int) -> None:

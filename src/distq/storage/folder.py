@@ -13,11 +13,11 @@ import yaml
 from filelock import FileLock, Timeout
 
 from distq.errors import BadInput
-from distq.storage import provenance
+from distq.storage import migrations, provenance
 from distq.storage.files import write_text
 from distq.storage.identity import differences
 
-FORMAT = 1
+FORMAT = 2
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 
 Row = dict[str, float]
@@ -33,8 +33,8 @@ class InUse(BadInput):
 
 def check_format(stored: Any, path: Path) -> None:
     found = stored.get("format") if isinstance(stored, dict) else None
-    if found != FORMAT:
-        raise BadInput(f"{path} has format {found}; this distq reads format {FORMAT}")
+    if found not in range(1, FORMAT + 1):
+        raise BadInput(f"{path} has format {found}; this distq reads formats 1 to {FORMAT}")
 
 
 @contextmanager
@@ -76,7 +76,7 @@ class RunFolder:
             raise BadInput(f"{path} is not valid YAML") from error
         if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
             raise BadInput(f"{path} is not the config of a distq run")
-        return config
+        return migrations.config_from_1(config)
 
     def result(self) -> dict[str, Any] | None:
         path = self.path / "result.json"
@@ -104,7 +104,7 @@ class RunFolder:
         """Whether `last_finished` is the result of a launch with these steps."""
         result = self.progress()
         if result.get("status") == "finished":
-            return result["steps"] >= steps
+            return result.get("planned_steps", result["steps"]) >= steps  # a callback may have stopped it early
         earned = result.get("last_finished")
         return earned is not None and earned["planned_steps"] == steps and result["steps"] > earned["steps"]
 
@@ -119,7 +119,7 @@ class RunFolder:
         result = self.progress()
         if result.get("status") != "finished":
             return result.get("last_finished")
-        return result | {"planned_steps": min(result["steps"], (self.config() or result)["steps"])}
+        return {"planned_steps": min(result["steps"], (self.config() or result)["steps"])} | result
 
     def has_training(self) -> bool:
         return bool(self.steps_done()) or self.checkpoint.exists() or self.weights("last").exists()
@@ -137,6 +137,8 @@ class RunFolder:
         with suppress(DamagedResult):
             self.result()  # one of another format is refused
         stored, done, trained = self.config(), self.steps_done(), self.has_training()
+        if not trained and (init := config["init"]) and not RunFolder(Path(init).expanduser()).weights("last").exists():
+            raise BadInput(f"init={init}: give a run's folder, which holds checkpoints/last.pt")
         if stored is None:
             if trained or (self.path / "metrics.csv").exists():
                 raise BadInput(f"{self.path} holds results but no config.yaml. Use another name.")

@@ -23,7 +23,7 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
     """The keys that decide the weights and the learning curve at any given step."""
 
     def free(key: str) -> bool:
-        elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.")) and key != "hardware.precision"
+        elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
         return elsewhere or key in ("name", "steps", "policy.path")
 
     return {key: value for key, value in flatten(config).items() if not free(key)}

@@ -77,12 +77,11 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
         fit = machine.total_memory() // (process + need.memory) if isfinite(capacity.memory) else len(needs)
         threads = need.threads(max(1, min(capacity.processes, len(needs), fit)))
         # With more threads the work would be split differently in a pack, and so rounded differently.
-        packable = need.small and (threads == 1 or capacity.kind == "cuda") and not need.settings.env.needs_own_process
+        packable = need.small and (threads == 1 or capacity.kind == "cuda") and need.settings.is_packable
         room = (capacity.memory / capacity.processes - process) / need.memory
         fair = min(LARGEST_PACK[capacity.kind], ceil(len(jobs) / capacity.processes))
         largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1
         count = ceil(len(group) / largest)
-        group.sort(key=lambda job: job.config["agent"]["lr"])  # neighbours with one rate share Adam's kernel
         cuts = [ceil(index * len(group) / count) for index in range(count + 1)]
         packs += [Pack(tuple(group[first:end]), threads, need.memory, process) for first, end in pairwise(cuts)]
     return sorted(packs, key=lambda pack: -len(pack.jobs) * pack.jobs[0].config["steps"])

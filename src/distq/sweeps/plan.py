@@ -73,7 +73,7 @@ def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
     keys = dict.fromkeys(key for cell in overrides for key in cell)
     swept = tuple(key for key in keys if len({cell.get(key) for cell in overrides}) > 1)
     for key in swept:
-        if key.split(".")[0] in ("name", "hardware", "logger") and key != "hardware.precision":
+        if key.split(".")[0] in ("name", "hardware", "logger", "trainer") and key != "hardware.precision":
             raise BadInput(f"{key} cannot be swept: a sweep's jobs all share it")
     return swept
 

@@ -5,5 +5,5 @@ from importlib import import_module
 from distq.config import imports
 
 with imports.lasting():
-    for module in ("distq.training.pack", "distq.sweeps.worker", "torch._dynamo", "wandb"):
+    for module in ("distq.training.fit", "distq.sweeps.worker", "torch._dynamo", "wandb"):
         import_module(module)

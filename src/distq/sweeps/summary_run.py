@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from distq.lightning_config import Logger
+from distq.redaction import redact
 from distq.reports.report import Report
-from distq.settings import Logger
 from distq.storage.wandb_folder import WandbFolder
-from distq.training.redaction import redact
 from distq.training.wandb_session import WandbSession
 
 
@@ -26,6 +26,6 @@ def log_summary(report: Report, sweep: Path, logger: Logger, say: Callable[[str]
         finally:
             session.finish(run, folder)
 
-    if logger.name == "wandb":
+    if logger.is_wandb:
         with WandbSession(say) as session:
             session.submit(log)

@@ -56,7 +56,7 @@ class Heartbeat(Monitor):
 
 def work(pack: Pack, device: str, *signals: signal.Signals) -> tuple[dict[Path, dict[str, Any]], int]:
     """Train the pack. Returns the results, and the signal that stopped it, or 0."""
-    from distq.training.pack import train
+    from distq.training.fit import train
 
     ignore_output_errors()
     first = pack.jobs[0]  # a job with its own variables or directory is alone in its process

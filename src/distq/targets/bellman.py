@@ -6,15 +6,16 @@ from typing import ClassVar
 from torch import Tensor
 
 from distq.component import Component
+from distq.envs.observations import Observation
 from distq.heads.support import Bounds
-from distq.replay.memory import Batch
+from distq.replay.batch import Batch
 
 
 class Bellman(Component):
     shapes_reward: ClassVar[bool] = False
 
-    def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Tensor], Tensor]) -> Tensor:
-        """(member, batch). `q` gives the policy's scores (member, batch, action) of the target network's Z."""
+    def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Observation], Tensor]) -> Tensor:
+        """(batch,). `q` gives the policy's scores (batch, action) of the target network's Z."""
         return batch.reward
 
     def reach(self, returns: Bounds) -> Bounds:

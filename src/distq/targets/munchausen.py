@@ -7,8 +7,9 @@ from pydantic import Field
 from torch import Tensor
 
 from distq.component import Number, Positive, Share
+from distq.envs.observations import Observation
 from distq.heads.support import Bounds
-from distq.replay.memory import Batch
+from distq.replay.batch import Batch
 from distq.targets.bellman import Bellman
 
 
@@ -25,8 +26,8 @@ class Munchausen(Bellman):
     tau: Positive = 0.03
     floor: Number = Field(-1.0, le=0)
 
-    def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Tensor], Tensor]) -> Tensor:
-        def scaled_log_policy(observation: Tensor, action: Tensor) -> Tensor:
+    def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Observation], Tensor]) -> Tensor:
+        def scaled_log_policy(observation: Observation, action: Tensor) -> Tensor:
             return self.tau * (q(observation) / self.tau).log_softmax(-1).gather(-1, action[..., None])[..., 0]
 
         bonus = self.alpha * scaled_log_policy(batch.observation, batch.action).clamp(min=self.floor)

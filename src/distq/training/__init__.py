@@ -1,1 +1,1 @@
-"""Training a pack of runs with Lightning. A lone run is a pack of one."""
+"""Training with Lightning: one run, or a pack of them in step. `module.py` has the loop."""

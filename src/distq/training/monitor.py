@@ -1,6 +1,7 @@
 """How training reports its progress, and learns that it should stop."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -15,12 +16,13 @@ class Monitor:
     def __init__(self) -> None:
         self.stopping = 0  # the number of the signal that asked for a stop
         self.step = 0
+        self.errors: list[BaseException] = []  # that made runs fail
 
     def advance(self, step: int) -> None:
         """Called for each step of the environments, so it must be cheap."""
         self.step = step
 
-    def pulse(self) -> None:
+    def heartbeat(self) -> None:
         """A sign of life from work that takes no steps, and that a stop may abandon."""
         if self.stopping:
             raise Interrupted
@@ -42,7 +44,8 @@ class Monitor:
         def stop(number: int, frame: FrameType | None) -> None:
             self.stopping = number
 
-        previous = {number: signal.signal(number, stop) for number in signals}
+        heard = signals if threading.current_thread() is threading.main_thread() else ()  # no other thread gets any
+        previous = {number: signal.signal(number, stop) for number in heard}
         try:
             yield
         finally:

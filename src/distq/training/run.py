@@ -23,7 +23,7 @@ FAILURES = (Exception, SystemExit)  # an environment may call sys.exit()
 
 @dataclass
 class History:
-    """What a checkpoint remembers of the run beyond the learner and its data."""
+    """What a checkpoint remembers of the run beyond the algorithm and its data."""
 
     rows: list[Row] = field(default_factory=list)
     best: dict[str, Any] | None = None  # the saved agent with the best periodic evaluation
@@ -33,13 +33,19 @@ class History:
     restarts: int = 0  # resumes at which an environment did not repeat itself
     arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
     user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
+    init: dict[str, Any] | None = None  # what it took from the run that `init` names
+    callback_metrics: Row = field(default_factory=dict)  # the latest value of all that callbacks have logged
 
 
 class Run:
     def __init__(self, job: Job) -> None:
         """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
         self.job, self.folder, self.settings = job, RunFolder(job.path), Settings.parse(job.config)
-        self.read_checkpoint()
+        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
+        self.history = History(**self.saved["history"]) if self.saved else History()
+        earlier = provenance.recorded(self.saved["history"]) if self.saved else []
+        self.history.user_code = provenance.extended(earlier, self.job.config)
+        self.saved_step = self.saved["buffer"]["steps"] if self.saved else 0
         if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
             raise BadInput(
                 f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
@@ -48,36 +54,28 @@ class Run:
             "status": "interrupted",  # until something else is written, which a kill would prevent
             "error": None,
             "steps": self.saved_step,
-            "updates": self.saved["learner"]["updates"] if self.saved else 0,
+            "updates": self.saved["algorithm"]["updates"] if self.saved else 0,
             **dict.fromkeys(["seconds", "steps_per_second", "eval_return_mean", "weights_sha256"]),
         }
-        self.error: str | None = None
+        self.error: BaseException | None = None
         self.logger = RunLogger()
         self.begun = False  # until then, a folder that has a checkpoint is only read
         self.ended = False
 
-    def read_checkpoint(self) -> None:
-        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
-        self.history = History(**self.saved["history"]) if self.saved else History()
-        earlier = provenance.recorded(self.saved["history"]) if self.saved else []
-        self.history.user_code = provenance.extended(earlier, self.job.config)
-        self.saved_step = self.saved["data"]["memory"]["steps"] if self.saved else 0
-
     @property
     def should_train(self) -> bool:
-        return self.error is None and self.result["status"] != "finished" and not self.logger.stop_requested
+        return self.error is None and self.result["status"] != "finished" and not self.ended
 
     def begin(self, logger: RunLogger) -> None:
         """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
         self.clock = time.perf_counter()
-        first, self.begun = not self.begun, True
+        self.begun = True
         self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
         self.job.write_origin()
         self.curve = Curve(self.folder, self.history.rows)
-        if first:  # a pack that is assembled again keeps its wandb runs
-            self.logger = logger
-            logger.open(self.history.rows)
+        self.logger = logger
+        logger.open(self.history.rows)
 
     def end(self) -> None:
         if self.ended:
@@ -87,6 +85,9 @@ class Run:
             with suppress(OSError):
                 self.report(error="stopped from wandb")
         self.logger.close(self.result)
+
+    def has_row(self, step: int) -> bool:
+        return bool(self.history.rows) and self.history.rows[-1]["step"] == step
 
     def add_row(self, row: Row) -> None:
         self.curve.append(row)
@@ -113,18 +114,19 @@ class Run:
             "swept": list(self.job.swept),
             "versions": versions(),
             "user_code": history.user_code,
+            "init": history.init,
         }
         self.folder.write_result(self.result)
 
     def fail(self, error: BaseException, step: int) -> None:
         """Give up on this run alone. Its last checkpoint stays as it is."""
         explained = isinstance(error, NotFinite | BadInput)
-        self.error = f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
+        self.error, text = error, f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
         untouched = self.saved is not None and not self.begun
-        if untouched and isinstance(error, BadInput):
+        if not self.begun and isinstance(error, BadInput):
             self.result |= {"status": "refused", "error": str(error)}
             return
-        self.result |= {"status": "failed", "error": self.error, "out_of_memory": _is_out_of_memory(error)}
+        self.result |= {"status": "failed", "error": text, "out_of_memory": _is_out_of_memory(error)}
         with suppress(OSError):  # the failure may be a full disk
             if not untouched:
                 self.report()

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from distq.settings import Logger
+from distq.lightning_config import Logger
+from distq.redaction import redact
 from distq.storage.folder import Row
 from distq.storage.identity import fingerprint
 from distq.storage.job import Job
 from distq.storage.wandb_folder import WandbFolder
-from distq.training.redaction import redact
 from distq.training.wandb_session import WandbSession, finish_run
 
 
@@ -29,7 +29,7 @@ class RunLogger:
 
 
 def make_logger(job: Job, settings: Logger, session: WandbSession) -> RunLogger:
-    return WandbLogger(job, settings, session) if settings.name == "wandb" else RunLogger()
+    return WandbLogger(job, settings, session) if settings.is_wandb else RunLogger()
 
 
 class WandbLogger(RunLogger):

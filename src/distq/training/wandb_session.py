@@ -10,9 +10,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Self
 
-from distq.settings import Logger
+from distq.lightning_config import Logger
+from distq.redaction import redact
 from distq.storage.wandb_folder import WandbFolder
-from distq.training.redaction import redact
 
 CONNECT_SECONDS = 10
 UPLOAD_SECONDS = 30  # for all that a run has not sent when it ends

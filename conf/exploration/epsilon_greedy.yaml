@@ -1,0 +1,2 @@
+_target_: distq.exploration.epsilon_greedy.EpsilonGreedy
+name: epsilon_greedy

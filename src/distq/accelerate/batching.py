@@ -1,0 +1,73 @@
+"""Turning one member's recorded calls into a whole pack's.
+
+A call becomes one batched kernel only where that gives each member the bits that it has alone. Any other runs once
+for each member, with the very kernel that a lone run uses.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from distq.accelerate import onednn
+from distq.accelerate.rows import Rows
+from distq.accelerate.tape import Call, tensors_in
+
+aten = torch.ops.aten
+
+# IEEE 754 leaves these one answer, so it does not matter which elements a vector instruction handles.
+EXACT = {
+    *("add", "sub", "rsub", "mul", "div", "neg", "abs", "sign", "sgn", "sqrt", "reciprocal", "round", "floor"),
+    *("clamp", "clamp_min", "clamp_max", "minimum", "maximum", "relu", "threshold_backward", "where"),
+    *("lt", "le", "gt", "ge", "eq", "ne", "copy", "clone", "_to_copy"),
+}
+# These treat each line along their `dim` by itself.
+ALONG = {
+    *("sum", "mean", "amax", "argmax", "cumsum", "sort", "gather", "scatter", "scatter_add", "cat", "stack"),
+    *("_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"),
+}
+PRODUCTS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.baddbmm.default}
+
+
+def for_pack(call: Call, rows: Rows, generators: Sequence[torch.Generator]) -> list[Call]:
+    if rows.members > 1 and (batched := _batched(call, rows)):
+        return [batched]
+    calls = [call.map(rows.member(member)) for member in range(rows.members)]
+    if call.kwargs.get("generator") is None:
+        return calls
+    return [own._replace(kwargs=own.kwargs | {"generator": g}) for own, g in zip(calls, generators, strict=True)]
+
+
+def _batched(call: Call, rows: Rows) -> Call | None:
+    name, result = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])[0]
+    declared = [argument.name for argument in call.func._schema.arguments]
+    arguments = dict(zip(declared, call.args, strict=False)) | call.kwargs
+
+    def broadcast(tensor: Tensor) -> Tensor:
+        return rows.of(tensor[(None,) * (result.dim() - tensor.dim())])
+
+    if name in EXACT or name == "quantile_terms":
+        # With an `alpha` the product may or may not be fused, and a tensor without axes does not promote types.
+        scalars = [tensor for tensor in tensors_in(call.args) if not tensor.dim() and result.dim()]
+        plain = arguments.get("alpha", 1) == 1 and all(scalar.dtype == result.dtype for scalar in scalars)
+        return call.map(broadcast) if plain else None
+    if not all(rows.of(output).is_contiguous() for output in tensors_in(call.outputs)):
+        return None
+    if name in ALONG and "dim" in declared and result.dim():
+        dim = arguments.get("dim", call.func._schema.arguments[declared.index("dim")].default_value)
+        if dim is None or dim == []:
+            return None
+        shifted = [axis + (axis >= 0) for axis in dim] if isinstance(dim, list) else dim + (dim >= 0)
+        return call._replace(args=(), kwargs=arguments | {"dim": shifted}).map(rows.of)
+    if call.func in PRODUCTS and _batches_exactly(call.args[-2], call.args[-1], rows):
+        return call.map(broadcast)._replace(func=PRODUCTS[call.func])
+    return None
+
+
+def _batches_exactly(left: Tensor, right: Tensor, rows: Rows) -> bool:
+    """oneDNN adds in the same order for one product as for many, and MKL need not. A GPU is never exact."""
+    if not left.is_cpu:
+        return True
+    dense = all(rows.of(matrix).stride(0) == matrix.numel() for matrix in (left, right))
+    large = min(*left.shape, *right.shape) > 1 and left.numel() * right.shape[1] > onednn.SMALLEST
+    return onednn.is_on() and left.dtype == torch.float32 and dense and large

@@ -1,0 +1,68 @@
+"""From recorded calls to something that runs them again: a loop over kernels on the CPU, a CUDA graph on a GPU."""
+
+import gc
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from distq.accelerate.tape import Call
+
+COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.clone.default)
+
+
+def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
+    kernels = [kernel(call) for call in calls]
+
+    def run() -> None:
+        with torch.inference_mode():
+            for each in kernels:
+                each()
+
+    return cuda_graph(run, device, generators) if device.type == "cuda" else run
+
+
+def cuda_graph(
+    run: Callable[[], None], device: torch.device, generators: Sequence[torch.Generator]
+) -> Callable[[], None]:
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    torch.cuda.synchronize(device)
+    with torch.cuda.stream(stream):
+        run()  # libraries pick their kernels and make their workspaces
+    torch.cuda.synchronize(device)
+    gc.collect()  # an earlier graph, freed in the middle of a capture, would spoil it
+    for generator in generators:
+        graph.register_generator_state(generator)
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        run()
+
+    def replay(kept_alive: Any = run) -> None:
+        graph.replay()
+
+    return replay
+
+
+def kernel(call: Call) -> Callable[[], Any]:
+    """A call that leaves its results where the recorded one did."""
+    func, args, kwargs, outputs = call
+    if not outputs:
+        return partial(func.op, *args, **kwargs)
+    if func in COPIES:
+        return partial(Tensor.copy_, outputs[0], args[0])  # type: ignore[arg-type]
+    inputs = [(argument.name, argument.type) for argument in func._schema.arguments]
+    for twin in (getattr(func.overloadpacket, name) for name in func.overloadpacket.overloads()):
+        places = [argument.name for argument in twin._schema.arguments if argument.is_out]
+        rest = [(argument.name, argument.type) for argument in twin._schema.arguments if not argument.is_out]
+        fits = len(places) == len(outputs) and rest == inputs and all(output is not None for output in outputs)
+        if fits and torch.Tag.generated not in twin.tags:
+            return partial(twin.op, *args, **kwargs, **dict(zip(places, outputs, strict=True)))
+
+    def compute_and_copy() -> None:
+        fresh = func.op(*args, **kwargs)
+        for output, value in zip(outputs, [fresh] if isinstance(fresh, Tensor) else fresh, strict=True):
+            if output is not None:
+                output.copy_(value)
+
+    return compute_and_copy

@@ -1,0 +1,39 @@
+"""Float32 products in oneDNN. PyTorch gives them to MKL, which leaves an AMD processor's AVX-512 unused.
+
+PyTorch turns to oneDNN only when it is allowed to round to bfloat16. oneDNN takes that leave only on AMX units, so
+without them the arithmetic stays float32.
+"""
+
+from functools import cache
+from typing import Any
+
+import torch
+
+SMALLEST = 16**3  # multiplications, up to which PyTorch keeps a product for itself
+
+
+class Products:
+    """A context in which the CPU's products go through oneDNN."""
+
+    matmul: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+
+    def __enter__(self) -> None:
+        self.before, self.matmul.fp32_precision = self.matmul.fp32_precision, "bf16"
+
+    def __exit__(self, *error: object) -> None:
+        self.matmul.fp32_precision = self.before
+
+
+def is_on() -> bool:
+    return Products.matmul.fp32_precision == "bf16"
+
+
+@cache
+def is_faster() -> bool:
+    """Whether this is a processor that gains. Should a later oneDNN round on it, the answer is no."""
+    has = torch.cpu.get_capabilities()
+    if not has.get("avx512_bf16") or has.get("amx_bf16") or not torch.backends.mkldnn.is_available():
+        return False
+    fine = torch.full((256, 256), 1 + 2**-20)
+    with Products():
+        return (fine @ torch.eye(256)).equal(fine)

@@ -1,0 +1,31 @@
+"""Starting a network from a saved agent's weights."""
+
+from itertools import groupby
+from typing import Any
+
+from distq.agent.agent import Agent
+from distq.errors import BadInput
+from distq.networks.network import Network
+from distq.settings import Settings
+
+
+def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
+    """Copy each layer that has the same name and shapes in both. Returns the names of the others."""
+    ours, theirs = network.state_dict(), source.saved["weights"]
+    # Logits are no quantiles, although there may be as many of them.
+    related = isinstance(settings.head, type(source.head)) or isinstance(source.head, type(settings.head))
+
+    def fits(name: str) -> bool:
+        is_last = name.startswith("output.") and ".hidden." not in name
+        return name in theirs and _shape(theirs[name]) == _shape(ours[name]) and (related or not is_last)
+
+    layers = {layer: list(names) for layer, names in groupby(ours, lambda name: name.rpartition(".")[0])}
+    fresh = [layer for layer, names in layers.items() if not all(map(fits, names))]
+    if len(fresh) == len(layers):
+        raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")
+    network.load_state_dict({name: (ours if name.rpartition(".")[0] in fresh else theirs)[name] for name in ours})
+    return fresh
+
+
+def _shape(value: Any) -> Any:
+    return getattr(value, "shape", None)

@@ -1,0 +1,1 @@
+"""How one agent acts and learns, in ordinary PyTorch."""

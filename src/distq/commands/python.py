@@ -1,0 +1,40 @@
+"""`distq.train`: one run, from a script, a notebook or a thread."""
+
+import signal
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from distq.agent.agent import Agent, load
+from distq.commands.lone_run import LoneRun
+from distq.config.loader import compose
+from distq.errors import BadInput
+
+if TYPE_CHECKING:
+    from pytorch_lightning import Callback
+
+ONE_AT_A_TIME = threading.RLock()  # threads share PyTorch's settings and the global generators
+
+
+def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str | Path | None = None) -> Agent:
+    """Train as `distq-train` does with these overrides, or continue that run, and return its last agent.
+
+    Whatever made the run fail is raised. After Ctrl-C it saves, and then raises KeyboardInterrupt.
+    """
+    for override in overrides:
+        if not isinstance(override, str):
+            raise BadInput(
+                f'each override is an argument of its own, as in train("head=qr", "seed=1"), not {override!r}'
+            )
+    with ONE_AT_A_TIME:
+        run = LoneRun(*compose(overrides, config_dir))
+        result = run.train(callbacks)
+        if run.display.errors:
+            raise run.display.errors[0]
+        if result["status"] == "interrupted":
+            if run.display.stopping:
+                signal.raise_signal(run.display.stopping)  # for the caller's own handler, now that the run is saved
+            raise KeyboardInterrupt
+        run.sum_up(result)
+        return load(run.folder.path)

@@ -1,0 +1,111 @@
+"""One environment in play, in the terms that an agent learns in."""
+
+from collections.abc import Callable
+from math import isfinite
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from distq.envs.base import Environment
+from distq.envs.spaces import Spaces
+from distq.errors import NotFinite
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+HISTORY_SECONDS = 10.0  # the most that replaying a run's whole history may take
+
+
+class Step(NamedTuple):
+    frame: np.ndarray
+    reward: float  # as it is learned from: clipped, where the environment asks for that
+    terminal: bool  # whether what follows has no value: after a terminal state or a lost life, but not a time limit
+    done: bool  # whether the episode is over
+
+
+class EnvRunner:
+    """Keeps the raw score, and all it takes to get back here: the last seed and the actions since.
+
+    A user's environment may carry state from one episode to the next, so its `history` has every action
+    since the start, for as long as they are quick to replay.
+    """
+
+    def __init__(
+        self,
+        environment: Environment,
+        spaces: Spaces,
+        seeds: Callable[[int], int],
+        render: bool = False,
+        run_seed: int = 0,
+    ) -> None:
+        """`seeds(n)` is the seed for the n-th reseeding, and `run_seed` decides what the constructor draws."""
+        self.environment, self.spaces, self.seeds = environment, spaces, seeds
+        self.env, self.is_open = environment.make_seeded(run_seed, render), True
+        # A wrapper could change the action, so only a bare environment may start its step early.
+        self._start_step = getattr(self.env, "start_step", None) if self.env is self.env.unwrapped else None
+        self.reseeds, self.score, self.length = 0, 0.0, 0
+        self.actions: list[int] = []
+        self.history: list[int] | None = None if environment.is_independent else []
+        self.seconds = 0.0  # that the history took
+
+    def reset(self, reseed: bool = False) -> np.ndarray:
+        seed = None
+        if reseed or len(self.actions) >= self.environment.reseed_after:
+            seed = self.seeds(self.reseeds)
+            self.reseeds += 1
+            self.actions = []
+        self.score, self.length = 0.0, 0
+        started = perf_counter()
+        self.frame = self.spaces.encode(self.env.reset(seed=seed)[0])
+        self.seconds += perf_counter() - started
+        return self.frame
+
+    def announce(self, action: int) -> None:
+        """Say what the next `step` will be. An environment that can starts on it in the background."""
+        if self._start_step is not None:
+            self._start_step(self.spaces.action(action))
+
+    def step(self, action: int) -> Step:
+        started = perf_counter()
+        observation, paid, terminated, truncated, info = self.env.step(self.spaces.action(action))
+        if self.history is not None:
+            self.history.append(action)
+            self.seconds += perf_counter() - started
+            if self.seconds * self.environment.num_envs > HISTORY_SECONDS:
+                self.history = None
+        reward = float(paid)
+        if not isfinite(reward) or abs(reward) > FLOAT32_MAX:
+            raise NotFinite(f"a reward is not finite in float32 ({reward})")
+        self.actions.append(action)
+        self.score += reward
+        self.length += 1
+        self.frame = self.spaces.encode(observation)
+        if self.environment.clip_rewards:
+            reward = max(-1.0, min(1.0, reward))
+        return Step(self.frame, reward, bool(terminated or info.get("life_lost")), bool(terminated or truncated))
+
+    def state_dict(self) -> dict[str, Any]:
+        actions, frame = torch.tensor(self.actions, dtype=torch.int16), torch.tensor(self.frame)
+        state = {"reseeds": self.reseeds, "actions": actions, "frame": frame, "score": self.score}
+        return state if self.history is None else state | {"history": torch.tensor(self.history, dtype=torch.int16)}
+
+    def replay(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> bool:
+        """Play the saved actions again in a new environment, and say whether that led to the saved state."""
+        whole = "history" in state
+        self.reseeds = 0 if whole else state["reseeds"] - 1
+        self.reset(reseed=True)
+        for action in state["history" if whole else "actions"].tolist():
+            heartbeat()
+            if self.step(action).done:
+                self.reset()
+        same = self.reseeds == state["reseeds"] and self.score == state["score"]
+        same = same and np.array_equal(self.frame, state["frame"].numpy())
+        self.reseeds = state["reseeds"]
+        if not (whole and same):
+            self.history = None
+        return same and (whole or self.environment.behaviour().repeats)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.env.close()

@@ -1,0 +1,43 @@
+"""What an update learns from."""
+
+from functools import cached_property
+
+from torch import Tensor
+
+from distq.envs.observations import Observation, decode
+from distq.envs.spaces import Spaces
+
+
+class Batch:
+    """n-step transitions. They are held in two blocks, so that they reach a GPU in two copies."""
+
+    def __init__(self, frames: Tensor, numbers: Tensor, spaces: Spaces) -> None:
+        """`frames` is (2, batch, stack, byte), and `numbers` (4, batch)."""
+        self.frames, self.numbers, self.spaces = frames, numbers, spaces
+
+    @cached_property
+    def observation(self) -> Observation:
+        return decode(self.spaces, self.frames[0])
+
+    @cached_property
+    def next_observation(self) -> Observation:
+        return decode(self.spaces, self.frames[1])
+
+    @cached_property
+    def action(self) -> Tensor:
+        return self.numbers[0].long()
+
+    @property
+    def reward(self) -> Tensor:
+        """The discounted sum over up to n steps."""
+        return self.numbers[1]
+
+    @property
+    def discount(self) -> Tensor:
+        """What multiplies the value of `next_observation`: 0 after a terminal."""
+        return self.numbers[2]
+
+    @property
+    def weight(self) -> Tensor:
+        """The importance weight."""
+        return self.numbers[3]

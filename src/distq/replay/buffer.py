@@ -1,0 +1,147 @@
+"""Transitions and frames in two rings. Each frame is stored once, and a transition points at its frames."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distq.envs.spaces import Spaces
+from distq.replay.batch import Batch
+from distq.replay.frames import DeviceFrames, HostFrames, send
+
+
+class Transition(NamedTuple):
+    """One step of one environment."""
+
+    action: int
+    reward: float
+    frame: np.ndarray  # what the step led to
+    terminal: bool  # whether what follows has no value: after a terminal state or a lost life, but not a time limit
+    first_frame: np.ndarray | None  # of the next episode, if this one is done
+
+
+class Ring(NamedTuple):
+    """Slots (slot, byte), and how many writes they have had."""
+
+    slots: Tensor
+    written: int
+
+
+def _record(stack: int) -> np.dtype:
+    """`frames[:-1]` are the slots of the observation, and `frames[1:]` those of the next one."""
+    fields = [("frames", "i4", (stack + 1,)), ("action", "i4"), ("reward", "f4"), ("bootstraps", "?"), ("done", "?")]
+    return np.dtype(fields, align=True)
+
+
+def footprint(spaces: Spaces, capacity: int) -> int:
+    """The bytes that a full buffer takes."""
+    return capacity * (spaces.frame_bytes + _record(spaces.frame_stack).itemsize + 8)
+
+
+class ReplayBuffer:
+    """Transition number t comes from environment t mod `envs`, so its successor is t + `envs`.
+
+    The last observation of an episode takes a frame of its own only if the episode was truncated, since
+    only then does its value count. Such frames push old transitions out a little early.
+    """
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        envs: int,
+        capacity: int,
+        n_step: int,
+        gamma: float,
+        device: torch.device,
+        on_device: bool = False,
+    ) -> None:
+        self.spaces, self.envs, self.capacity = spaces, envs, capacity
+        self.n_step, self.gamma, self.device = n_step, gamma, device
+        self.stack = spaces.frame_stack
+        self.size = capacity + 2 * (self.stack + n_step) * envs
+        self.frames = (DeviceFrames if on_device else HostFrames)(self.size, spaces.frame_bytes, device)
+        self.transitions = np.zeros(capacity, _record(self.stack))
+        self.outlives = np.zeros(self.size, np.int64)  # no transition from here on uses the frame
+        self.current = [[0] * self.stack for _ in range(envs)]  # the slots of what each environment shows
+        self.steps = self.frames_written = self.oldest = 0
+
+    @property
+    def complete(self) -> int:
+        """Transitions from `oldest` up to this one have all their n steps."""
+        return self.steps - (self.n_step - 1) * self.envs
+
+    def begin(self, env: int, frame: np.ndarray) -> None:
+        """Start an episode, and end any that was under way as if by a time limit."""
+        if self.steps:
+            self.transitions["done"][(self.steps - self.envs + env) % self.capacity] = True
+        self.current[env] = [self._write(frame)] * self.stack
+
+    def add(self, transitions: Sequence[Transition]) -> None:
+        """Store a step of every environment."""
+        for env, (action, reward, frame, terminal, first_frame) in enumerate(transitions):
+            done = first_frame is not None
+            slot = self._write(frame if first_frame is None or not terminal else first_frame)
+            slots = [*self.current[env], slot]
+            self.transitions[(self.steps + env) % self.capacity] = slots, action, reward, not terminal, done
+            if first_frame is None:
+                self.current[env] = slots[1:]
+            else:
+                self.current[env] = [slot if terminal else self._write(first_frame)] * self.stack
+        self.steps += self.envs
+        self.oldest = max(self.oldest, self.steps - self.capacity)
+
+    def current_frames(self) -> Tensor:
+        """What each environment shows now: (env, stack, byte)."""
+        return self.frames.read(np.array(self.current))
+
+    def batch(self, numbers: np.ndarray, weight: np.ndarray | float) -> Batch:
+        """The n-step transitions that start at `numbers` (batch,)."""
+        first = last = self.transitions.take(numbers % self.capacity)
+        values = np.empty((4, len(numbers)), np.float32)
+        values[0], values[3] = first["action"], weight
+        if self.n_step == 1:
+            values[1], values[2] = first["reward"], self.gamma * first["bootstraps"]
+        else:
+            values[1], values[2], last = self._n_steps(numbers)
+        slots = np.array([first["frames"][:, :-1], last["frames"][:, 1:]])
+        return Batch(self.frames.read(slots), send(values, self.device), self.spaces)
+
+    def rings(self) -> dict[str, Ring]:
+        """The large arrays, as views to save from or to load into."""
+
+        def slots(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array.view(np.uint8)).view(len(array), -1)
+
+        return {
+            "frames": Ring(self.frames.tensor, self.frames_written),
+            "outlives": Ring(slots(self.outlives), self.frames_written),
+            "transitions": Ring(slots(self.transitions), self.steps),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("steps", "oldest", "frames_written", "current")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps, self.oldest = state["steps"], state["oldest"]
+        self.frames_written, self.current = state["frames_written"], list(state["current"])
+
+    def _n_steps(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The discounted reward, the discount and the last record of n steps, or of those up to an episode's end."""
+        ahead, samples = np.arange(self.n_step)[:, None], np.arange(len(numbers))
+        steps = self.transitions.take((numbers + ahead * self.envs) % self.capacity)  # (n, batch)
+        stops = steps["done"] | ~steps["bootstraps"]
+        stops[-1] = True
+        end = stops.argmax(0)
+        reward = (self.gamma**ahead * steps["reward"] * (ahead <= end)).sum(0)
+        last = steps[end, samples]
+        return reward, self.gamma ** (end + 1) * last["bootstraps"], last
+
+    def _write(self, frame: np.ndarray) -> int:
+        slot = self.frames_written % self.size
+        self.frames_written += 1
+        self.oldest = max(self.oldest, self.outlives.item(slot))
+        self.outlives[slot] = self.steps + (self.stack + 1) * self.envs
+        self.frames.write(slot, frame)
+        return slot

@@ -1,0 +1,125 @@
+"""One run's training environments: how it explores them, and what it has met in them."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import index
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from distq.envs.runner import EnvRunner
+from distq.envs.spaces import Spaces
+from distq.errors import BadInput
+from distq.exploration.base import Decision, Situation
+from distq.heads.support import Bounds
+from distq.maths.randomness import Stream, derive, generator
+from distq.maths.returns import discounted
+from distq.replay.buffer import Transition
+from distq.settings import Settings
+from distq.storage.folder import Row
+
+PATIENCE = 1000  # steps, after which an episode that has not ended counts towards `returns`
+
+
+class Collector:
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+        settings.env.check_trainable()
+        self.settings, self.spaces, self.gamma = settings, spaces, settings.agent.gamma
+        self.envs = self._open()
+        rng = generator(settings.seed, Stream.EXPLORATION)
+        self.situation = Situation(len(self.envs), spaces.actions, settings.agent.explore_for, rng)
+        self.rewards: list[list[float]] = [[] for _ in self.envs]
+        self.returns = Bounds()  # the extremes of the discounted returns so far
+        self.scores: list[float] = []  # of the episodes since the last row of metrics
+        self.lengths: list[float] = []
+
+    def start(self) -> dict[int, np.ndarray]:
+        """Each environment's first frame."""
+        return {number: env.reset(reseed=True) for number, env in enumerate(self.envs)}
+
+    def explore(self, step: int, decide: Callable[[], Decision]) -> list[int]:
+        """An action for each environment."""
+        settings, situation = self.settings, self.situation
+        situation.step, situation.epsilon = step, settings.epsilon(step)
+        chosen = settings.exploration.choose(situation, decide) if settings.explores else decide().action
+        try:
+            actions = list(map(index, chosen))
+        except TypeError:
+            actions = []
+        if len(actions) != situation.envs or min(actions) < 0 or max(actions) >= situation.actions:
+            wanted = f"{situation.envs} whole number(s) from 0 to {situation.actions - 1}"
+            raise BadInput(f"exploration: choose must return {wanted}, one for each environment, and not {chosen!r}")
+        return actions
+
+    def step(self, actions: list[int]) -> list[Transition]:
+        for env, action in zip(self.envs, actions, strict=True):
+            env.announce(action)
+        transitions = []
+        for env, action, rewards in zip(self.envs, actions, self.rewards, strict=True):
+            frame, reward, terminal, done = env.step(action)
+            rewards.append(reward)
+            if done or terminal or len(rewards) >= PATIENCE:
+                self._note_returns(rewards, terminal)
+            if done:
+                self.scores.append(env.score)
+                self.lengths.append(env.length)
+            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None))
+        return transitions
+
+    def metrics(self, step: int) -> Row:
+        self.situation.step, self.situation.epsilon = step, self.settings.epsilon(step)
+        episodes = {"train/return": self.scores, "train/episode_length": self.lengths}
+        means = {name: fmean(values) for name, values in episodes.items() if values}
+        return means | {name: float(value) for name, value in self.settings.exploration.metrics(self.situation).items()}
+
+    def reset_metrics(self) -> None:
+        self.scores, self.lengths = [], []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "envs": [env.state_dict() for env in self.envs],
+            "exploration": {"rng": self.situation.rng.bit_generator.state, "state": self.situation.state},
+            "rewards": self.rewards,
+            "returns": list(self.returns),
+            "scores": self.scores,
+            "lengths": self.lengths,
+        }
+
+    def load_state_dict(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
+        """Returns the first frame of a new episode for each environment that did not repeat itself."""
+        self.situation.rng.bit_generator.state = state["exploration"]["rng"]
+        self.situation.state = state["exploration"]["state"]
+        self.rewards, self.returns = state["rewards"], Bounds(*state["returns"])
+        self.scores, self.lengths = state["scores"], state["lengths"]
+        return self._replay(state["envs"], heartbeat)
+
+    def reopen(self, heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
+        """After `close`, bring new environments to where the old ones were. Returns what `load_state_dict` does."""
+        states = [env.state_dict() for env in self.envs]
+        self.envs = self._open()
+        return self._replay(states, heartbeat)
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def _note_returns(self, rewards: list[float], terminal: bool) -> None:
+        # Where play was only cut short, suppose that rewards go on at their average.
+        tail = fmean(rewards) / (1 - self.gamma) if not terminal and self.gamma < 1 else 0.0
+        returns = discounted(rewards, [self.gamma] * len(rewards), tail)
+        self.returns = Bounds(min(self.returns.low, float(returns.min())), max(self.returns.high, float(returns.max())))
+        rewards.clear()
+
+    def _open(self) -> list[EnvRunner]:
+        env, seed = self.settings.env, self.settings.seed
+        seeds = [partial(derive, seed, Stream.EPISODES, number) for number in range(env.num_envs)]
+        return [EnvRunner(env, self.spaces, own, run_seed=seed) for own in seeds]
+
+    def _replay(self, states: list[dict[str, Any]], heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
+        restarted = {}
+        for number, (env, saved) in enumerate(zip(self.envs, states, strict=True)):
+            if not env.replay(saved, heartbeat):
+                restarted[number] = env.reset(reseed=True)
+                self.rewards[number].clear()
+        return restarted

@@ -1,0 +1,48 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from own_parts import Watcher
+from running import TINY, merged, outcome, result, train
+from toys import toy
+
+import distq
+from distq.errors import BadInput
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_it_trains_in_threads_as_the_command_does_and_returns_the_agent(tmp_path):
+    def one(seed):
+        return distq.train(*merged(TINY, f"network.encoder=own_parts.Stateful steps=120 seed={seed}"))
+
+    generator = torch.get_rng_state()
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(one, range(2))
+    assert torch.get_rng_state().equal(generator)
+    train(tmp_path / "alone", "network.encoder=own_parts.Stateful steps=120 seed=1")
+    assert outcome(first.folder) != outcome(second.folder) == outcome(tmp_path / "alone")
+    assert (second.step, second.folder.parent) == (120, tmp_path / "outputs")
+
+
+def test_a_name_continues_the_run_and_callbacks_are_objects():
+    distq.train(*merged(TINY, "name=a steps=100"))
+    assert distq.train(*merged(TINY, "name=a steps=200"), callbacks=[watcher := Watcher()]).step == 200
+    assert [step for step, _ in watcher.events] == list(range(15, 40))
+
+
+def test_the_real_exception_is_raised():
+    with pytest.raises(RuntimeError, match="the toy broke") as caught:
+        distq.train(*merged(TINY, toy("Trouble", trouble="raise")))
+    assert caught.traceback[-1].path.name == "toys.py"
+    with pytest.raises(BadInput, match=r"Did you mean agent\.gamma"):
+        distq.train("agent.gama=0.5")
+
+
+def test_ctrl_c_saves_and_then_interrupts(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        distq.train(*merged(TINY, toy("Trouble", trouble="SIGINT"), "name=a"))
+    assert result(tmp_path / "outputs/a")["steps"] == 150

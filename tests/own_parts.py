@@ -1,0 +1,135 @@
+"""Networks, heads, exploration and callbacks, as a user would bring them."""
+
+import random
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback
+from pytorch_lightning.loggers import CSVLogger
+from torch import nn
+
+from distq.exploration.base import Exploration
+from distq.heads.quantile import Quantile
+
+CALLS = []
+
+
+class Stateful(nn.Module):
+    """All that a network may have beyond weights."""
+
+    def __init__(self, observation_space, width=8):
+        super().__init__()
+        first = nn.utils.parametrizations.spectral_norm(nn.Linear(observation_space.shape[0], width))
+        self.layers = nn.Sequential(first, nn.BatchNorm1d(width), nn.Dropout(0.3), nn.LazyLinear(width))
+        self.unused = nn.Linear(1, 1)
+
+    def forward(self, x):
+        return self.layers(x + (np.random.normal() + random.random()) * 0.01 * self.training)
+
+
+class Normed(nn.Sequential):
+    capturable = True
+
+    def __init__(self, observation_space, dropout=0.0):
+        super().__init__(nn.Linear(observation_space.shape[0], 8), nn.BatchNorm1d(8), nn.Dropout(dropout))
+
+
+class Spy(nn.Module):
+    """Keeps what it was given."""
+
+    def __init__(self, observation_space):
+        super().__init__()
+        self.space = observation_space
+
+    def forward(self, x):
+        self.given = x
+        leaves = x.values() if isinstance(x, dict) else x if isinstance(x, tuple) else [x]
+        return torch.cat([leaf.reshape(leaf.shape[0], -1)[:, :3] for leaf in leaves], 1)
+
+
+class Unflattened(Spy):
+    def forward(self, x):
+        return x[:, None]
+
+
+class Capturable(Quantile):
+    capturable = True
+
+    def extra_losses(self, prediction, target, step):
+        return {"fading": (1 - step / 1000) * torch.ones_like(prediction.values[:, 0])}
+
+    def metrics(self, prediction, target):
+        return {"own/step_free": prediction.values[:, 0] * 0 + 7}
+
+
+class Inherits(Capturable):
+    def loss(self, prediction, target):
+        CALLS.append(None)
+        return super().loss(prediction, target)
+
+
+class Annealed(Quantile):
+    """Says that it is capturable, although Python changes its weight."""
+
+    capturable = True
+
+    def loss(self, prediction, target):
+        CALLS.append(None)
+        return super().loss(prediction, target) * 0 + len(CALLS)
+
+
+class Summed(Quantile):
+    def loss(self, prediction, target):
+        return super().loss(prediction, target).sum()
+
+
+class Holding(Quantile):
+    def model_post_init(self, context):
+        self.__dict__["mixer"] = nn.Linear(2, 2)
+
+
+class Cycling(Exploration):
+    def choose(self, situation, decide):
+        situation.state["turn"] = situation.state.get("turn", 0) + 1
+        return np.full(situation.envs, situation.state["turn"] // 7 % situation.actions)
+
+
+class Wild(Exploration):
+    def choose(self, situation, decide):
+        return decide().scores.max(1).values
+
+
+class Watcher(Callback):
+    def __init__(self):
+        self.events, self.updates = [], 0
+
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        self.events.append(
+            (trainer.global_step, all(weight.grad is not None for weight in module.algorithm.online.parameters()))
+        )
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        self.updates += 1
+        module.log("own/updates", float(self.updates))
+
+    def state_dict(self):
+        return {"updates": self.updates}
+
+    def load_state_dict(self, state):
+        self.updates = state["updates"]
+
+
+class Shrinker(Callback):
+    def on_train_batch_end(self, trainer, module, *args):
+        for weight in module.algorithm.online.parameters():
+            weight.data *= 0.99
+
+
+class Hoarder(Callback):
+    def state_dict(self):
+        return {"array": np.zeros(2)}
+
+
+class BrokenLogger(CSVLogger):
+    def log_metrics(self, metrics, step=None):
+        raise ConnectionError

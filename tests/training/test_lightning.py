@@ -1,0 +1,98 @@
+"""Lightning's callbacks, loggers and profiler."""
+
+import pytest
+from own_parts import Hoarder, Shrinker, Watcher
+from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, LearningRateMonitor, ModelCheckpoint
+from running import Listener, StopAt, column, outcome, result, rows, train
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toys import toy
+
+from distq.reports.report import write_report
+
+STOPPING = (
+    "+callbacks.stop._target_=pytorch_lightning.callbacks.EarlyStopping +callbacks.stop.monitor=eval/return "
+    "+callbacks.stop.mode=max +callbacks.stop.patience=3"
+)
+
+
+def test_with_a_callback_a_step_is_one_update_and_nothing_learned_changes(tmp_path):
+    overrides = "env.num_envs=8 network.hidden=[128,128] agent.batch_size=64"  # two updates for each step of all eight
+    train(tmp_path / "bare", overrides)
+    train(tmp_path / "watched", overrides, StopAt(150), callbacks=[first := Watcher()])
+    train(tmp_path / "watched", overrides, callbacks=[second := Watcher()])
+    assert first.events + second.events == [(step, True) for step in range(66)]
+    assert outcome(tmp_path / "watched")[:4] == outcome(tmp_path / "bare")[:4]
+    assert column(tmp_path / "watched", "own/updates") == {
+        n: (n - 40) // 4 for n in column(tmp_path / "bare", "train/q")
+    }
+
+
+def test_what_a_callback_does_to_the_weights_survives_a_resume(tmp_path):
+    train(tmp_path / "bare")
+    train(tmp_path / "left", callbacks=[Shrinker()])
+    for monitor in (StopAt(120), None):
+        train(tmp_path / "cut", "", monitor, callbacks=[Shrinker()])
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left") != outcome(tmp_path / "bare")
+
+
+def test_callbacks_get_each_row_and_an_epoch_for_each_evaluation(tmp_path):
+    def note(trainer, module):
+        seen[module.env_steps] = (trainer.global_step, trainer.callback_metrics["train/loss"].item())
+        scores[module.env_steps] = trainer.callback_metrics["eval/return"].item()
+
+    seen, scores = {}, {}
+    best = ModelCheckpoint(tmp_path / "lightning", monitor="eval/return", mode="max")
+    train(tmp_path, callbacks=[LambdaCallback(on_train_epoch_end=note), LearningRateMonitor(), best])
+    losses = column(tmp_path, "train/loss")
+    assert seen == {step: ((step - 40) // 4, pytest.approx(losses[step])) for step in (100, 200, 300)}
+    assert scores == column(tmp_path, "eval/return")
+    assert best.best_model_score == max(scores.values())
+    assert column(tmp_path, "lr-Adam")[100] == pytest.approx(2e-3, rel=0.01)
+
+
+def test_early_stopping_finishes_the_run_with_its_score_and_counts_across_a_resume(tmp_path):
+    overrides = f"{toy('Counter')} steps=2000 {STOPPING}"  # every evaluation scores 3
+    train(tmp_path / "run", overrides, StopAt(200))
+    train(tmp_path / "run", overrides, StopAt(320))
+    found = train(tmp_path / "run", overrides)
+    assert (found["status"], found["steps"], found["eval_return_mean"]) == ("finished", 400, 3)
+    assert train(tmp_path / "run", overrides)["steps"] == result(tmp_path / "run")["steps"] == 400
+    (row,) = rows(write_report([tmp_path], tmp_path / "report").folder, "summary.csv")
+    assert (row["mean"], row["seeds"], row["steps"]) == ("3", "1", "2000")
+
+
+def test_early_stopping_also_works_at_the_end_of_validation_and_without_periodic_evaluations(tmp_path):
+    stop = EarlyStopping("eval/return", mode="max", patience=1, check_on_train_epoch_end=False)
+    assert train(tmp_path / "a", toy("Counter"), callbacks=[stop])["steps"] == 200
+    assert train(tmp_path / "b", f"{STOPPING} eval.every=0")["status"] == "finished"
+
+
+def test_a_callback_may_stop_between_two_evaluations(tmp_path):
+    def stop(trainer, *args):
+        trainer.should_stop = trainer.global_step >= 20
+
+    found = train(tmp_path, callbacks=[LambdaCallback(on_train_batch_end=stop)])
+    assert (found["status"], found["steps"], found["updates"], found["stopped_early"]) == ("finished", 120, 20, True)
+
+
+def test_tensorboard_gets_the_rows_on_the_axis_of_environment_steps(tmp_path):
+    train(tmp_path, "logger=tensorboard head=fqf head.num_atoms=4")
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    for name in ("eval/return", "train/grad_norm", "train/episode_length", "fqf/entropy"):
+        assert {event.step: event.value for event in events.Scalars(name)} == pytest.approx(column(tmp_path, name))
+
+
+def test_a_failing_logger_does_not_stop_the_run(tmp_path):
+    assert train(tmp_path, "+logger._target_=own_parts.BrokenLogger")["status"] == "finished"
+    assert list(column(tmp_path, "eval/return")) == [100, 200, 300]
+
+
+def test_the_profiler_counts_each_part_of_the_loop(tmp_path):
+    train(tmp_path, "+trainer.profiler=simple", heard := Listener())
+    table = [[cell.strip() for cell in line.split("|")] for line in heard.said[0].splitlines() if "|" in line]
+    calls = {cells[1]: cells[3] for cells in table}
+    assert [calls[name] for name in ("act", "step", "store", "run_training_batch")] == ["300", "300", "300", "65"]
+
+
+def test_state_that_could_not_be_loaded_is_refused_soon_after_the_start(tmp_path):
+    assert "numpy.ndarray (at step 56)" in train(tmp_path, callbacks=[Hoarder()])["error"]
