@@ -14,6 +14,7 @@ defaults:
   - logger: wandb
   - experiment: null
   - override hydra/launcher: distq
+  - override hydra/sweeper: distq
   - override hydra/help: distq
   - override hydra/job_logging: none
 

@@ -4,6 +4,7 @@ defaults:
   - _self_
   - override env: frozenlake
   - override hydra/launcher: basic
+  - override hydra/sweeper: basic
   - override hydra/help: exact
 
 exact:

@@ -1,12 +1,12 @@
 """Reading a config that Hydra has composed."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
 from distq.config.origin import Origin
+from distq.config.overrides import parsed
 from distq.errors import BadInput
 from distq.storage.identity import flatten
 
@@ -28,21 +28,24 @@ def plain(config: DictConfig, overrides: Iterable[str]) -> dict[str, Any]:
     for key in typed(overrides):
         if key.split(".")[0] == "tuned":
             raise BadInput(f"{key}: `tuned` is for environment files. Override the key itself, as in agent.lr=0.001")
-    resolved = cast(dict[str, Any], OmegaConf.to_container(_without_hydra(config), resolve=True))
+    # Section by section, since a copy without those two would take longer than resolving does.
+    sections = {str(key): config._get_node(key) for key in config if key not in ("hydra", "tuned")}
+    resolved = {
+        key: OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else _value(config, key)
+        for key, node in sections.items()
+    }
     _refuse_lost_header(resolved)
     for key, value in reversed(flatten(resolved).items()):
         if value == "???":
             raise BadInput(f"{key}: needs a value, as in {key}=…")
         if key.rpartition(".")[2] == "name" and key.count(".") < 2 and isinstance(value, float | bool):
             raise BadInput(f"{key}: YAML reads it as {value}, which is not text. Put it in quotes.")
-    resolved.pop("tuned", None)
     return resolved
 
 
 def typed(overrides: Iterable[str]) -> dict[str, str]:
     """Each override's key, and its value as text."""
-    parsed = OverridesParser.create().parse_overrides(list(overrides))
-    return {item.key_or_group: (item.input_line or "").partition("=")[2] for item in parsed}
+    return {parsed(override).key_or_group: override.partition("=")[2] for override in overrides}
 
 
 def ignored(overrides: Iterable[str], config: dict[str, Any]) -> list[str]:
@@ -62,5 +65,5 @@ def _refuse_lost_header(config: dict[str, Any]) -> None:
         raise BadInput("env: its file needs the first line `# @package _global_`")
 
 
-def _without_hydra(config: DictConfig) -> DictConfig:
-    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+def _value(config: DictConfig, key: str) -> Any:
+    return "???" if OmegaConf.is_missing(config, key) else config[key]

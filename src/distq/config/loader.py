@@ -10,7 +10,6 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.default_element import GroupDefault
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -19,7 +18,7 @@ from distq.config import composed, files, hints, precedence, resolvers, tuned
 from distq.config.composed import Request
 from distq.config.layers import Layer, trace, typed_keys
 from distq.config.origin import BASE
-from distq.config.overrides import as_meant
+from distq.config.overrides import as_meant, parsed
 from distq.errors import BadInput
 from distq.storage.folder import RunFolder
 from distq.storage.identity import flatten
@@ -77,8 +76,7 @@ class Loader(ConfigLoaderImpl):
 
     def load_configuration(self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any) -> Any:
         self.layers = []
-        parsed = OverridesParser.create().parse_overrides(overrides)
-        self.overrides = [one for one in parsed if not one.is_hydra_override()]
+        self.overrides = [one for one in map(parsed, overrides) if not one.is_hydra_override()]
         try:
             config = super().load_configuration(config_name, overrides, *args, **kwargs)
         except RecursionError:

@@ -1,11 +1,18 @@
 """Reading overrides as they were meant."""
 
 import re
+from functools import cache
 
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 
 TEXT_KEYS = re.compile(r"[+]*(name|\w+\.(name|project|entity|path)|hydra\.(run|sweep)\.dir|hydra\.job\.env_set\.\w+)")
 HYDRAS_SIGNS = re.compile(r"""["'\[\]{}()\\]|^null$""")
+
+
+@cache  # a sweep's cells repeat their overrides, and the parser is slow
+def parsed(override: str) -> Override:
+    return OverridesParser.create().parse_overrides([override])[0]
 
 
 def as_meant(override: str) -> str:

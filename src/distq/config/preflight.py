@@ -1,6 +1,7 @@
 """All that can be found wrong with a config before training starts, and what the run will need."""
 
 import warnings
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from distq.networks.network import SMALL_WEIGHTS
 from distq.optimizer import parameter_groups
 from distq.policies.base import FilePolicy
 from distq.replay.buffer import footprint
+from distq.replay.frames import LIST_ENTRY, CompressedFrames
 from distq.settings import Settings
 from distq.storage.provenance import provenance
 
@@ -40,6 +42,7 @@ class Preflight:
         """With `local`, the run must also suit this machine. Without `training`, the environment is never played."""
         self.local, self.training = local, training
         self.spaces: dict[str, Spaces] = {}
+        self.frame_bytes: dict[str, int] = {}
         self.networks: dict[str, tuple[int, bool]] = {}
 
     def check(self, config: dict[str, Any]) -> Checked:
@@ -52,7 +55,8 @@ class Preflight:
                 if self.training:
                     settings.env.check_trainable()
                 self.spaces[env] = settings.env.spaces()
-        spaces = self.spaces[env]
+                self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
+        spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
         provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts
         if isinstance(policy := settings.policy, FilePolicy):
             policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
@@ -64,12 +68,21 @@ class Preflight:
         weights, convolves = self.networks[key]
         if self.local:
             machine.devices(settings.hardware)
-            _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity))
+            _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity, frame_bytes))
             _fit("network.hidden, head.num_atoms", "the network", 4 * COPIES * weights)
             _fit("agent.batch_size, head.num_atoms", "a batch", limits.batch_bytes(settings, spaces))
-        memory = footprint(spaces, min(settings.replay.capacity, settings.steps)) + 4 * COPIES * weights
+        memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small=weights < SMALL_WEIGHTS and not convolves)
+
+
+def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
+    """Where frames are compressed, twice the size of the first one, since later screens may be busier."""
+    if not settings.env.compress_frames:
+        return spaces.frame_bytes
+    with settings.env.explaining(), closing(settings.env.make_seeded()) as env:
+        first = spaces.encode(env.reset(seed=0)[0])
+    return min(2 * CompressedFrames.size(first), spaces.frame_bytes + LIST_ENTRY)
 
 
 def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:

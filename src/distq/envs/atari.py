@@ -17,6 +17,7 @@ class Atari(Environment):
 
     frame_stack: ClassVar[int] = 4
     clip_rewards: ClassVar[bool] = True
+    compress_frames: ClassVar[bool] = True
     reseed_after: ClassVar[int] = 10_000  # a new seed reloads the ROM, which costs about 200 steps
     key: ClassVar[str] = "game"
 

@@ -28,6 +28,7 @@ class Environment(Component):
 
     frame_stack: ClassVar[int] = 1
     clip_rewards: ClassVar[bool] = False
+    compress_frames: ClassVar[bool] = False  # in the replay. It pays for large pictures with areas of one colour
     # An episode starts from a new seed once this many steps have passed since the last one.
     reseed_after: ClassVar[int] = 0
     # The key to blame when the environment cannot be made.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from distq.envs.spaces import Spaces
 from distq.replay.batch import Batch
-from distq.replay.frames import DeviceFrames, HostFrames, send
+from distq.replay.frames import Frames, HostFrames, send
 
 
 class Transition(NamedTuple):
@@ -25,7 +25,7 @@ class Transition(NamedTuple):
 class Ring(NamedTuple):
     """Slots (slot, byte), and how many writes they have had."""
 
-    slots: Tensor
+    slots: np.ndarray | Frames
     written: int
 
 
@@ -35,9 +35,9 @@ def _record(stack: int) -> np.dtype:
     return np.dtype(fields, align=True)
 
 
-def footprint(spaces: Spaces, capacity: int) -> int:
-    """The bytes that a full buffer takes."""
-    return capacity * (spaces.frame_bytes + _record(spaces.frame_stack).itemsize + 8)
+def footprint(spaces: Spaces, capacity: int, frame_bytes: int | None = None) -> int:
+    """The bytes that a full buffer takes. `frame_bytes` is a frame's size once it is compressed."""
+    return capacity * ((frame_bytes or spaces.frame_bytes) + _record(spaces.frame_stack).itemsize + 8)
 
 
 class ReplayBuffer:
@@ -55,13 +55,13 @@ class ReplayBuffer:
         n_step: int,
         gamma: float,
         device: torch.device,
-        on_device: bool = False,
+        frames: type[Frames] = HostFrames,
     ) -> None:
         self.spaces, self.envs, self.capacity = spaces, envs, capacity
         self.n_step, self.gamma, self.device = n_step, gamma, device
         self.stack = spaces.frame_stack
         self.size = capacity + 2 * (self.stack + n_step) * envs
-        self.frames = (DeviceFrames if on_device else HostFrames)(self.size, spaces.frame_bytes, device)
+        self.frames = frames(self.size, spaces.frame_bytes, device)
         self.transitions = np.zeros(capacity, _record(self.stack))
         self.outlives = np.zeros(self.size, np.int64)  # no transition from here on uses the frame
         self.current = [[0] * self.stack for _ in range(envs)]  # the slots of what each environment shows
@@ -111,11 +111,11 @@ class ReplayBuffer:
     def rings(self) -> dict[str, Ring]:
         """The large arrays, as views to save from or to load into."""
 
-        def slots(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array.view(np.uint8)).view(len(array), -1)
+        def slots(array: np.ndarray) -> np.ndarray:
+            return array.view(np.uint8).reshape(len(array), -1)
 
         return {
-            "frames": Ring(self.frames.tensor, self.frames_written),
+            "frames": Ring(self.frames, self.frames_written),
             "outlives": Ring(slots(self.outlives), self.frames_written),
             "transitions": Ring(slots(self.transitions), self.steps),
         }

@@ -1,8 +1,13 @@
-"""Rows of bytes, kept on the host or on a GPU."""
+"""Rows of bytes, kept on the host, compressed there, or on a GPU."""
 
+from abc import ABC, abstractmethod
+
+import lz4.block
 import numpy as np
 import torch
 from torch import Tensor
+
+LIST_ENTRY = 56  # bytes that Python spends on each compressed frame
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:
@@ -11,12 +16,33 @@ def send(array: np.ndarray, device: torch.device) -> Tensor:
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
-class HostFrames:
+class Frames(ABC):
+    """As with an array (row, byte), a slice of rows can be read or assigned. Checkpoints do that."""
+
+    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+        self.shape, self.device = (rows, width), device
+
+    @abstractmethod
+    def read(self, rows: np.ndarray) -> Tensor:
+        """(...) -> (..., byte), on the device."""
+
+    @abstractmethod
+    def write(self, row: int, frame: np.ndarray) -> None: ...
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.read(np.arange(rows.start, rows.stop)).cpu().numpy()
+
+    def __setitem__(self, rows: slice, frames: np.ndarray) -> None:
+        for row, frame in enumerate(frames, rows.start):
+            self.write(row, frame)
+
+
+class HostFrames(Frames):
     """Indexed with NumPy, whose calls cost a fraction of PyTorch's."""
 
     def __init__(self, rows: int, width: int, device: torch.device) -> None:
-        self.tensor, self.device = torch.empty(rows, width, dtype=torch.uint8), device
-        self.array = self.tensor.numpy()
+        super().__init__(rows, width, device)
+        self.array = np.empty(self.shape, np.uint8)
 
     def read(self, rows: np.ndarray) -> Tensor:
         return send(self.array.take(rows, 0), self.device)
@@ -25,9 +51,29 @@ class HostFrames:
         self.array[row] = frame
 
 
-class DeviceFrames:
+class CompressedFrames(Frames):
+    """Each frame by itself in LZ4, which loses nothing and unpacks an Atari screen in a microsecond."""
+
     def __init__(self, rows: int, width: int, device: torch.device) -> None:
-        self.tensor, self.device = torch.empty(rows, width, dtype=torch.uint8, device=device), device
+        super().__init__(rows, width, device)
+        self.packed = [b""] * rows
+
+    @staticmethod
+    def size(frame: np.ndarray) -> int:
+        return len(lz4.block.compress(frame)) + LIST_ENTRY
+
+    def read(self, rows: np.ndarray) -> Tensor:
+        data = bytearray().join([lz4.block.decompress(self.packed[row]) for row in rows.ravel().tolist()])
+        return send(np.frombuffer(data, np.uint8).reshape(*rows.shape, -1), self.device)
+
+    def write(self, row: int, frame: np.ndarray) -> None:
+        self.packed[row] = lz4.block.compress(frame)
+
+
+class DeviceFrames(Frames):
+    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+        super().__init__(rows, width, device)
+        self.tensor = torch.empty(self.shape, dtype=torch.uint8, device=device)
 
     def read(self, rows: np.ndarray) -> Tensor:
         return self.tensor[send(rows, self.device)]

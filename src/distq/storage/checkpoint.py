@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import zstandard
-from torch import Tensor
 
 from distq.errors import BadInput
 from distq.replay.buffer import Ring
@@ -59,28 +59,27 @@ def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], e
     directory = _directory(folder)
     directory.mkdir(parents=True, exist_ok=True)
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    blocks = dict(_blocks(rings, edition))
-    for name, block in blocks.items():
+    for name, slots, rows in _blocks(rings, edition):
         if not (directory / name).exists():
             with replacing(directory / name) as file:
-                file.write(compressor.compress(block.cpu().numpy().data))
+                file.write(compressor.compress(slots[rows].data))
     save(folder.checkpoint, state)
     prune(folder, rings, edition)
 
 
 def load_rings(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
-    for name, block in _blocks(rings, edition):
+    for name, slots, rows in _blocks(rings, edition):
         path = _directory(folder) / name
         try:
-            data = bytearray(zstandard.decompress(path.read_bytes()))
-        except (OSError, zstandard.ZstdError) as error:
+            data = np.frombuffer(bytearray(zstandard.decompress(path.read_bytes())), np.uint8)
+            slots[rows] = data.reshape(rows.stop - rows.start, slots.shape[1])
+        except (OSError, ValueError, zstandard.ZstdError) as error:
             raise BadInput(f"the checkpoint's replay block {path} is missing or damaged") from error
-        block.copy_(torch.frombuffer(data, dtype=torch.uint8).view_as(block))
 
 
 def prune(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
     """Delete the blocks that `rings` do not need, among them any from a checkpoint that was cut short."""
-    needed = dict(_blocks(rings, edition))
+    needed = {name for name, _, _ in _blocks(rings, edition)}
     for path in _directory(folder).glob("*.zst*"):
         if path.name not in needed:
             path.unlink()
@@ -90,11 +89,13 @@ def _directory(folder: RunFolder) -> Path:
     return folder.checkpoint.parent / "replay"
 
 
-def _blocks(rings: dict[str, Ring], edition: int) -> Iterator[tuple[str, Tensor]]:
+def _blocks(rings: dict[str, Ring], edition: int) -> Iterator[tuple[str, Any, slice]]:
+    """Each block's file name, its ring's slots, and its rows of them."""
     for name, (slots, written) in rings.items():
-        laps, cursor = divmod(written, len(slots))
-        length = max(1, BLOCK_BYTES // slots.shape[1])
-        for start in range(0, min(written, len(slots)), length):
-            block = slots[start : min(start + length, written)]
-            writes = laps * len(block) + min(max(cursor - start, 0), len(block))
-            yield f"{name}-{start}-{writes}-{edition}.zst", block
+        size, width = slots.shape
+        laps, cursor = divmod(written, size)
+        length, filled = max(1, BLOCK_BYTES // width), min(written, size)
+        for start in range(0, filled, length):
+            count = min(length, filled - start)
+            writes = laps * count + min(max(cursor - start, 0), count)
+            yield f"{name}-{start}-{writes}-{edition}.zst", slots, slice(start, start + count)

@@ -1,16 +1,19 @@
 """What Hydra promises each job of a sweep: its variables, its working directory and its callbacks."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn, env_override
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import InterpolationResolutionError
 
-from distq.config.composed import Request
+from distq.config.composed import Request, plain
+from distq.config.overrides import parsed
 from distq.errors import BadInput
 
 
@@ -35,6 +38,32 @@ def refuse_what_cannot_hold(sweep: DictConfig) -> None:
         raise BadInput("hydra/job_logging: a sweep's jobs share processes, whose output goes to train.log")
 
 
+def requests(context: HydraContext, sweep: DictConfig, cells: Sequence[Sequence[str]], first: int) -> list[Request]:
+    """Composing takes a tenth of a second, so cells that differ only in plain values share one composed config."""
+    groups = {*sweep.hydra.runtime.choices}
+    jobs: dict[tuple[str, ...], HydraJob] = {}
+    found = []
+    for number, overrides in enumerate(cells, first):
+        values = {one.key_or_group: one.value() for one in map(parsed, overrides) if _is_plain_value(one, groups)}
+        shape = tuple(line.partition("=")[0] if parsed(line).key_or_group in values else line for line in overrides)
+        if (job := jobs.get(shape)) is None or job.needs_composing:
+            jobs[shape] = job = HydraJob(context, sweep, list(overrides), number)
+            found.append(job.request)
+        else:
+            for key, value in values.items():
+                OmegaConf.update(job.config, key, value, merge=False)
+            found.append(job.request._replace(config=plain(job.config, overrides), overrides=list(overrides)))
+    return found
+
+
+def _is_plain_value(override: Override, groups: set[str]) -> bool:
+    """Whether it sets one key, and has no say in which files and tuned values are read."""
+    key, value = override.key_or_group, override.value()
+    decides = key in groups or key.rpartition(".")[2] in ("_target_", "name") or override.package is not None
+    is_plain = not isinstance(value, dict) and "${" not in str(value)
+    return is_plain and not (decides or override.is_delete() or override.is_hydra_override())
+
+
 class HydraJob:
     """One cell of a sweep. Its callbacks run in the launching process."""
 
@@ -50,6 +79,8 @@ class HydraJob:
         shared = shared_variables(sweep)
         own = {name: value for name, value in self.variables.items() if shared.get(name) != value}
         self.request = request._replace(variables=own, chdir=bool(config.hydra.job.chdir))
+        # What it reads from Hydra's own part, such as the job's number, holds for this cell alone.
+        self.needs_composing = bool(self.variables) or "hydra" in str([*request.origin.formulas.values()])
 
     def start(self, folder: Path, task: Any) -> None:
         with read_write(self.config.hydra), open_dict(self.config.hydra):

@@ -12,7 +12,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from distq.config import imports
-from distq.sweeps.hydra_jobs import HydraJob, refuse_what_cannot_hold, shared_variables
+from distq.sweeps.hydra_jobs import HydraJob, refuse_what_cannot_hold, requests, shared_variables
 
 if TYPE_CHECKING:
     from distq.sweeps.sweep import Sweep
@@ -58,26 +58,23 @@ class SweepLauncher(Launcher):
             from distq.sweeps.sweep import Sweep
 
         (self.folder / SWEEPERS_COPY).unlink(missing_ok=True)
-        cells = [
-            HydraJob(self.context, self.config, list(overrides), number)
-            for number, overrides in enumerate(job_overrides, initial_job_idx)
-        ]
+        cells = requests(self.context, self.config, job_overrides, initial_job_idx)
         if self.sweeps.current is None:
             self.sweeps.current = Sweep(self.folder, self.config.name, self.sweeps)
         sweep = self.sweeps.current
-        plan = sweep.plan([cell.request for cell in cells])
+        plan = sweep.plan(cells)
         if plan.note:
             sweep.bar.say(plan.note)
-        first_cells = {path: plan.cells.index(path) for path in plan.jobs if self.config.hydra.callbacks}
-        for path, index in first_cells.items():
-            cells[index].start(path, self.task)
-        returns = [
-            _returned(outcome, cell.request.overrides) for outcome, cell in zip(sweep.run(plan), cells, strict=True)
-        ]
+        watched: dict[int, HydraJob] = {}  # each job's first cell, for Hydra's callbacks
+        for path in plan.jobs if self.config.hydra.callbacks else ():
+            index = plan.cells.index(path)
+            watched[index] = HydraJob(self.context, self.config, list(job_overrides[index]), initial_job_idx + index)
+            watched[index].start(path, self.task)
+        returns = [_returned(outcome, cell.overrides) for outcome, cell in zip(sweep.run(plan), cells, strict=True)]
         if sweep.monitor.stopping:
             raise SweepStopped
-        for index in first_cells.values():
-            cells[index].end(returns[index])
+        for index, job in watched.items():
+            job.end(returns[index])
         return returns
 
     def _tidy(self) -> None:

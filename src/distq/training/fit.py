@@ -15,6 +15,8 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Interrupted
 from distq.policies.base import FilePolicy
 from distq.replay.buffer import footprint
+from distq.replay.frames import CompressedFrames, DeviceFrames, Frames, HostFrames
+from distq.settings import Settings
 from distq.storage.folder import RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
@@ -103,17 +105,23 @@ def _start(
     shared = runs[0].settings
     spaces = shared.env.spaces()
     policy_data = _read_policy(runs[0], spaces)
-    # Frames go on the GPU if they leave half of its free memory to the networks and to other jobs.
-    frames = len(runs) * footprint(spaces, shared.replay.capacity)
-    on_device = device.type == "cuda" and 2 * frames < torch.cuda.mem_get_info(device)[0]
+    frames = _place_for_frames(shared, spaces, len(runs), device)
     members = []
     for run in runs:
         with run.guard(run.saved_step):
-            member = Member(run, spaces, policy_data, device, on_device, build_callbacks(run.settings, given))
+            member = Member(run, spaces, policy_data, device, frames, build_callbacks(run.settings, given))
             stack.callback(member.collector.close)
             member.start(monitor)
             members.append(member)
     return members
+
+
+def _place_for_frames(settings: Settings, spaces: Spaces, members: int, device: torch.device) -> type[Frames]:
+    """The GPU, if they leave half of its free memory to the networks and to other jobs."""
+    size = members * footprint(spaces, settings.replay.capacity)
+    if device.type == "cuda" and 2 * size < torch.cuda.mem_get_info(device)[0]:
+        return DeviceFrames
+    return CompressedFrames if settings.env.compress_frames else HostFrames
 
 
 def _read_policy(run: Run, spaces: Spaces) -> Any:

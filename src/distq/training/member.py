@@ -18,6 +18,7 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.heads.support import Bounds
 from distq.replay.buffer import ReplayBuffer, Transition
+from distq.replay.frames import Frames
 from distq.storage import checkpoint
 from distq.storage.folder import Row
 from distq.training.collector import Collector
@@ -32,14 +33,14 @@ class Member:
         spaces: Spaces,
         policy_data: Any,
         device: torch.device,
-        replay_on_device: bool,
+        frames: type[Frames],
         callbacks: Sequence[Callback],
     ) -> None:
         settings, agent = run.settings, run.settings.agent
         self.run, self.spaces, self.policy_data, self.callbacks = run, spaces, policy_data, callbacks
         self.algorithm = QLearning(settings, spaces, policy_data, device)
         envs, capacity = settings.env.num_envs, settings.replay.capacity
-        self.buffer = ReplayBuffer(spaces, envs, capacity, agent.n_step, agent.gamma, device, replay_on_device)
+        self.buffer = ReplayBuffer(spaces, envs, capacity, agent.n_step, agent.gamma, device, frames)
         self.sampler = settings.replay.sampler(self.buffer, settings.seed)
         self.collector = Collector(settings, spaces)
         self.gradients: list[Tensor] = []  # of the latest update, if there has been one since the last row

@@ -1,7 +1,12 @@
-"""Lets Hydra find distq's launcher, which it looks for only in this namespace."""
+"""Lets Hydra find distq's launcher and sweeper, which it looks for only in this namespace."""
 
+from distq.sweeps.grid import GridSweeper
 from distq.sweeps.launcher import SweepLauncher
 
 
 class DistqLauncher(SweepLauncher):
+    pass
+
+
+class DistqSweeper(GridSweeper):
     pass

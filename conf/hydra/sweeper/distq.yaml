@@ -1,0 +1,3 @@
+_target_: hydra_plugins.distq_launcher.DistqSweeper
+max_batch_size: null
+params: null
