@@ -94,6 +94,35 @@ class Cycling(Exploration):
         return np.full(situation.envs, situation.state["turn"] // 7 % situation.actions)
 
 
+class Sampling(Exploration):
+    def choose(self, situation, decide):
+        return torch.distributions.Categorical(logits=decide().scores).sample()
+
+
+class Counting(Quantile):
+    _calls: int = 0
+
+    def loss(self, prediction, target):
+        self._calls += 1
+        return super().loss(prediction, target) / self._calls
+
+
+class Misnamed(Quantile):
+    def extra_loss(self, prediction, target, step):
+        return {}
+
+
+class Boastful(Quantile):
+    def metrics(self, prediction, target):
+        return {"eval/return": prediction.values[:, 0]}
+
+
+class Listed(Spy):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.layers = [nn.Linear(4, 4)]
+
+
 class Wild(Exploration):
     def choose(self, situation, decide):
         return decide().scores.max(1).values
@@ -122,7 +151,7 @@ class Watcher(Callback):
 class Shrinker(Callback):
     def on_train_batch_end(self, trainer, module, *args):
         for weight in module.algorithm.online.parameters():
-            weight.data *= 0.99
+            weight.data.mul_(0.99).add_(0.001 * torch.randn_like(weight) * module.current_epoch)
 
 
 class Hoarder(Callback):

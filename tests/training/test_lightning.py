@@ -1,12 +1,20 @@
 """Lightning's callbacks, loggers and profiler."""
 
 import pytest
+import torch
 from own_parts import Hoarder, Shrinker, Watcher
-from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, LearningRateMonitor, ModelCheckpoint
+from pytorch_lightning.callbacks import (
+    EarlyStopping,
+    LambdaCallback,
+    LearningRateMonitor,
+    ModelCheckpoint,
+    WeightAveraging,
+)
 from running import Listener, StopAt, column, outcome, result, rows, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toys import toy
 
+import distq
 from distq.reports.report import write_report
 
 STOPPING = (
@@ -31,8 +39,37 @@ def test_what_a_callback_does_to_the_weights_survives_a_resume(tmp_path):
     train(tmp_path / "bare")
     train(tmp_path / "left", callbacks=[Shrinker()])
     for monitor in (StopAt(120), None):
-        train(tmp_path / "cut", "", monitor, callbacks=[Shrinker()])
+        assert train(tmp_path / "cut", "", monitor, callbacks=[Shrinker()])["exact_resume"]
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left") != outcome(tmp_path / "bare")
+
+
+def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp_and_a_resume_that_it_changes_says_so(tmp_path):
+    def halve(trainer, module):
+        trainer.optimizers[0].param_groups[0]["lr"] /= 2
+
+    callbacks = [LambdaCallback(on_train_start=halve), LearningRateMonitor()]
+    assert train(tmp_path, "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000", None, "cpu", callbacks)[
+        "exact_resume"
+    ]
+    saved = torch.load(tmp_path / "checkpoints/resume.pt")["algorithm"]["optimizer"]["groups"][0]["lr"]
+    assert saved == pytest.approx(0.005 * 0.75)
+    longer = "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 steps=320"
+    assert not train(tmp_path, longer, callbacks=callbacks)["exact_resume"]
+
+
+def test_weights_that_a_callback_averages_are_the_ones_that_are_saved(tmp_path):
+    def keep(trainer, module, *args):
+        biases.append(module.algorithm.online.output.values.advantage.output.bias.detach().clone())
+
+    biases = []
+    train(tmp_path, callbacks=[LambdaCallback(on_train_batch_end=keep), WeightAveraging()])
+    saved = distq.load(tmp_path).network.output.values.advantage.output.bias
+    torch.testing.assert_close(saved, torch.stack(biases).mean(0))
+
+
+def test_a_callback_cannot_log_a_score_of_its_own(tmp_path):
+    boast = LambdaCallback(on_train_batch_end=lambda trainer, module, *_: module.log("eval/return", 500.0))
+    assert "eval/return is one of distq's own columns" in train(tmp_path, callbacks=[boast])["error"]
 
 
 def test_callbacks_get_each_row_and_an_epoch_for_each_evaluation(tmp_path):
@@ -59,6 +96,7 @@ def test_early_stopping_finishes_the_run_with_its_score_and_counts_across_a_resu
     assert train(tmp_path / "run", overrides)["steps"] == result(tmp_path / "run")["steps"] == 400
     (row,) = rows(write_report([tmp_path], tmp_path / "report").folder, "summary.csv")
     assert (row["mean"], row["seeds"], row["steps"]) == ("3", "1", "2000")
+    assert train(tmp_path / "run", f"{overrides} steps=3000")["steps"] == 500  # its patience is spent
 
 
 def test_early_stopping_also_works_at_the_end_of_validation_and_without_periodic_evaluations(tmp_path):

@@ -15,7 +15,13 @@ from distq.storage import checkpoint
 STATEFUL = "network.encoder=own_parts.Stateful +network.encoder_kwargs.width=6"
 
 
-@pytest.mark.parametrize("also", ["", "agent.target_tau=0.1 optimizer=rmsprop exploration._target_=own_parts.Cycling"])
+@pytest.mark.parametrize(
+    "also",
+    [
+        "head=qr head._target_=own_parts.Counting exploration._target_=own_parts.Sampling",
+        "agent.target_tau=0.1 optimizer=rmsprop exploration._target_=own_parts.Cycling",
+    ],
+)
 def test_any_module_resumes_exactly_whatever_else_drew_random_numbers(tmp_path, also):
     train(tmp_path / "left", f"{STATEFUL} {also}")
     torch.rand(3), np.random.random()
@@ -90,6 +96,7 @@ def test_a_users_exploration_picks_the_actions(tmp_path):
     ("overrides", "cause"),
     [
         ("head=qr head._target_=own_parts.Summed", r"train/loss must be a tensor with a number for each sample"),
+        ("head=qr head._target_=own_parts.Boastful", "eval/return is one of distq's own columns"),
         ("exploration._target_=own_parts.Wild", r"choose must return 1 whole number(s) from 0 to 1"),
     ],
 )
@@ -104,6 +111,8 @@ def test_a_wrong_result_of_a_users_code_stops_the_run(tmp_path, overrides, cause
         ("network.encoder=own_parts.Unflattened", r"must return a tensor \(batch, features\).*\(2, 1, 4\)"),
         (f"{STATEFUL} +network.encoder_kwargs.depth=2", "network.encoder=own_parts.Stateful: TypeError.*depth"),
         ("network.encoder=os.mkdir", "network.encoder: os.mkdir is not a subclass of torch.nn"),
+        ("network.encoder=own_parts.Listed", "Listed.layers holds weights that would be neither trained nor saved"),
+        ("head=qr head._target_=own_parts.Misnamed", "extra_loss. Name it extra_losses"),
         ("network.encoder=natur", "Did you mean nature?"),
         ("+network.encoder_kwargs.width=2", "encoder_kwargs are for an encoder of your own"),
         ("head=qr head._target_=own_parts.Holding", "mixer would be neither trained nor saved"),

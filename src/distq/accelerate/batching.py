@@ -51,23 +51,23 @@ def _batched(call: Call, rows: Rows) -> Call | None:
         scalars = [tensor for tensor in tensors_in(call.args) if not tensor.dim() and result.dim()]
         plain = arguments.get("alpha", 1) == 1 and all(scalar.dtype == result.dtype for scalar in scalars)
         return call.map(broadcast) if plain else None
-    if not all(rows.of(output).is_contiguous() for output in tensors_in(call.outputs)):
+    needs_dense = "softmax" in name or call.func in PRODUCTS
+    if needs_dense and not rows.of(result).is_contiguous():
         return None
-    if name in ALONG and "dim" in declared and result.dim():
+    if name in ALONG and "dim" in declared:
         dim = arguments.get("dim", call.func._schema.arguments[declared.index("dim")].default_value)
         if dim is None or dim == []:
             return None
         shifted = [axis + (axis >= 0) for axis in dim] if isinstance(dim, list) else dim + (dim >= 0)
         return call._replace(args=(), kwargs=arguments | {"dim": shifted}).map(rows.of)
-    if call.func in PRODUCTS and _batches_exactly(call.args[-2], call.args[-1], rows):
+    if call.func in PRODUCTS and _batches_exactly(call.args[-2], call.args[-1]):
         return call.map(broadcast)._replace(func=PRODUCTS[call.func])
     return None
 
 
-def _batches_exactly(left: Tensor, right: Tensor, rows: Rows) -> bool:
+def _batches_exactly(left: Tensor, right: Tensor) -> bool:
     """oneDNN adds in the same order for one product as for many, and MKL need not. A GPU is never exact."""
     if not left.is_cpu:
         return True
-    dense = all(rows.of(matrix).stride(0) == matrix.numel() for matrix in (left, right))
     large = min(*left.shape, *right.shape) > 1 and left.numel() * right.shape[1] > onednn.SMALLEST
-    return onednn.is_on() and left.dtype == torch.float32 and dense and large
+    return onednn.is_on() and left.dtype == torch.float32 and large

@@ -65,6 +65,7 @@ class Agent:
         atoms, probs = self.distributions([observation])
         return Distribution(atoms[0], probs[0])
 
+    @torch.no_grad()
     def distributions(self, observations: Any) -> Distribution:
         """(atoms, probs), each (batch, action, atom), for a list or array of observations, or a dict of arrays."""
         if isinstance(observations, Mapping):
@@ -79,6 +80,7 @@ class Agent:
         """Write an ONNX model from a float32 batch of observations to `action`, `atoms` and `probs`."""
         export(self, Path(path))
 
+    @torch.no_grad()
     def decide(self, observation: Observation, noise: Noise) -> tuple[Tensor, Distribution]:
         """Actions (batch,) for a batch of observations, and the Z (batch, action, atom) that may be shown for them."""
         z = self.head.distribution(self.network(observation))

@@ -24,7 +24,12 @@ def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
     if len(fresh) == len(layers):
         raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")
     network.load_state_dict({name: (ours if name.rpartition(".")[0] in fresh else theirs)[name] for name in ours})
-    return fresh
+    # A module that has parameters beside its layers goes by the names of those.
+    return [
+        name
+        for layer in fresh
+        for name in (layers[layer] if any(f"{layer}." in other for other in layers) else [layer])
+    ]
 
 
 def _shape(value: Any) -> Any:

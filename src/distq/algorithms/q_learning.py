@@ -19,6 +19,7 @@ from distq.networks.network import Prediction
 from distq.optimizer import load_state_by_name, needs_closure, parameter_groups, set_rate, state_by_name
 from distq.replay.batch import Batch
 from distq.settings import Settings
+from distq.storage.folder import refuse_built_in
 
 
 class Update(NamedTuple):
@@ -36,6 +37,7 @@ class QLearning(nn.Module):
         super().__init__()
         self.settings, self.config = settings, settings.agent
         self.head, self.policy, self.bellman = settings.head, settings.policy, settings.target
+        self.head_state = self.head.__pydantic_private__ or {}  # attributes such as a user's counter `_calls`
         self.rule = self.policy.rule(spaces, policy_data, device)
         self.online = settings.build_network(spaces).to(device)
         self.target = settings.build_network(spaces).to(device).requires_grad_(False)
@@ -79,10 +81,11 @@ class QLearning(nn.Module):
         target = head.target(moved, grid, self.noise)
         prediction = self.online.train()(batch.observation, self.noise).of(batch.action)
         losses = {"train/loss": head.loss(prediction, target)}
-        losses |= {f"loss/{name}": loss for name, loss in head.extra_losses(prediction, target, self.step).items()}
+        extra_losses = _named("extra_losses", head.extra_losses(prediction, target, self.step))
+        losses |= {f"loss/{name}": loss for name, loss in extra_losses.items()}
         with torch.no_grad():
             figures = {"train/q": head.distribution(prediction).mean()}
-            figures |= head.diagnostics(moved, grid) | head.metrics(prediction, target)
+            figures |= head.diagnostics(moved, grid) | _named("metrics", head.metrics(prediction, target))
             priority = head.priority(prediction, target) if self.settings.replay.uses_priorities else None
         _check_shapes(losses | figures, len(batch.action))
         losses = {name: batch.weight * loss if loss.dim() else loss for name, loss in losses.items()}
@@ -128,7 +131,7 @@ class QLearning(nn.Module):
             before, now = (config.lr_scale.at(count * config.target_every) for count in (self.syncs, syncs))
             self.syncs = syncs
             if now != before:
-                self._scale_rates(now)
+                self._scale_rates(now, before)
             if config.target_tau is None:
                 self.target.load_state_dict(self.online.state_dict())
 
@@ -151,6 +154,7 @@ class QLearning(nn.Module):
             "metrics": self.metrics.sums,
             "updates": self.updates,
             "syncs": self.syncs,
+            "head": {name: value for name, value in self.head_state.items() if isinstance(value, int | float | Tensor)},
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -161,6 +165,7 @@ class QLearning(nn.Module):
         load_state_by_name(self.optimizer, self.online, saved["optimizer"])
         self.metrics.sums = {names: sums.to(self.step.device, copy=True) for names, sums in saved["metrics"].items()}
         self.updates, self.syncs = saved["updates"], saved["syncs"]
+        self.head_state.update(saved["head"])
 
     def _clip_gradients(self) -> list[Tensor]:
         """Returns them as they were."""
@@ -179,9 +184,17 @@ class QLearning(nn.Module):
         for buffer, newer in zip(self.target.buffers(), self.online.buffers(), strict=True):
             buffer.copy_(newer)
 
-    def _scale_rates(self, factor: float) -> None:
+    def _scale_rates(self, factor: float, before: float = 0.0) -> None:
+        """From the rates as they are, where it can, so that what a callback has done to them lasts."""
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=False):  # a callback may add groups
-            set_rate(group, rate * factor)
+            set_rate(group, group["lr"] * (factor / before) if before else rate * factor)
+
+
+def _named(method: str, figures: Any) -> dict[str, Tensor]:
+    if not isinstance(figures, dict):
+        raise BadInput(f"head: {method} must return a dict of named tensors, and not a {type(figures).__name__}")
+    refuse_built_in(figures)
+    return figures
 
 
 def _check_shapes(figures: dict[str, Tensor], batch: int) -> None:

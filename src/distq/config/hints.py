@@ -45,6 +45,8 @@ def unknown_key(key: str) -> str:
         return f"{key}: unknown key here. It comes with {' or '.join(owners[key][:4])}."
     ending = [known for known in owners if known.endswith(key.rpartition(".")[2])]
     hint = nearest(key, ending, cutoff=0) or nearest(key, owners, cutoff=0.8)
+    if key.startswith(("head.", "projection.", "exploration.", "optimizer.", "network.encoder_kwargs.")):
+        hint += f" A key of your own class that no file lists takes a plus sign, as in +{key}=…"
     return f"{key}: unknown key.{hint} `--help` lists the main ones, and `--cfg job` all."
 
 

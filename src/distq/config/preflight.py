@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
 from distq.config import limits, machine
 from distq.envs.spaces import Spaces
@@ -98,9 +99,22 @@ def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
         kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
         part = f"network.encoder={settings.network.encoder}" if encoder else f"head={settings.head.name}"
         raise BadInput(f"{part}: {kind}{error}") from error
+    _refuse_unregistered(network)
     rates = {f"output.{name}": rate for name, rate in settings.head.learning_rates().items()}
     parameter_groups(network, settings.agent.lr, rates)
     return network.size, any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in network.modules())
+
+
+def _refuse_unregistered(network: nn.Module) -> None:
+    known = set(network.parameters())
+    for module in network.modules():
+        for name, value in vars(module).items():
+            held = [item for item in tree_leaves(value) if isinstance(item, nn.Module | nn.Parameter)]
+            if any({*(item.parameters() if isinstance(item, nn.Module) else [item])} - known for item in held):
+                raise BadInput(
+                    f"{type(module).__name__}.{name} holds weights that would be neither trained nor saved. "
+                    "Use nn.ModuleList, nn.ModuleDict or nn.ParameterList"
+                )
 
 
 def _try_plugins(settings: Settings) -> None:

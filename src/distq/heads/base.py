@@ -14,6 +14,8 @@ from distq.maths.randomness import Noise
 from distq.networks.layers import Layers
 from distq.networks.network import OnGrid, Prediction
 
+MISTAKEN = {"extra_loss": "extra_losses", "metric": "metrics", "learning_rate": "learning_rates", "top": "output_layer"}
+
 
 class Head(Component):
     """A network predicts `values` over a `grid`: logits over atoms, say, or atoms over quantile levels.
@@ -79,7 +81,10 @@ class Head(Component):
         return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
 
     @model_validator(mode="after")
-    def _holds_no_weights(self) -> Self:
+    def _nothing_ignored(self) -> Self:
+        for wrong, right in MISTAKEN.items():
+            if callable(getattr(self, wrong, None)) and getattr(type(self), right).__module__.startswith("distq."):
+                raise BadInput(f"nothing calls its method {wrong}. Name it {right}")
         for name, value in (vars(type(self)) | vars(self) | (self.__pydantic_private__ or {})).items():
             if isinstance(value, nn.Module | nn.Parameter):
                 raise BadInput(f"{name} would be neither trained nor saved. Make it part of the head's output_layer")

@@ -24,6 +24,7 @@ class Stream(IntEnum):
     ACTING = 5
     LEARNING = 6
     EVALUATION = 7
+    CALLBACKS = 8
 
 
 def generator(seed: int, stream: Stream, *index: int) -> np.random.Generator:
@@ -35,28 +36,39 @@ def derive(seed: int, stream: Stream, *index: int) -> int:
     return int(generator(seed, stream, *index).integers(2**31 - 1))
 
 
+def seed_globals(seed: int, device: torch.device | str = "cpu") -> None:
+    """PyTorch's, NumPy's and Python's generators, from which dropout, initial weights and users' code draw."""
+    for source in _torch_generators(device):
+        source.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+
+
+@contextmanager
+def restoring_globals(device: torch.device | str = "cpu") -> Iterator[None]:
+    states = {source: source.get_state() for source in _torch_generators(device)}
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        for source, state in states.items():
+            source.set_state(state)
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
-    """Seed the global generators, from which dropout and initial weights draw, and put them back afterwards."""
-    device = torch.device(device)
-    sources = [torch.default_generator]
-    if device.type == "cuda":
-        torch.cuda.init()
-        sources.append(torch.cuda.default_generators[device.index or 0])
-    with _GLOBALS:
-        states = [source.get_state() for source in sources]
-        numpy_state, python_state = np.random.get_state(), random.getstate()
-        for source in sources:
-            source.manual_seed(seed)
-        np.random.seed(seed % 2**32)
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            for source, state in zip(sources, states, strict=True):
-                source.set_state(state)
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
+    with _GLOBALS, restoring_globals(device):
+        seed_globals(seed, device)
+        yield
+
+
+def _torch_generators(device: torch.device | str) -> list[torch.Generator]:
+    if (device := torch.device(device)).type != "cuda":
+        return [torch.default_generator]
+    torch.cuda.init()
+    return [torch.default_generator, torch.cuda.default_generators[device.index or 0]]
 
 
 class Noise:

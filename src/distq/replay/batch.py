@@ -27,17 +27,17 @@ class Batch:
     def action(self) -> Tensor:
         return self.numbers[0].long()
 
-    @property
+    @cached_property
     def reward(self) -> Tensor:
         """The discounted sum over up to n steps."""
         return self.numbers[1]
 
-    @property
+    @cached_property
     def discount(self) -> Tensor:
         """What multiplies the value of `next_observation`: 0 after a terminal."""
         return self.numbers[2]
 
-    @property
+    @cached_property
     def weight(self) -> Tensor:
         """The importance weight."""
         return self.numbers[3]

@@ -1,7 +1,6 @@
 """Reading `metrics.csv` after a user may have opened, sorted and saved it."""
 
 import csv
-import re
 from contextlib import suppress
 from math import isclose
 from pathlib import Path
@@ -11,12 +10,9 @@ import numpy as np
 import pandas as pd
 
 from distq.errors import BadInput
+from distq.storage.folder import BUILT_IN
 
 USED = ["step", "train/return", "eval/return", "support/clipped"]
-BUILT_IN = re.compile(
-    r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
-    r"|calibration/.*"
-)
 NO_METRICS = pd.DataFrame(columns=USED, dtype=float).set_index("step")
 
 

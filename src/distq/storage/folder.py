@@ -3,7 +3,8 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,11 @@ from distq.storage.identity import differences
 
 FORMAT = 2
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
+BUILT_IN = re.compile(  # all the columns that distq itself may write
+    r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
+    r"|calibration/.*"
+)
+LOADER, DUMPER = (yaml.CSafeLoader, yaml.CSafeDumper) if yaml.__with_libyaml__ else (yaml.SafeLoader, yaml.SafeDumper)
 
 Row = dict[str, float]
 
@@ -35,6 +41,12 @@ def check_format(stored: Any, path: Path) -> None:
     found = stored.get("format") if isinstance(stored, dict) else None
     if found not in range(1, FORMAT + 1):
         raise BadInput(f"{path} has format {found}; this distq reads formats 1 to {FORMAT}")
+
+
+def refuse_built_in(names: Iterable[str]) -> None:
+    """A user's figure under such a name would pass for a score or a loss in reports."""
+    for name in filter(BUILT_IN.fullmatch, names):
+        raise BadInput(f"{name} is one of distq's own columns. Log your figure under another name")
 
 
 @contextmanager
@@ -71,7 +83,7 @@ class RunFolder:
         if not path.exists():
             return None
         try:
-            config = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            config = yaml.load(path.read_bytes(), LOADER)
         except yaml.YAMLError as error:
             raise BadInput(f"{path} is not valid YAML") from error
         if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
@@ -155,7 +167,7 @@ class RunFolder:
             raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")
 
     def write_config(self, config: dict[str, Any]) -> None:
-        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        write_text(self.path / "config.yaml", yaml.dump(config, Dumper=DUMPER, sort_keys=False, allow_unicode=True))
 
     def write_result(self, result: dict[str, Any]) -> None:
         """A finished run that was given more steps keeps its score until it has a new one."""

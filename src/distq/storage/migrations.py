@@ -72,6 +72,7 @@ def _resume(saved: dict[str, Any]) -> dict[str, Any]:
             **{key: learner[key] for key in ("grid", "updates", "syncs")},
             **{key: _weights(learner[key]) for key in ("online", "target")},
             "optimizer": _adam(learner["optimizer"], learner["online"]),
+            "head": {},
             "metrics": {tuple(tally["sums"]): sums},
         },
         "gradients": [],

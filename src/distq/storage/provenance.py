@@ -14,7 +14,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from distq.envs.registered import load_entry
 from distq.storage.identity import flatten
 
 # Under `env` and `agent`, the hash of each local module and data file, and the version of each installed package.
@@ -80,6 +79,8 @@ def _registration(env_id: str) -> tuple[list[str], dict[str, Any]]:
 
     They are loaded now, so that the text that is hashed is the text that runs.
     """
+    from distq.envs.registered import load_entry  # it imports PyTorch, for which `--help` should not wait
+
     try:
         spec, creator = load_entry(env_id)
     except Exception:  # there is no id, or making the environment meets the same error and explains it

@@ -13,7 +13,7 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.exploration.base import Decision, Situation
 from distq.heads.support import Bounds
-from distq.maths.randomness import Stream, derive, generator
+from distq.maths.randomness import Stream, derive, generator, seeded
 from distq.maths.returns import discounted
 from distq.replay.buffer import Transition
 from distq.settings import Settings
@@ -29,6 +29,8 @@ class Collector:
         self.envs = self._open()
         rng = generator(settings.seed, Stream.EXPLORATION)
         self.situation = Situation(len(self.envs), spaces.actions, settings.agent.explore_for, rng)
+        self.is_own_exploration = type(settings.exploration).__module__.startswith("distq.")
+        self.exploration_seed = derive(settings.seed, Stream.EXPLORATION, 0)
         self.rewards: list[list[float]] = [[] for _ in self.envs]
         self.returns = Bounds()  # the extremes of the discounted returns so far
         self.scores: list[float] = []  # of the episodes since the last row of metrics
@@ -39,10 +41,15 @@ class Collector:
         return {number: env.reset(reseed=True) for number, env in enumerate(self.envs)}
 
     def explore(self, step: int, decide: Callable[[], Decision]) -> list[int]:
-        """An action for each environment."""
+        """An action for each environment. A user's exploration gets seeded global generators, and is checked."""
         settings, situation = self.settings, self.situation
         situation.step, situation.epsilon = step, settings.epsilon(step)
-        chosen = settings.exploration.choose(situation, decide) if settings.explores else decide().action
+        if not settings.explores:
+            return decide().action.tolist()
+        if self.is_own_exploration:
+            return settings.exploration.choose(situation, decide)
+        with seeded(self.exploration_seed + step):
+            chosen = settings.exploration.choose(situation, decide)
         try:
             actions = list(map(index, chosen))
         except TypeError:

@@ -74,6 +74,11 @@ class Member:
         self.collector.reset_metrics()
         self.gradients = []
 
+    def fingerprint(self) -> tuple[str, list[float]]:
+        """Of what a callback is likely to change: the weights and the rates."""
+        rates = [float(group["lr"]) for group in self.algorithm.optimizer.param_groups]
+        return weights_sha256(_copied(self.algorithm.state_dict())), rates
+
     def snapshot(self) -> dict[str, Any]:
         """All that `Agent` needs."""
         weights = _copied(self.algorithm.online.state_dict())
@@ -126,6 +131,12 @@ class Member:
         for callback in self.callbacks:
             if state := saved["callbacks"].get(callback.state_key):
                 callback.load_state_dict(state)
+        if saved["callbacks"].keys() != {callback.state_key for callback in self.callbacks}:
+            history.callbacks_diverged, history.callback_metrics = True, {}
+            monitor.say("This launch has other callbacks than the last, so this resume is not exact.")
+        # Lightning's own checkpoints are never written, so what a callback would put into one is lost.
+        if any(type(each).on_save_checkpoint is not Callback.on_save_checkpoint for each in self.callbacks):
+            history.callbacks_diverged = True
         restarted = self._begin_episodes(self.collector.load_state_dict(saved["collector"], monitor.heartbeat))
         history.restarts = saved["history"]["restarts"] + restarted
         if restarted:

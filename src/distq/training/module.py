@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy, deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, Self, cast
 
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
@@ -14,8 +15,10 @@ from distq.algorithms.q_learning import QLearning
 from distq.envs.observations import decode
 from distq.errors import Interrupted
 from distq.exploration.base import Decision
+from distq.maths.randomness import Stream, derive, seed_globals
 from distq.replay.batch import Batch
 from distq.replay.buffer import Transition
+from distq.storage.folder import refuse_built_in
 from distq.training.datamodule import ReplayDataModule
 from distq.training.member import Member
 from distq.training.metric_exchange import MetricExchange
@@ -41,11 +44,13 @@ class AgentModule(LightningModule):
         self.pack = self._pack() if self.settings.is_captured and not stepwise else None
         self.products = fast_products if self.settings.hardware.capture is not False else nullcontext
         self.exchange = MetricExchange(monitor.say)
+        self.as_restored = members[0].fingerprint() if stepwise and data.step else None
+        self.callback_seed = derive(self.settings.seed, Stream.CALLBACKS)
 
     @property
     def algorithm(self) -> QLearning:
         """A lone run's, with its `online` and `target` networks and its `optimizer`."""
-        return self.members[0].algorithm
+        return cast(QLearning, self.algorithms[0])
 
     @property
     def env_steps(self) -> int:
@@ -132,9 +137,17 @@ class AgentModule(LightningModule):
 
     def on_fit_start(self) -> None:
         self._count_updates()
+        history, epochs = self.members[0].run.history, self.trainer.fit_loop.epoch_progress.current
+        ended = [row for row in history.rows if row["step"] < self.data.step or row["step"] == history.stopped_at]
+        epochs.processed = epochs.completed = sum("eval/return" in row for row in ended)
 
     def on_train_epoch_start(self) -> None:
+        # A resume fires the opening hooks again, which a run that was left alone would not have seen.
+        if self.as_restored and self.as_restored != self.members[0].fingerprint():
+            self.members[0].run.history.callbacks_diverged = True
+        self.as_restored = None
         self.loop(updating=False)
+        self._seed_callbacks()
 
     def training_step(self, batch: Batch | list[Batch]) -> Tensor:
         for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
@@ -144,10 +157,11 @@ class AgentModule(LightningModule):
     def on_train_batch_end(self, *args: Any) -> None:
         """It comes after the callbacks' own, so the agent acts and is saved with whatever they changed."""
         self.loop(updating=not self.stepwise)
-        self.log_dict(self.exchange.take(), logger=False, batch_size=1)
+        self._seed_callbacks()
+        self._log_rows()
 
     def on_train_epoch_end(self) -> None:
-        self.log_dict(self.exchange.take(), logger=False, batch_size=1)
+        self._log_rows()
         for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
             callback.on_validation_end(self.trainer, self)
 
@@ -155,6 +169,18 @@ class AgentModule(LightningModule):
         """Unless the runs have finished, a callback has stopped the training."""
         if self.members[0].run.should_train:
             self.record(early=True)
+        elif self.stepwise and self.members[0].run.error is None:
+            self.recorder.refinish(self.members[0])
+
+    def log(self, name: str, *args: Any, **kwargs: Any) -> None:
+        refuse_built_in([name])
+        super().log(name, *args, **kwargs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A callback that averages weights copies the module. The copy has its own networks, and shares the rest."""
+        twin = copy(self)
+        twin._modules = deepcopy(self._modules, memo)
+        return twin
 
     def transfer_batch_to_device(self, batch: Any, *args: Any) -> Any:
         return batch  # the replay has put it there
@@ -183,7 +209,17 @@ class AgentModule(LightningModule):
             raise Interrupted
         if len(staying) < len(self.members):
             self.members, self.data.samplers = staying, [member.sampler for member in staying]
+            self.algorithms = nn.ModuleList(member.algorithm for member in staying)
             self.pack = self.pack and self._pack()
+
+    def _seed_callbacks(self) -> None:
+        """What they draw from the global generators then depends only on the seed and on how far the run is."""
+        if self.stepwise:
+            seed_globals(self.callback_seed + self.data.step + self.data.batches_drawn, self.device)
+
+    def _log_rows(self) -> None:
+        for name, value in self.exchange.take().items():
+            super().log(name, value, logger=False, batch_size=1)
 
     def _count_updates(self) -> None:
         """Make them Lightning's `global_step`."""

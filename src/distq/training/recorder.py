@@ -58,7 +58,16 @@ class Recorder:
         ends = [settings.steps, self.warm_from, *((step // period + 1) * period for period in periods if period)]
         self.last_step, self.next_step = step, min(end for end in ends if end > step)
         self.resumed_at = time.perf_counter()
-        return news, self._reached(settings.eval.every, step)
+        # Callbacks have already heard of the evaluation at which one of them ended an earlier launch.
+        return news, self._reached(settings.eval.every, step) and members[0].run.history.stopped_at != step
+
+    def refinish(self, member: Member) -> None:
+        """Save and score the weights that callbacks left at the end, such as an average. A resume does not get them."""
+        run, last = member.run, member.snapshot()
+        if last["sha256"] != run.result["weights_sha256"]:
+            closing = self._evaluate(member, closing=True)
+            checkpoint.save(run.folder.weights("last"), last)
+            run.report(eval_return_mean=closing["eval/return"], evaluation=closing, weights_sha256=last["sha256"])
 
     def _visit(self, member: Member, step: int, early: bool, pack: int) -> Row:
         settings, run = self.settings, member.run
@@ -69,6 +78,8 @@ class Recorder:
         if (evaluating or self._reached(settings.log.every, step)) and not run.has_row(step):
             with suppress(Interrupted):  # the row is then made on resume
                 self._add_row(member, evaluating)
+        if early:
+            run.history.stopped_at = step
         stopped = run.logger.stop_requested  # by wandb's Stop button
         if ending or stopped or self._reached(settings.checkpoint.every, step):
             self._save(member, pack)

@@ -33,8 +33,14 @@ class History:
     restarts: int = 0  # resumes at which an environment did not repeat itself
     arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
     user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
+    callbacks_diverged: bool = False  # whether callbacks made a resume differ from a run that was left alone
+    stopped_at: int | None = None  # the step at which a callback last ended the training
     init: dict[str, Any] | None = None  # what it took from the run that `init` names
     callback_metrics: Row = field(default_factory=dict)  # the latest value of all that callbacks have logged
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.restarts or self.callbacks_diverged or len(self.arithmetic) > 1 or len(self.user_code) > 1)
 
 
 class Run:
@@ -110,7 +116,7 @@ class Run:
             **changes,
             "seconds": history.seconds,
             "steps_per_second": speed,
-            "exact_resume": not history.restarts and len(history.arithmetic) <= 1 and len(history.user_code) <= 1,
+            "exact_resume": history.is_exact,
             "swept": list(self.job.swept),
             "versions": versions(),
             "user_code": history.user_code,

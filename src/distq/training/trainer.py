@@ -17,6 +17,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from distq.component import find_class
 from distq.errors import BadInput
+from distq.maths.randomness import restoring_globals, seed_globals
 from distq.redaction import redact
 from distq.settings import Settings
 from distq.training.datamodule import ReplayDataModule
@@ -84,7 +85,8 @@ def run_trainer(members: list[Member], device: torch.device, logger: Logger | No
         detect_anomaly=keys.detect_anomaly,
         log_every_n_steps=keys.log_every_n_steps,
     )
-    with suppress(SIGTERMException):
+    with suppress(SIGTERMException), restoring_globals(device):
+        seed_globals(module.callback_seed, device)
         trainer.fit(module, datamodule=data)
     if keys.profiler:
         monitor.say((run.folder.path / "fit-profile.txt").read_text())
