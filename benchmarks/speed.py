@@ -1,18 +1,17 @@
 """distq beside its peers on the same work, in turn and several times. docs/speed.md has the method."""
 
 import timeit
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from statistics import median
 
 import torch
 from turns import take_turns
-from work import BREAKOUT, CARTPOLE, MINATAR, ROOT, Distq, Peer, Work
+from work import BREAKOUT, CARTPOLE, MINATAR, ROOT, Distq, Jax, Peer, Work
 
+from distq.accelerate.pack import fast_products
 from distq.config.machine import cores
-from distq.networks import onednn
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Race:
     head: str
     peers: tuple[str, ...]
     jobs: int = 1
-    job_steps: int = 0
+    job_steps: int = 0  # for distq and JAX, which would be through `work.steps` too soon
     peer_processes: int = 1
 
     @property
@@ -41,10 +40,10 @@ def races(device: str) -> dict[str, Race]:
     return {
         "breakout-qr": Race(replace(BREAKOUT, atoms=200), "qr", ("sb3",)),
         "breakout-c51": Race(BREAKOUT, "c51", c51_peers),
-        "cartpole-qr": Race(CARTPOLE, "qr", ("sb3",)),
-        "cartpole-c51": Race(CARTPOLE, "c51", c51_peers),
-        "cartpole-sweep-qr": Race(CARTPOLE, "qr", ("sb3",), 16, 20_000, cores()),
-        "cartpole-sweep-c51": Race(CARTPOLE, "c51", c51_peers, 16, 20_000, cores()),
+        "cartpole-qr": Race(CARTPOLE, "qr", ("jax", "sb3"), job_steps=10_000),
+        "cartpole-c51": Race(CARTPOLE, "c51", ("jax", *c51_peers), job_steps=10_000),
+        "cartpole-sweep-qr": Race(CARTPOLE, "qr", ("jax", "sb3"), 16, 20_000, cores()),
+        "cartpole-sweep-c51": Race(CARTPOLE, "c51", ("jax", *c51_peers), 16, 20_000, cores()),
         "minatar-qr": Race(MINATAR, "qr", ("sb3",)),
         "minatar-sweep-qr": Race(MINATAR, "qr", ("sb3",), 16, 20_000, cores()),
     }
@@ -54,23 +53,30 @@ def matrix_throughput(threads: int) -> float:
     """FLOP/s in large float32 products, with the faster library."""
     torch.set_num_threads(threads)
     square = torch.randn(1, 1536, 1536)
-    products = [torch.bmm, torch.ops.distq.product] if onednn.is_faster() else [torch.bmm]
-    seconds = [timeit.repeat(partial(product, square, square), number=1, repeat=8) for product in products]
-    return 2 * 1536**3 / min(map(min, seconds))
+    with fast_products():
+        return 2 * 1536**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=8))
 
 
-def run(name: str, race: Race, python: Path, repeats: int) -> None:
-    ours, theirs = race.turns
-    own_work = replace(race.work, steps=race.job_steps or race.work.steps)
-    rates: dict[str, list[float]] = {runner: [] for runner in ("distq", *race.peers)}
+def entrant(runner: str, race: Race, arguments: Namespace) -> Distq | Jax | Peer:
+    (ours, theirs), python = race.turns, arguments.peers.absolute()
+    longer = replace(race.work, steps=race.job_steps or race.work.steps)
+    if runner in ("distq", "earlier"):
+        return Distq(longer, race.head, race.jobs, turn=ours, root=ROOT if runner == "distq" else arguments.earlier)
+    if runner == "jax":
+        return Jax(longer, race.head, python, race.jobs, race.peer_processes, ours)
+    return Peer(race.work, runner, python, race.peer_processes, theirs)
+
+
+def run(name: str, race: Race, arguments: Namespace) -> None:
+    peers = [peer for peer in race.peers if peer not in arguments.without]
+    rates: dict[str, list[float]] = {runner: [] for runner in ["distq", *["earlier"] * bool(arguments.earlier), *peers]}
     peaks = dict.fromkeys(rates, 0)
-    for _ in range(repeats):
-        entrants: list[Distq | Peer] = [Distq(own_work, race.head, race.jobs, turn=ours)]
-        entrants += [Peer(race.work, peer, python, race.peer_processes, theirs) for peer in race.peers]
-        take_turns(entrants)
-        for runner, entrant in zip(rates, entrants, strict=True):
-            rates[runner].append(entrant.rate())
-            peaks[runner] = max(peaks[runner], entrant.peak)
+    for _ in range(arguments.repeats):
+        entrants = {runner: entrant(runner, race, arguments) for runner in rates}
+        take_turns(list(entrants.values()))
+        for runner, one in entrants.items():
+            rates[runner].append(one.rate())
+            peaks[runner] = max(peaks[runner], one.peak)
     print(name)
     for runner, own in rates.items():
         line = f"  {runner:9}{median(own):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
@@ -89,9 +95,11 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--peers", type=Path, default=ROOT / ".venv-peers/bin/python", help="the peers' Python")
+    parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="peers to leave out")
+    parser.add_argument("--earlier", type=lambda path: Path(path).absolute(), help="another checkout of distq to race")
     arguments = parser.parse_args()
     known = races(arguments.device)
     if unknown := set(arguments.races) - known.keys():
         parser.error(f"no race is called {unknown.pop()}")
     for name in arguments.races or known:
-        run(name, known[name], arguments.peers.absolute(), arguments.repeats)
+        run(name, known[name], arguments)

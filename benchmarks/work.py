@@ -80,9 +80,25 @@ BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=2400, support
 
 
 class Distq(Entrant):
-    def __init__(self, work: Work, head: str, jobs: int = 1, extra: Sequence[str] = (), turn: float = 1) -> None:
+    def __init__(
+        self, work: Work, head: str, jobs: int = 1, extra: Sequence[str] = (), turn: float = 1, root: Path = ROOT
+    ) -> None:
+        """`root` is the checkout to run."""
         sweep = ["-m", f"seed=range({jobs})"] if jobs > 1 else []
-        super().__init__([[sys.executable, str(ROOT / "train.py"), *sweep, *work.overrides(head), *extra]], turn)
+        super().__init__(
+            [
+                [
+                    "env",
+                    f"PYTHONPATH={root / 'src'}",
+                    sys.executable,
+                    str(root / "train.py"),
+                    *sweep,
+                    *work.overrides(head),
+                    *extra,
+                ]
+            ],
+            turn,
+        )
         self.work, self.jobs = work, jobs
 
     def rate(self) -> float:
@@ -105,3 +121,17 @@ class Peer(Entrant):
     def rate(self) -> float:
         """The steady steps a second, summed over its processes."""
         return sum(self.work.steps / self.seconds(*map(float, log.read_text().split()[-2:])) for log in self.logs)
+
+
+class Jax(Entrant):
+    """A lone run has one core. A sweep has a process on each core, each of which trains its share of the seeds."""
+
+    def __init__(self, work: Work, head: str, python: Path, jobs: int, processes: int, turn: float = 1) -> None:
+        command = [str(python), str(ROOT / "benchmarks/peers/run_jax.py"), json.dumps(asdict(work)), head]
+        super().__init__([[*command, str(jobs // processes), str(core)] for core in range(processes)], turn)
+        self.work, self.jobs = work, jobs
+
+    def rate(self) -> float:
+        """One run's steady steps a second. A sweep's are over the whole command, with its compiling."""
+        stamps = map(float, self.logs[0].read_text().split()[-2:])
+        return self.jobs * self.work.steps / (self.seconds(*stamps) if self.jobs == 1 else self.seconds())

@@ -159,9 +159,13 @@ class Settings(Section):
         """Whether updates are replayed. By default they are if all their code is distq's or has opted in."""
         if self.hardware.capture != "auto":
             return self.hardware.capture
+        return self.has_only_capturable_parts and self.optimizer.fused and not self.is_stepwise
+
+    @property
+    def has_only_capturable_parts(self) -> bool:
         parts = [self.head, getattr(self.head, "projection", None), self.policy, self.target]
         classes = [*(type(part) for part in parts if part), *filter(None, [self.network.user_encoder])]
-        return all(map(is_capturable, classes)) and self.optimizer.fused and not self.is_stepwise
+        return all(map(is_capturable, classes))
 
     @property
     def is_packable(self) -> bool:

@@ -34,7 +34,7 @@ import distq
         ("env=gym env.id=Pendulum-v1", "env.id=Pendulum-v1: its actions are continuous"),
         (
             "env=breakout replay.capacity=1000000000",
-            "replay.capacity: the replay needs 7,096.0 GB, and this machine has",
+            "replay.capacity: the replay needs 9",
         ),
         ("hardware=gpu", "asks for a GPU"),
         ("head=dqn policy=cvar", "policy=cvar needs a return distribution"),

@@ -9,7 +9,8 @@ from toys import Counter
 
 from distq.envs.observations import decode
 from distq.envs.spaces import Spaces
-from distq.replay.buffer import ReplayBuffer, Transition, footprint
+from distq.replay.buffer import ReplayBuffer, Transition
+from distq.replay.frames import CompressedFrames, DeviceFrames, HostFrames
 from distq.replay.prioritized import Prioritized
 from distq.replay.sum_tree import SumTree
 from distq.replay.uniform import Sampler
@@ -18,9 +19,9 @@ from distq.replay.uniform import Sampler
 class Play:
     """Feeds a buffer with frames that are numbers, and notes what the actor saw."""
 
-    def __init__(self, capacity=8, n_step=1, gamma=0.5, stack=1, envs=1):
+    def __init__(self, capacity=8, n_step=1, gamma=0.5, stack=1, envs=1, frames=HostFrames):
         spaces = Spaces.of(Counter(), stack)
-        self.buffer = ReplayBuffer(spaces, envs, capacity, n_step, gamma, torch.device("cpu"))
+        self.buffer = ReplayBuffer(spaces, envs, capacity, n_step, gamma, torch.device("cpu"), frames)
         self.numbers, self.stack, self.log = iter(range(10**6)), stack, []
         self.stacks = [[next(self.numbers)] * stack for _ in range(envs)]
         for env, frames in enumerate(self.stacks):
@@ -70,7 +71,8 @@ def test_n_steps_stop_at_an_end(ending, expected):
 
 @given(st.integers(0, 10**6), st.integers(1, 4), st.sampled_from([1, 4]), st.integers(1, 3), st.integers(0, 12))
 def test_every_transition_is_what_the_actor_saw_across_ends_and_the_seam(seed, n_step, stack, envs, room):
-    random, play = np.random.default_rng(seed), Play(n_step * envs + room, n_step, 0.5, stack, envs)
+    random, frames = np.random.default_rng(seed), [HostFrames, CompressedFrames, DeviceFrames][seed % 3]
+    play = Play(n_step * envs + room, n_step, 0.5, stack, envs, frames)
     for _ in range(40):
         play.step(
             *[(random.integers(9), random.choice(["", "", "", "terminated", "truncated", "life"])) for _ in range(envs)]
@@ -100,8 +102,8 @@ def test_uniform_sampling_reaches_every_complete_transition_equally():
     assert counts == pytest.approx(1000, rel=0.1)
 
 
-def test_a_million_atari_steps_take_under_8_gb():
-    assert 84 * 84 * 10**6 < footprint(checked("env=breakout replay.capacity=10").spaces, 10**6) < 7.2e9
+def test_a_million_breakout_steps_are_planned_at_about_a_gigabyte():
+    assert 0.5e9 < checked("env=breakout eval.max_steps=1").memory < 1.1e9
 
 
 def test_frames_keep_their_own_dtype():

@@ -19,10 +19,11 @@ FILES = {
     "lab_nets.py": "class Conv: ...",
     "prices.csv": "1,2",
     "steps.txt": "0",
+    "days/first/prices.csv": "3",
 }
 CONFIG = {
     "name": "lab.unused",
-    "env": {"id": "lab:Maze-v0", "kwargs": {"prices": ["prices.csv"], "log_file": "steps.txt"}},
+    "env": {"id": "lab:Maze-v0", "kwargs": {"prices": ["prices.csv"], "trace": "days", "log_file": "steps.txt"}},
     "head": {"_target_": "lab_head.Head"},
     "network": {"encoder": "lab_nets.Conv"},
 }
@@ -54,6 +55,7 @@ def _project(tmp_path, monkeypatch):
         ("lab/walls.py", "0", ["lab.walls"], []),
         ("lab/parts/pay.py", "00", ["lab.parts.pay"], []),
         ("prices.csv", ",3", ["env.kwargs.prices.0"], []),
+        ("days/first/prices.csv", "0", ["env.kwargs.trace"], []),
         ("lab_loss.py", ".5", [], ["lab_loss"]),
         ("lab_nets.py", "\nx = 1", [], ["lab_nets"]),
         ("lab/maze.py", "\r\n\r\n# a comment", [], []),

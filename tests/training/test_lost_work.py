@@ -3,9 +3,11 @@
 import signal
 
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 from running import TINY, StopAt, command, merged, outcome, result, train
 from toys import toy
 
+import distq
 from distq.storage.folder import RunFolder
 from distq.training.monitor import Monitor
 
@@ -100,3 +102,30 @@ def test_a_run_continued_across_an_edit_of_its_environments_file_is_not_exact(tm
     file.write_text("100")
     found = train(tmp_path / "run", overrides)
     assert (found["exact_resume"], len(found["user_code"])) == (False, 2)
+
+
+@pytest.mark.parametrize(("signalled", "status"), [(False, "failed"), (True, "interrupted")])
+def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, signalled, status):
+    def dying(self, action):
+        if monitor.step == 170:
+            monitor.stopping = signal.SIGHUP * signalled  # a closed terminal signals the simulator's process too
+            raise BrokenPipeError
+        return step(self, action)
+
+    monitor, step = Monitor(), CartPoleEnv.step
+    with monkeypatch.context() as patch:
+        patch.setattr(CartPoleEnv, "step", dying)
+        found = train(tmp_path, "env.num_envs=2", monitor)
+    assert (found["status"], found["steps"], distq.load(tmp_path).step) == (status, 170, 170)
+    found = train(tmp_path, "env.num_envs=2")
+    assert (found["status"], found["updates"], found["exact_resume"]) == ("finished", 65, False)
+
+
+def test_an_evaluation_that_fails_is_all_that_is_repeated(tmp_path, monkeypatch):
+    overrides = "eval.every=300 checkpoint.every=0"
+    with monkeypatch.context() as patch:
+        patch.setattr("distq.training.recorder.play", lambda *_: 1 / 0)
+        found = train(tmp_path / "cut", overrides)
+    assert (found["status"], found["steps"]) == ("failed", 300)
+    train(tmp_path / "cut", overrides), train(tmp_path / "left", overrides)
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")

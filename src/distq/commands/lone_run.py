@@ -13,8 +13,8 @@ from distq.config.composed import Request
 from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight
 from distq.config.stored import kept_note, settle_run
-from distq.errors import BadInput
-from distq.reports.progress import Bar, ignore_output_errors
+from distq.errors import BadInput, Interrupted
+from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder
 from distq.storage.job import Job
@@ -24,9 +24,10 @@ SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.st
 
 
 class Display(Monitor):
-    def __init__(self, bar: Bar, steps: int) -> None:
+    def __init__(self, bar: Bar, steps: int, episodes: int) -> None:
         super().__init__()
         self.bar, self.steps, self.score = bar, steps, ""
+        self.show_evaluation = EvaluationProgress(bar, episodes)
         self.recent: deque[tuple[float, int]] = deque(maxlen=120)
 
     def advance(self, step: int) -> None:
@@ -38,6 +39,11 @@ class Display(Monitor):
         speed = (step - earlier) / (now - then) if now > then else 0
         text = f"{step:,}/{self.steps:,} steps{self.score} | {speed:,.0f} steps/s"
         self.bar.show(step / self.steps, text, max(0, self.steps - step) / speed if speed else None)
+
+    def evaluating(self, finished: int, steps: int) -> None:
+        if self.stopping:
+            raise Interrupted
+        self.show_evaluation(finished, steps)
 
     def record(self, row: Row) -> None:
         if "train/return" in row:
@@ -60,7 +66,7 @@ class LoneRun:
         self.folder.admit(self.job.config)
         self.device, self.threads = machine.devices(settings.hardware)[0], checked.threads()
         self.bar, self.steps_before = Bar(), self.folder.steps_done()
-        self.display = Display(self.bar, settings.steps)
+        self.display = Display(self.bar, settings.steps, settings.eval.episodes)
 
     def train(self, callbacks: Sequence[Any] = (), command: str | None = None) -> dict[str, Any]:
         """Returns the result. `command` is the one that would continue the run."""
@@ -117,7 +123,8 @@ def train_alone(request: Request, path: Path) -> float:
     command = continuation(path, run.settings.name, "outputs", "hydra.run.dir")
     result = run.train(command=command)
     if result["status"] == "failed":
-        sys.exit(f"error: {result['error']}\nThe last checkpoint is untouched. Details: {shown(run.folder.log)}")
+        saved = f"It is saved at step {result['steps']:,}" if result["steps"] else "Nothing was saved"
+        sys.exit(f"error: {result['error']}\n{saved}. Details: {shown(run.folder.log)}")
     if result["status"] == "interrupted":
         cause = "Stopped from wandb" if result["error"] else "Interrupted"
         run.bar.say(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")

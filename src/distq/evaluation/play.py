@@ -10,6 +10,7 @@ import torch
 
 from distq.agent.agent import Agent
 from distq.envs.runner import EnvRunner
+from distq.evaluation.decisions import Decisions
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive, generator
 
@@ -29,56 +30,65 @@ class Episode:
     predicted: list[np.ndarray] = field(default_factory=list)  # atoms and probs (2, atom) of each action taken
 
 
+Watch = Callable[[EnvRunner, Distribution, int], None]
+
+
 def play(
     agent: Agent,
     episodes: int,
     seed: int,
-    heartbeat: Callable[[], None] = lambda: None,
-    watch: Callable[[EnvRunner, Distribution, int], None] | None = None,
+    progress: Callable[[int, int], None] = lambda finished, steps: None,
+    watch: Watch | None = None,
     render: bool = False,
 ) -> list[Episode]:
-    """Play whole episodes. `watch` sees each environment, every action's Z and the action, before each step."""
-    environment, played = agent.settings.env, []
+    """Play whole episodes.
+
+    Before each step, `progress` is told how many episodes have finished and how long the current ones are. `watch`
+    sees each environment, every action's Z and the action.
+    """
+    environment = agent.settings.env
+    played: list[Episode] = []
+
+    def add(envs: list[EnvRunner]) -> None:
+        own_seed, before = derive(seed, Stream.EVALUATION, len(played)), len(played)
+        played.extend(_side_by_side(agent, envs, own_seed, lambda done, steps: progress(before + done, steps), watch))
+
     if not environment.is_independent:
         # One after another on one copy, as the environment's author would play them.
         def episode_seed(index: int) -> int:
             return derive(seed, Stream.EPISODES, index, 0)
 
         with closing(EnvRunner(environment, agent.spaces, episode_seed, render, agent.settings.seed)) as env:
-            for index in range(episodes):
-                played += _side_by_side(agent, [env], derive(seed, Stream.EVALUATION, index), heartbeat, watch)
+            for _ in range(episodes):
+                add([env])
         return played
     for first in range(0, episodes, SIDE_BY_SIDE):
         with ExitStack() as stack:
             envs = []
             for index in range(first, min(first + SIDE_BY_SIDE, episodes)):
-                heartbeat()
+                progress(first, 0)
                 seeds = partial(derive, seed, Stream.EPISODES, index)
                 envs.append(stack.enter_context(closing(EnvRunner(environment, agent.spaces, seeds, render))))
-            played += _side_by_side(agent, envs, derive(seed, Stream.EVALUATION, first), heartbeat, watch)
+            add(envs)
     return played
 
 
 def _side_by_side(
-    agent: Agent,
-    envs: list[EnvRunner],
-    seed: int,
-    heartbeat: Callable[[], None],
-    watch: Callable[[EnvRunner, Distribution, int], None] | None,
+    agent: Agent, envs: list[EnvRunner], seed: int, progress: Callable[[int, int], None], watch: Watch | None
 ) -> list[Episode]:
     settings = agent.settings
     epsilon = 0.0 if settings.policy.fixed else settings.eval.epsilon
     exploration, noise = generator(seed, Stream.EXPLORATION), Noise(seed, agent.device)
     stacks = np.stack([[env.reset(reseed=True)] * agent.spaces.frame_stack for env in envs])
-    episodes = [Episode(stack.copy()) for stack in stacks]
-    playing = list(range(len(envs)))
+    episodes, playing = [Episode(stack.copy()) for stack in stacks], list(range(len(envs)))
+    decide = Decisions(agent, noise)
     with noise.seeding_globals():
         while playing:
-            heartbeat()
-            chosen, z = agent.decide(agent.decode(stacks[playing]), noise)
+            progress(len(envs) - len(playing), envs[playing[0]].length)
+            chosen, predictions = zip(*decide(stacks[playing]), strict=True)
             explore, random = exploration.random((2, len(playing)))
-            actions = np.where(explore < epsilon, random * agent.spaces.actions, chosen.cpu().numpy()).astype(int)
-            moves = list(zip(playing, actions.tolist(), torch.stack(z, -2).cpu().numpy(), strict=True))
+            actions = np.where(explore < epsilon, random * agent.spaces.actions, chosen).astype(int)
+            moves = list(zip(playing, actions.tolist(), predictions, strict=True))
             for index, action, predicted in moves:
                 if watch is not None:
                     watch(envs[index], Distribution(*torch.from_numpy(predicted).unbind(1)), action)

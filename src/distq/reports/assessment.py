@@ -17,6 +17,7 @@ from distq.maths.distribution import Distribution
 from distq.reports import statistics
 from distq.reports.canvas import panels
 from distq.reports.naming import number
+from distq.reports.progress import Bar, EvaluationProgress
 from distq.storage.files import write_text
 
 
@@ -25,8 +26,9 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> list[str]
     video.draw_offscreen()
     environment = agent.settings.env
     _check(agent)
-    with environment.explaining():
-        episodes, exact = play(agent, agent.settings.eval.episodes, seed), ExactAnswers(agent)
+    with environment.explaining(), Bar() as bar:
+        count = agent.settings.eval.episodes
+        episodes, exact = play(agent, count, seed, EvaluationProgress(bar, count)), ExactAnswers(agent)
     scores = np.array([episode.score for episode in episodes])
     mean, figures = statistics.mean(scores), summarize(agent, episodes, exact, seed)
     low, high = (None if isnan(bound) else bound for bound in mean[1:])

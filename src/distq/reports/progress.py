@@ -64,3 +64,16 @@ class Bar:
 
     def say(self, text: str) -> None:
         self.console.print(text)
+
+
+class EvaluationProgress:
+    """To be called at each step of an evaluation."""
+
+    def __init__(self, bar: Bar, episodes: int) -> None:
+        self.bar, self.episodes, self.shown = bar, episodes, time.monotonic()
+
+    def __call__(self, finished: int, steps: int) -> None:
+        if (now := time.monotonic()) - self.shown >= 0.25:
+            self.shown = now
+            text = f"evaluating: {finished} of {self.episodes} episodes done, the others at step {steps:,}"
+            self.bar.show(finished / self.episodes, text, None)

@@ -85,6 +85,7 @@ def _resume(saved: dict[str, Any]) -> dict[str, Any]:
             "returns": actor["seen"],
             "scores": actor["scores"],
             "lengths": [],
+            "is_torn": False,
         },
         "callbacks": {},
         "history": history | {"best": history["best"] and _agent(history["best"])},

@@ -10,6 +10,7 @@ from functools import cache
 from hashlib import file_digest, sha256
 from importlib import metadata
 from importlib.util import find_spec, resolve_name
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ UNRECORDED: Provenance = {"env": {}, "agent": {}}  # also that of a run with no 
 COVERED = {"distq", "torch", "pytorch_lightning", "numpy", "gymnasium", "ale_py", *sys.stdlib_module_names}
 NOT_CODE = re.compile(r"(hardware|logger|code)\..*|(\w+\.)?name|policy\.path")
 DOTTED_NAME = re.compile(r"[^\W\d]\w*([.:]\w+)+")
-OUTPUT_WORDS = {"log", "logfile", "out", "outfile", "output", "save", "record", "trace", "cache"}
+MOST_FILES, SMALL_BYTES = 1000, 1_000_000
+OUTPUT_WORDS = {"log", "logfile", "out", "outfile", "output", "save", "cache"}
 
 
 class Source(NamedTuple):
@@ -104,8 +106,23 @@ def _dotted_names(values: dict[str, Any]) -> list[str]:
 
 def _data(values: dict[str, Any]) -> dict[str, str]:
     """By key. A key such as `log_file` names what the environment writes, which changes with every run."""
-    inputs = {key: _file(text) for key, text in _texts(values) if not OUTPUT_WORDS & set(re.split(r"[._]", key))}
-    return {key: _file_digest(path, path.stat().st_ctime_ns) for key, path in inputs.items() if path}
+    inputs = {key: text for key, text in _texts(values) if not OUTPUT_WORDS & set(re.split(r"[._]", key))}
+    files = {key: _file_digest(path, path.stat().st_ctime_ns) for key in inputs if (path := _file(inputs[key]))}
+    return files | {key: digest for key in inputs if (digest := _folder_digest(inputs[key]))}
+
+
+def _folder_digest(text: str) -> str | None:
+    """Of its first files: small ones by their content, and others by their size. The launch's own folder is no data."""
+    with suppress(OSError, RuntimeError):
+        if (folder := Path(text).expanduser().resolve()).is_dir() and not Path.cwd().is_relative_to(folder):
+            found = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.suffix != ".pyc")
+            facts = {path: path.stat() for path in islice(found, MOST_FILES)}
+            marks = [
+                (path.name, _file_digest(path, stat.st_ctime_ns) if stat.st_size < SMALL_BYTES else stat.st_size)
+                for path, stat in facts.items()
+            ]
+            return sha256(repr(marks).encode()).hexdigest()[:12]
+    return None
 
 
 def _file(text: str) -> Path | None:

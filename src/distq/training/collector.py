@@ -1,6 +1,7 @@
 """One run's training environments: how it explores them, and what it has met in them."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import partial
 from operator import index
 from statistics import fmean
@@ -35,6 +36,7 @@ class Collector:
         self.returns = Bounds()  # the extremes of the discounted returns so far
         self.scores: list[float] = []  # of the episodes since the last row of metrics
         self.lengths: list[float] = []
+        self.is_torn = False  # by an error in the middle of a step, so that a resume must start new episodes
 
     def start(self) -> dict[int, np.ndarray]:
         """Each environment's first frame."""
@@ -91,6 +93,7 @@ class Collector:
             "returns": list(self.returns),
             "scores": self.scores,
             "lengths": self.lengths,
+            "is_torn": self.is_torn,
         }
 
     def load_state_dict(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
@@ -99,7 +102,7 @@ class Collector:
         self.situation.state = state["exploration"]["state"]
         self.rewards, self.returns = state["rewards"], Bounds(*state["returns"])
         self.scores, self.lengths = state["scores"], state["lengths"]
-        return self._replay(state["envs"], heartbeat)
+        return self._replay(state["envs"], heartbeat, restart=state["is_torn"])
 
     def reopen(self, heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
         """After `close`, bring new environments to where the old ones were. Returns what `load_state_dict` does."""
@@ -109,7 +112,8 @@ class Collector:
 
     def close(self) -> None:
         for env in self.envs:
-            env.close()
+            with suppress(Exception) if self.is_torn else nullcontext():  # a dead simulator cannot be closed
+                env.close()
 
     def _note_returns(self, rewards: list[float], terminal: bool) -> None:
         # Where play was only cut short, suppose that rewards go on at their average.
@@ -123,10 +127,12 @@ class Collector:
         seeds = [partial(derive, seed, Stream.EPISODES, number) for number in range(env.num_envs)]
         return [EnvRunner(env, self.spaces, own, run_seed=seed) for own in seeds]
 
-    def _replay(self, states: list[dict[str, Any]], heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
+    def _replay(
+        self, states: list[dict[str, Any]], heartbeat: Callable[[], None], restart: bool = False
+    ) -> dict[int, np.ndarray]:
         restarted = {}
         for number, (env, saved) in enumerate(zip(self.envs, states, strict=True)):
-            if not env.replay(saved, heartbeat):
+            if not env.replay(saved, heartbeat) or restart:
                 restarted[number] = env.reset(reseed=True)
                 self.rewards[number].clear()
         return restarted

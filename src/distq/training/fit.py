@@ -81,7 +81,8 @@ def _train_together(
             monitor.heartbeat()
             members = _start(runs, device, monitor, given, stack)
             for run in (member.run for member in members):
-                run.history.arithmetic = list(dict.fromkeys([*run.history.arithmetic, _arithmetic(device, run)]))
+                if run.saved_step < run.settings.steps:  # otherwise it is only scored again
+                    run.history.arithmetic = list(dict.fromkeys([*run.history.arithmetic, _arithmetic(device, run)]))
                 run.result["pack"] = len(members)
                 with run.guard(run.saved_step):
                     run.begin(make_logger(run.job, run.settings.logger, session))

@@ -95,7 +95,7 @@ class AgentModule(LightningModule):
             try:
                 transitions.append(member.step(own))
             except FAILURES as error:
-                member.run.fail(error, self.data.step)
+                self.recorder.rescue(member, error, self.data.step)
         if len(transitions) < len(self.members):
             self._drop_ended()
         return transitions

@@ -28,6 +28,10 @@ class Monitor:
             raise Interrupted
         self.advance(self.step)
 
+    def evaluating(self, finished: int, steps: int) -> None:
+        """An evaluation has `finished` so many episodes, and its current ones have taken `steps`."""
+        self.heartbeat()
+
     def record(self, row: Row) -> None:
         """A run has added a row to its metrics."""
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import isfinite
 
 from distq.agent.agent import Agent
-from distq.errors import Interrupted, NotFinite
+from distq.errors import BadInput, Interrupted, NotFinite
 from distq.evaluation.advice import advise
 from distq.evaluation.calibration import ExactAnswers, summarize
 from distq.evaluation.pictures import save_start_state
@@ -17,6 +17,7 @@ from distq.storage import checkpoint
 from distq.storage.folder import Row
 from distq.training.member import Member
 from distq.training.monitor import Monitor
+from distq.training.run import FAILURES
 
 CHECK_EVERY = 1000  # steps
 START_UP = 4  # updates, in which the loss is compiled and the update captured
@@ -61,6 +62,19 @@ class Recorder:
         # Callbacks have already heard of the evaluation at which one of them ended an earlier launch.
         return news, self._reached(settings.eval.every, step) and members[0].run.history.stopped_at != step
 
+    def rescue(self, member: Member, error: BaseException, step: int) -> None:
+        """Its environment has raised in the middle of a step. What it has learned is whole, and is saved."""
+        run = member.run
+        if step > run.result["steps"] and not isinstance(error, NotFinite | BadInput):
+            with suppress(NotFinite, OSError):
+                _refuse_divergence(member)
+                member.collector.is_torn = True
+                self._save(member, 1)
+        if self.monitor.stopping:  # the same signal has ended a simulator's own process
+            run.end()
+        else:
+            run.fail(error, step)
+
     def refinish(self, member: Member) -> None:
         """Save and score the weights that callbacks left at the end, such as an average. A resume does not get them."""
         run, last = member.run, member.snapshot()
@@ -76,8 +90,14 @@ class Recorder:
             checkpoint.serialized(member.state_dict())
         evaluating, ending = self._reached(settings.eval.every, step), early or step >= settings.steps
         if (evaluating or self._reached(settings.log.every, step)) and not run.has_row(step):
-            with suppress(Interrupted):  # the row is then made on resume
+            try:
                 self._add_row(member, evaluating)
+            except Interrupted:
+                pass  # the row is made on resume
+            except FAILURES:
+                self._save(member, pack)
+                if not self.monitor.stopping:  # otherwise the same signal has ended a simulator's own process
+                    raise
         if early:
             run.history.stopped_at = step
         stopped = run.logger.stop_requested  # by wandb's Stop button
@@ -109,7 +129,7 @@ class Recorder:
         seed = derive(settings.seed, Stream.EVALUATION, step)
         task = None if settings.env.is_independent else settings.seed  # a user's constructor may draw its MDP
         with member.envs_set_aside(self.monitor):
-            episodes = play(agent, settings.eval.episodes, seed, self.monitor.heartbeat)
+            episodes = play(agent, settings.eval.episodes, seed, self.monitor.evaluating)
             self.exact[task] = self.exact.get(task) or ExactAnswers(agent)
         # Evaluations 1, 2, 4, 8 and so on get a picture, as does the last.
         if closing or step >= settings.steps or (step // settings.eval.every).bit_count() == 1:

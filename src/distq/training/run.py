@@ -50,8 +50,8 @@ class Run:
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
         self.history = History(**self.saved["history"]) if self.saved else History()
         earlier = provenance.recorded(self.saved["history"]) if self.saved else []
-        self.history.user_code = provenance.extended(earlier, self.job.config)
         self.saved_step = self.saved["buffer"]["steps"] if self.saved else 0
+        self.history.user_code = provenance.extended(earlier, self.job.config)
         if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
             raise BadInput(
                 f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"

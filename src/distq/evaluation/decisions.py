@@ -1,0 +1,36 @@
+"""An agent's decisions in evaluation, without asking its network the same question twice."""
+
+import numpy as np
+import torch
+
+from distq.agent.agent import Agent
+from distq.maths.randomness import Noise
+
+LARGE = 10_000  # bytes of an observation, from which a pass costs far more than looking it up
+REMEMBERED = 2000  # observations
+
+
+class Decisions:
+    """A game that is stuck, as when the agent never fires, shows the same few screens until its time is up."""
+
+    def __init__(self, agent: Agent, noise: Noise) -> None:
+        self.agent, self.noise = agent, noise
+        # A fixed policy draws its actions, and a user's code may draw too.
+        repeats = not agent.policy.fixed and agent.settings.has_only_capturable_parts
+        self.remembers = repeats and agent.spaces.frame_stack * agent.spaces.frame_bytes >= LARGE
+        self.known: dict[bytes, tuple[int, np.ndarray]] = {}
+
+    def __call__(self, frames: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """For encoded observations (batch, stack, byte): each action, with the atoms and probs (action, 2, atom)."""
+        if not self.remembers:
+            return self._decide(frames)
+        if len(self.known) > REMEMBERED:
+            self.known.clear()
+        keys = [observation.tobytes() for observation in frames]
+        if new := {key: row for row, key in enumerate(keys) if key not in self.known}:
+            self.known.update(zip(new, self._decide(frames[list(new.values())]), strict=True))
+        return [self.known[key] for key in keys]
+
+    def _decide(self, frames: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        actions, z = self.agent.decide(self.agent.decode(frames), self.noise)
+        return list(zip(actions.tolist(), torch.stack(z, -2).cpu().numpy(), strict=True))
