@@ -1,5 +1,6 @@
 """Distributional reinforcement learning."""
 
+import os
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from distq.maths.distances import wasserstein
     from distq.maths.losses import quantile_loss
     from distq.maths.projection import project
+
+# PyTorch's idle threads spin for milliseconds, which stalls any other run on the same cores. OpenMP reads this when
+# PyTorch is imported. It still bridges the gaps between an update's kernels.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 __all__ = ["load", "project", "quantile_loss", "train", "wasserstein"]
 

@@ -5,11 +5,12 @@ for each member, with the very kernel that a lone run uses.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from distq.accelerate import onednn
+from distq.accelerate.products import gives_same_bits
 from distq.accelerate.rows import Rows
 from distq.accelerate.tape import Call, tensors_in
 
@@ -26,7 +27,7 @@ ALONG = {
     *("sum", "mean", "amax", "argmax", "cumsum", "sort", "gather", "scatter", "scatter_add", "cat", "stack"),
     *("_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"),
 }
-PRODUCTS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.baddbmm.default}
+BATCHED_PRODUCTS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.baddbmm.default}
 
 
 def for_pack(call: Call, rows: Rows, generators: Sequence[torch.Generator]) -> list[Call]:
@@ -51,8 +52,7 @@ def _batched(call: Call, rows: Rows) -> Call | None:
         scalars = [tensor for tensor in tensors_in(call.args) if not tensor.dim() and result.dim()]
         plain = arguments.get("alpha", 1) == 1 and all(scalar.dtype == result.dtype for scalar in scalars)
         return call.map(broadcast) if plain else None
-    needs_dense = "softmax" in name or call.func in PRODUCTS
-    if needs_dense and not rows.of(result).is_contiguous():
+    if "softmax" in name and not rows.of(result).is_contiguous():
         return None
     if name in ALONG and "dim" in declared:
         dim = arguments.get("dim", call.func._schema.arguments[declared.index("dim")].default_value)
@@ -60,14 +60,12 @@ def _batched(call: Call, rows: Rows) -> Call | None:
             return None
         shifted = [axis + (axis >= 0) for axis in dim] if isinstance(dim, list) else dim + (dim >= 0)
         return call._replace(args=(), kwargs=arguments | {"dim": shifted}).map(rows.of)
-    if call.func in PRODUCTS and _batches_exactly(call.args[-2], call.args[-1]):
-        return call.map(broadcast)._replace(func=PRODUCTS[call.func])
+    if call.func in BATCHED_PRODUCTS:
+        batched = call.map(broadcast)._replace(func=BATCHED_PRODUCTS[call.func])
+        return batched if not result.is_cpu or gives_same_bits(batched, _one_by_one) else None  # a GPU is never exact
     return None
 
 
-def _batches_exactly(left: Tensor, right: Tensor) -> bool:
-    """oneDNN adds in the same order for one product as for many, and MKL need not. A GPU is never exact."""
-    if not left.is_cpu:
-        return True
-    large = min(*left.shape, *right.shape) > 1 and left.numel() * right.shape[1] > onednn.SMALLEST
-    return onednn.is_on() and left.dtype == torch.float32 and large
+def _one_by_one(func: Any, result: Tensor, *args: Tensor) -> None:
+    for place, *own in zip(result, *args, strict=True):
+        torch.addmm(*own, out=place) if len(own) == 3 else torch.mm(*own, out=place)

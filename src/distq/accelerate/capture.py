@@ -1,7 +1,7 @@
 """A function of each member of a pack, captured once, checked against plain calls, and then replayed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
@@ -30,8 +30,15 @@ class Member(NamedTuple):
 class Captured(Generic[Result]):
     """Until a replay is trusted, the plain calls are the ones that count. A replay's results last until the next."""
 
-    def __init__(self, members: Sequence[Member], rows: Rows, give_up: Callable[[str], None]) -> None:
-        """`give_up` is told why, if the plain calls have to go on for good."""
+    def __init__(
+        self,
+        members: Sequence[Member],
+        rows: Rows,
+        give_up: Callable[[str], None],
+        context: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        """`give_up` is told why, if the plain calls have to go on for good. They run in `context`."""
+        self.context = context
         self.members, self.rows, self.give_up = members, rows, give_up
         self.calls, self.failed = 0, False
 
@@ -44,7 +51,8 @@ class Captured(Generic[Result]):
         return self._replay(inputs)
 
     def _plain(self, inputs: Inputs) -> list[Result]:
-        return [member.function(*own) for member, own in zip(self.members, inputs, strict=True)]
+        with self.context():
+            return [member.function(*own) for member, own in zip(self.members, inputs, strict=True)]
 
     def _replay(self, inputs: Inputs) -> list[Result]:
         torch._foreach_copy_(self.inputs, [tensor for own in inputs for tensor in own])
@@ -54,7 +62,7 @@ class Captured(Generic[Result]):
     def _checked(self, inputs: Inputs) -> list[Result]:
         try:
             if self.calls == WARM_UP + 1:
-                with self._undone():
+                with self._undone(), self.context():
                     self._capture(inputs)
             with self._undone() as before:
                 results = tensors_in(self._replay(inputs))
@@ -79,8 +87,7 @@ class Captured(Generic[Result]):
             rows.gather(tensors)
         tape = Tape([*first.state(), *fixed[0]])
         result = tape.record(lambda: first.function(*fixed[0]))
-        for tensor in tape.made:
-            rows.add(tensor)
+        rows.add_temporaries(tape, tensors_in(result))
         draws = any(call.kwargs.get("generator") is not None for call in tape.calls)
         generators = [member.noise.generator for member in self.members] if draws else []
         calls = [packed for call in tape.calls for packed in for_pack(call, rows, generators)]

@@ -2,22 +2,28 @@
 
 import gc
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from distq.accelerate import onednn
+from distq.accelerate.light_kernels import in_numpy, needs_onednn
 from distq.accelerate.tape import Call
 
 COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.clone.default)
 
 
 def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
-    kernels = [kernel(call) for call in calls]
+    kernels = [each for call in calls for each in in_numpy(call) or [kernel(call)]]
+    with_onednn = any(needs_onednn(call) for call in calls if not in_numpy(call))
+    products = onednn.Products if with_onednn else nullcontext
 
     def run() -> None:
-        with torch.inference_mode():
+        with torch.inference_mode(), np.errstate(all="ignore"), products():
             for each in kernels:
                 each()
 

@@ -9,16 +9,17 @@ from typing import Any
 
 import torch
 
-SMALLEST = 16**3  # multiplications, up to which PyTorch keeps a product for itself
-
 
 class Products:
-    """A context in which the CPU's products go through oneDNN."""
+    """A context in which the CPU's products go through oneDNN, or with `on` false do not."""
 
     matmul: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
+    def __init__(self, on: bool = True) -> None:
+        self.precision = "bf16" if on else "ieee"
+
     def __enter__(self) -> None:
-        self.before, self.matmul.fp32_precision = self.matmul.fp32_precision, "bf16"
+        self.before, self.matmul.fp32_precision = self.matmul.fp32_precision, self.precision
 
     def __exit__(self, *error: object) -> None:
         self.matmul.fp32_precision = self.before

@@ -41,18 +41,13 @@ class Pack:
         acting = [Member(partial(act, each), partial(_online, each), each.acting_noise) for each in algorithms]
         updating = [Member(partial(update, each), partial(_updated, each), each.noise) for each in algorithms]
         self._act: Captured[Decision] = Captured(acting, rows, partial(give_up, "Acting"))
-        self._update: Captured[Update] = Captured(updating, rows, partial(give_up, "The update"))
-
-    @property
-    def is_captured(self) -> bool:
-        return not self._update.failed
+        self._update: Captured[Update] = Captured(updating, rows, partial(give_up, "The update"), fast_products)
 
     def act(self, frames: Sequence[Tensor]) -> list[Decision]:
         return self._act([(own,) for own in frames])
 
     def update(self, batches: Sequence[Batch]) -> list[Update]:
-        with fast_products():
-            return self._update([(batch.frames, batch.numbers) for batch in batches])
+        return self._update([(batch.frames, batch.numbers) for batch in batches])
 
 
 def _online(algorithm: QLearning) -> list[Tensor]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback
+from threadpoolctl import threadpool_limits
 
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Interrupted
@@ -46,6 +47,7 @@ def train(
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
+        stack.enter_context(threadpool_limits(1, "blas"))  # NumPy's products are small, and jobs share the cores
         for logger in map(logging.getLogger, ("pytorch_lightning", "lightning_fabric")):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
