@@ -31,6 +31,8 @@ BATCHED_PRODUCTS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.
 
 
 def for_pack(call: Call, rows: Rows, generators: Sequence[torch.Generator]) -> list[Call]:
+    if call.func is aten._foreach_add_.Scalar and call.args[0][0].is_cpu:  # Adam's counts of its steps
+        return [Call(aten.add_.Tensor, (rows.of(count), *call.args[1:]), {}, []) for count in call.args[0]]
     if rows.members > 1 and (batched := _batched(call, rows)):
         return [batched]
     calls = [call.map(rows.member(member)) for member in range(rows.members)]
@@ -59,7 +61,9 @@ def _batched(call: Call, rows: Rows) -> Call | None:
         if dim is None or dim == []:
             return None
         shifted = [axis + (axis >= 0) for axis in dim] if isinstance(dim, list) else dim + (dim >= 0)
-        return call._replace(args=(), kwargs=arguments | {"dim": shifted}).map(rows.of)
+        values = list((arguments | {"dim": shifted}).items())
+        args, kwargs = tuple(value for _, value in values[: len(call.args)]), dict(values[len(call.args) :])
+        return call._replace(args=args, kwargs=kwargs).map(rows.of)
     if call.func in BATCHED_PRODUCTS:
         batched = call.map(broadcast)._replace(func=BATCHED_PRODUCTS[call.func])
         return batched if not result.is_cpu or gives_same_bits(batched, _one_by_one) else None  # a GPU is never exact

@@ -15,6 +15,11 @@ from distq.accelerate.light_kernels import in_numpy, needs_onednn
 from distq.accelerate.tape import Call
 
 COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.clone.default)
+# `torch.NAME` takes the operator's own arguments, and reads them sooner than the operator does.
+BOUND = {
+    *("mm", "addmm", "bmm", "baddbmm", "mul", "clamp", "gt", "sum", "mean", "argmax", "gather", "scatter_add", "stack"),
+    *("_softmax", "_log_softmax", "_log_softmax_backward_data"),
+}
 
 
 def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
@@ -63,6 +68,8 @@ def kernel(call: Call) -> Callable[[], Any]:
         rest = [(argument.name, argument.type) for argument in twin._schema.arguments if not argument.is_out]
         fits = len(places) == len(outputs) and rest == inputs and all(output is not None for output in outputs)
         if fits and torch.Tag.generated not in twin.tags:
+            if call.name in BOUND:
+                return partial(getattr(torch, call.name), *args, **kwargs, out=outputs[0])
             return partial(twin.op, *args, **kwargs, **dict(zip(places, outputs, strict=True)))
 
     def compute_and_copy() -> None:

@@ -14,6 +14,7 @@ from torch import Tensor
 from distq.accelerate import onednn
 from distq.accelerate.products import PRODUCTS, gives_same_bits
 from distq.accelerate.tape import Call, tensors_in
+from distq.maths.losses import compiled_kernel
 
 Kernels = list[Callable[[], Any]]
 
@@ -30,6 +31,8 @@ def in_numpy(call: Call) -> Kernels:
     args, result = [each.numpy() if isinstance(each, Tensor) else each for each in call.args], tensors[0].numpy()
     if call.name in PRODUCTS:
         return _numpy_product(result, *args) if _is_small(call) and gives_same_bits(call, _by_numpy) else []
+    if name == "quantile_terms":
+        return [compiled_kernel(*args, *(each.numpy() for each in tensors[:2]))]
     if result.size > LARGEST_RESULT:
         return []
     # IEEE 754 leaves each of these one answer.
@@ -37,8 +40,6 @@ def in_numpy(call: Call) -> Kernels:
         return [partial(UFUNCS[name], *(np.asarray(each, np.float32) for each in args), result)]
     if name == "relu":
         return [partial(np.maximum, args[0], np.zeros_like(result), out=result)]
-    if call.name == "_foreach_add_" and isinstance(args[1], int):  # Adam's counts of its steps
-        return [partial(np.add, count.numpy(), np.asarray(args[1], np.float32), count.numpy()) for count in args[0]]
     return []
 
 

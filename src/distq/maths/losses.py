@@ -1,5 +1,7 @@
 """Losses between a prediction and a target. Targets are constants: no gradient reaches them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -91,16 +93,30 @@ def _is_compiled(*tensors: Tensor) -> bool:
     return all(tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() for tensor in tensors)
 
 
-def _compiled_terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
-    """`_terms` for float32 on the CPU, in a quarter of the time."""
+def compiled_kernel(
+    quantiles: np.ndarray, targets: np.ndarray, levels: np.ndarray, kappa: float, value: np.ndarray, slope: np.ndarray
+) -> Callable[[], None]:
+    """`_terms` for float32 on the CPU, in a quarter of the time. Each call reads and fills these same arrays."""
     from distq.maths.compiled import quantile_terms  # takes a second
 
-    def rows(tensor: Tensor) -> np.ndarray:
-        return tensor.detach().contiguous().numpy().reshape(-1, tensor.shape[-1])
+    inputs = [np.empty(each.shape, np.float32) for each in (quantiles, targets, quantiles)]
+    rows = [each.reshape(-1, each.shape[-1]) for each in inputs]
+    results = np.empty((2, *quantiles.shape), np.float32)
+    result_rows = results.reshape(2, *rows[0].shape)
 
+    def kernel() -> None:
+        inputs[0][...], inputs[1][...], inputs[2][...] = quantiles, targets, levels
+        rows[1].sort()  # NumPy's sort is vectorised, and 8 times as fast as PyTorch's
+        quantile_terms(*rows, kappa, *result_rows)
+        value[...], slope[...] = results
+
+    return kernel
+
+
+def _compiled_terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
     value, slope = quantiles.new_empty(quantiles.shape), quantiles.new_empty(quantiles.shape)
-    ordered = np.sort(rows(targets))  # NumPy's sort is vectorised, and 8 times as fast as PyTorch's
-    quantile_terms(rows(quantiles), ordered, rows(levels.expand_as(quantiles)), kappa, rows(value), rows(slope))
+    given = quantiles.detach().numpy(), targets.detach().numpy(), levels.detach().numpy()
+    compiled_kernel(*given, kappa, value.numpy(), slope.numpy())()
     return value, slope
 
 
