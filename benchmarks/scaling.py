@@ -1,6 +1,8 @@
 """How cost grows at ten times the usual atoms, replay and jobs, and what a sweep costs beyond training."""
 
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,6 +41,22 @@ def jobs() -> None:
         print(f"{count} jobs with wandb: {seconds:.0f} s, {seconds / count:.2f} s a job, {sweep.peak / 1e9:.2f} GB")
 
 
+def start() -> None:
+    """How long 1,000 jobs in 50 settings take to be counted, and to begin training."""
+    grid = "head=c51,qr head.num_atoms=5,11,21,51,101 agent.lr=1e-3,2e-3,3e-3,4e-3,5e-3 seed=range(20) logger=none"
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        command = [sys.executable, ROOT / "train.py", "-m", "name=large", *grid.split()]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, start_new_session=True) as sweep:
+            sweep.stdout.readline()
+            counted = time.perf_counter() - began
+            while sweep.poll() is None and not any(Path(folder).glob("multirun/*/*/metrics.csv")):
+                time.sleep(0.2)
+            assert sweep.poll() is None
+            print(f"1,000 jobs: counted after {counted:.1f} s, training after {time.perf_counter() - began:.1f} s")
+            os.killpg(sweep.pid, signal.SIGKILL)
+
+
 def report() -> None:
     """On 1,000 jobs that are copies of one real run under other configs."""
     with tempfile.TemporaryDirectory() as folder:
@@ -60,6 +78,6 @@ def report() -> None:
 
 
 if __name__ == "__main__":
-    for part in (atoms, replay, jobs, report):
+    for part in (atoms, replay, jobs, start, report):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

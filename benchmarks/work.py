@@ -20,7 +20,7 @@ class Work:
     steps: int  # that are timed
     support: tuple[float, float]
     atoms: int = 51
-    threads: int = 1
+    threads: int | None = 1  # None leaves the choice to distq
     lr: float = 1e-3
     epsilon: float = 0.05
     learning_starts: int = 200
@@ -55,9 +55,10 @@ class Work:
             "eval.episodes": 1,
             "eval.max_steps": 100,
             "hardware": "cpu" if self.device == "cpu" else "gpu",
-            "hardware.threads": self.threads,
             "logger": "none",
         }
+        if self.threads:
+            settings["hardware.threads"] = self.threads
         classic = ["env.protocol=classic"] if self.env == "breakout" else []
         return [f"{key}={value}" for key, value in settings.items()] + classic
 
@@ -81,35 +82,37 @@ BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=2400, support
 
 class Distq(Entrant):
     def __init__(
-        self, work: Work, head: str, jobs: int = 1, extra: Sequence[str] = (), turn: float = 1, root: Path = ROOT
+        self,
+        work: Work,
+        head: str,
+        jobs: int = 1,
+        extra: Sequence[str] = (),
+        turn: float = 1,
+        root: Path = ROOT,
+        copies: int = 1,
     ) -> None:
-        """`root` is the checkout to run."""
+        """`root` is the checkout to run. `copies` of the command run at once, each by itself."""
         sweep = ["-m", f"seed=range({jobs})"] if jobs > 1 else []
+        train = ["env", f"PYTHONPATH={root / 'src'}", sys.executable, str(root / "train.py")]
+        command = [*train, *sweep, *work.overrides(head), *extra]
         super().__init__(
-            [
-                [
-                    "env",
-                    f"PYTHONPATH={root / 'src'}",
-                    sys.executable,
-                    str(root / "train.py"),
-                    *sweep,
-                    *work.overrides(head),
-                    *extra,
-                ]
-            ],
-            turn,
+            [[*command, f"name=copy{index}"] for index in range(copies)] if copies > 1 else [command], turn
         )
         self.work, self.jobs = work, jobs
 
     def rate(self) -> float:
-        """One run's steps a second once it learns. A sweep's are over the whole command, with start-up and report."""
-        results = [json.loads(path.read_text()) for path in self.folder.rglob("result.json")]
-        assert [result["updates"] for result in results] == [self.work.steps // self.work.train_every] * self.jobs
+        """Steps a second once they learn, over all copies. A sweep's are from the command to the finished report."""
+        results = {path.parent: json.loads(path.read_text()) for path in self.folder.rglob("result.json")}
+        updates = [result["updates"] for result in results.values()]
+        assert updates == [self.work.steps // self.work.train_every] * self.jobs * len(self.commands)
         if self.jobs > 1:
             return self.jobs * self.work.steps / self.seconds()
-        # The run's own clock stops at its closing checkpoint, and knows nothing of turns.
-        end = next(self.folder.rglob("last.pt")).stat().st_mtime
-        return self.work.steps / self.seconds(end - self.work.steps / results[0]["steps_per_second"], end)
+        return sum(self._steady_rate(folder, result["steps_per_second"]) for folder, result in results.items())
+
+    def _steady_rate(self, folder: Path, own_rate: float) -> float:
+        """The run's own clock stops at its closing checkpoint, and knows nothing of turns."""
+        end = next(folder.rglob("last.pt")).stat().st_mtime
+        return self.work.steps / self.seconds(end - self.work.steps / own_rate, end)
 
 
 class Peer(Entrant):
