@@ -50,7 +50,7 @@ def test_the_limits_are_those_of_the_job_and_not_of_the_node(tmp_path, monkeypat
     assert (machine.total_memory(), machine.cores()) == (2_000_000_000, 3)
     assert machine.free_memory() < 2_000_000_000
     with pytest.raises(BadInput, match=r"replay\.capacity: .* 2\.0 GB"):
-        checked("env=pong")
+        checked("env=pong replay.capacity=10_000_000")
 
 
 def plug_in(monkeypatch, cards, built=("sm_75", "sm_80", "sm_90")):

@@ -28,11 +28,13 @@ def in_numpy(call: Call) -> Kernels:
     name, tensors = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])
     if call.kwargs or not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
         return []
-    args, result = [each.numpy() if isinstance(each, Tensor) else each for each in call.args], tensors[0].numpy()
+    args: list[Any] = [each.numpy() if isinstance(each, Tensor) else each for each in call.args]
+    result = tensors[0].numpy()
     if call.name in PRODUCTS:
         return _numpy_product(result, *args) if _is_small(call) and gives_same_bits(call, _by_numpy) else []
     if name == "quantile_terms":
-        return [compiled_kernel(*args, *(each.numpy() for each in tensors[:2]))]
+        quantiles, targets, levels, kappa = args
+        return [compiled_kernel(quantiles, targets, levels, kappa, result, tensors[1].numpy())]
     if result.size > LARGEST_RESULT:
         return []
     # IEEE 754 leaves each of these one answer.

@@ -35,7 +35,7 @@ def gives_same_bits(call: Call, way: Way) -> bool:
 def _compare(func: Any, layouts: tuple[Any, ...], way: Way, onednn_is_on: bool) -> bool:
     generator = torch.Generator().manual_seed(0)
     for _ in range(1 + COMPARED // prod(layouts[0][0])):
-        result, *args = (_random(*layout, generator) for layout in layouts)
+        result, *args = (_random(generator, *layout) for layout in layouts)
         func.overloadpacket.out(*args, out=result)
         expected = result.clone()
         way(func, result.zero_(), *args)
@@ -44,6 +44,6 @@ def _compare(func: Any, layouts: tuple[Any, ...], way: Way, onednn_is_on: bool) 
     return True
 
 
-def _random(shape: tuple[int, ...], strides: tuple[int, ...], offset: int, generator: torch.Generator) -> Tensor:
+def _random(generator: torch.Generator, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Tensor:
     size = offset + 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
     return torch.randn(size, generator=generator).as_strided(shape, strides, offset)

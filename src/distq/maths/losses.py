@@ -99,15 +99,15 @@ def compiled_kernel(
     """`_terms` for float32 on the CPU, in a quarter of the time. Each call reads and fills these same arrays."""
     from distq.maths.compiled import quantile_terms  # takes a second
 
-    inputs = [np.empty(each.shape, np.float32) for each in (quantiles, targets, quantiles)]
-    rows = [each.reshape(-1, each.shape[-1]) for each in inputs]
+    inputs: list[np.ndarray] = [np.empty(each.shape, np.float32) for each in (quantiles, targets, quantiles)]
+    quantile_rows, target_rows, level_rows = (each.reshape(-1, each.shape[-1]) for each in inputs)
     results = np.empty((2, *quantiles.shape), np.float32)
-    result_rows = results.reshape(2, *rows[0].shape)
+    value_rows, slope_rows = results.reshape(2, *quantile_rows.shape)
 
     def kernel() -> None:
         inputs[0][...], inputs[1][...], inputs[2][...] = quantiles, targets, levels
-        rows[1].sort()  # NumPy's sort is vectorised, and 8 times as fast as PyTorch's
-        quantile_terms(*rows, kappa, *result_rows)
+        target_rows.sort()  # NumPy's sort is vectorised, and 8 times as fast as PyTorch's
+        quantile_terms(quantile_rows, target_rows, level_rows, kappa, value_rows, slope_rows)
         value[...], slope[...] = results
 
     return kernel

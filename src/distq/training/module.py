@@ -137,7 +137,8 @@ class AgentModule(LightningModule):
 
     def on_fit_start(self) -> None:
         self._count_updates()
-        history, epochs = self.members[0].run.history, self.trainer.fit_loop.epoch_progress.current
+        history = self.members[0].run.history
+        epochs: Any = self.trainer.fit_loop.epoch_progress.current
         ended = [row for row in history.rows if row["step"] < self.data.step or row["step"] == history.stopped_at]
         epochs.processed = epochs.completed = sum("eval/return" in row for row in ended)
 
