@@ -1,6 +1,7 @@
 # Later entries win, and the command line wins over all. Every period counts environment steps.
 defaults:
   - _self_
+  - hydra/grid
   - head: c51
   - projection: linear
   - support: env
@@ -14,7 +15,6 @@ defaults:
   - logger: wandb
   - experiment: null
   - override hydra/launcher: distq
-  - override hydra/sweeper: distq
   - override hydra/help: distq
   - override hydra/job_logging: none
 

@@ -55,7 +55,7 @@ def _project(tmp_path, monkeypatch):
         ("lab/walls.py", "0", ["lab.walls"], []),
         ("lab/parts/pay.py", "00", ["lab.parts.pay"], []),
         ("prices.csv", ",3", ["env.kwargs.prices.0"], []),
-        ("days/first/prices.csv", "0", ["env.kwargs.trace"], []),
+        ("days/first/prices.csv", "0", ["env.kwargs.trace/"], []),
         ("lab_loss.py", ".5", [], ["lab_loss"]),
         ("lab_nets.py", "\nx = 1", [], ["lab_nets"]),
         ("lab/maze.py", "\r\n\r\n# a comment", [], []),

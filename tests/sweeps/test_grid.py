@@ -29,3 +29,18 @@ def test_cells_that_share_a_composition_get_what_their_own_would_give(monkeypatc
     assert requests(context, sweep, cells, 0) == [
         HydraJob(context, sweep, one, n).request for n, one in enumerate(cells)
     ]
+
+
+def test_cells_get_their_own_option_of_a_users_group_and_their_own_number(tmp_path, monkeypatch):
+    (tmp_path / "size").mkdir()
+    for name, width in [("small", 4), ("large", 8)]:
+        (tmp_path / f"size/{name}.yaml").write_text(
+            f"# @package _global_\nnetwork:\n  hidden: [{width}, '${{hydra:job.num}}']\n"
+        )
+    loader = Loader(tmp_path)
+    sweep = loader.load_configuration("config", ["+size=small,large"], RunMode.MULTIRUN)
+    sweep.hydra.job.config_name = "config"
+    monkeypatch.setattr(HydraConfig.instance(), "cfg", None)
+    cells = [[f"+size={size}", f"seed={seed}"] for size in ("small", "large") for seed in range(2)]
+    found = requests(HydraContext(loader, None), sweep, cells, 1)
+    assert [one.config["network"]["hidden"] for one in found] == [[4, 1], [4, 2], [8, 3], [8, 4]]

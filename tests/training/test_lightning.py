@@ -67,6 +67,14 @@ def test_weights_that_a_callback_averages_are_the_ones_that_are_saved(tmp_path):
     torch.testing.assert_close(saved, torch.stack(biases).mean(0))
 
 
+def test_a_stop_while_averaged_weights_are_scored_leaves_no_score_of_other_weights(tmp_path):
+    monitor = Listener()
+    stop = LambdaCallback(on_train_end=lambda *_: setattr(monitor, "stopping", 15))
+    found = train(tmp_path, "", monitor, callbacks=[WeightAveraging(), stop])
+    assert (found["status"], found["eval_return_mean"]) == ("interrupted", None)
+    assert found["weights_sha256"] == distq.load(tmp_path).saved["sha256"]
+
+
 def test_a_callback_cannot_log_a_score_of_its_own(tmp_path):
     boast = LambdaCallback(on_train_batch_end=lambda trainer, module, *_: module.log("eval/return", 500.0))
     assert "eval/return is one of distq's own columns" in train(tmp_path, callbacks=[boast])["error"]

@@ -129,3 +129,37 @@ def test_an_evaluation_that_fails_is_all_that_is_repeated(tmp_path, monkeypatch)
     assert (found["status"], found["steps"]) == ("failed", 300)
     train(tmp_path / "cut", overrides), train(tmp_path / "left", overrides)
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
+
+
+def test_a_resume_that_starts_new_episodes_spares_the_checkpoint_that_it_came_from(tmp_path, monkeypatch):
+    overrides = toy("Unrepeatable")
+    train(tmp_path, overrides, StopAt(150))
+    with monkeypatch.context() as patch:
+        patch.setattr("distq.algorithms.q_learning.QLearning.before_update", lambda *_: 1 / 0)
+        assert "ZeroDivisionError" in train(tmp_path, overrides)["error"]
+    assert train(tmp_path, overrides)["status"] == "finished"
+
+
+def test_a_seed_that_breaks_the_environment_is_not_met_again(tmp_path, monkeypatch):
+    def choosy(self, *, seed=None, options=None):
+        if monitor.step > 150 and not broken:
+            broken.append(seed)
+        if seed in broken:
+            raise ValueError("no such level")
+        return reset(self, seed=seed)
+
+    monitor, reset, broken = Monitor(), CartPoleEnv.reset, []
+    monkeypatch.setattr(CartPoleEnv, "reset", choosy)
+    assert train(tmp_path, "eval.every=0", monitor)["status"] == "failed"
+    assert train(tmp_path, "eval.every=0")["status"] == "finished"
+
+
+def test_a_folder_that_the_run_writes_to_is_no_edit_of_its_environment(tmp_path):
+    (tmp_path / "notes").mkdir()
+
+    class Writing(Monitor):
+        def advance(self, step):
+            (tmp_path / "notes" / "step").write_text(str(step))
+
+    found = train(tmp_path / "run", toy("Trouble", at=0, marker=tmp_path / "notes"), Writing())
+    assert (found["exact_resume"], len(found["user_code"])) == (True, 1)

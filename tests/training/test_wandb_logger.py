@@ -87,7 +87,7 @@ def test_each_member_of_a_pack_gets_its_own_rows_and_its_own_end(tmp_path, serve
 
 
 def test_an_interruption_is_no_failure_and_an_exact_resume_repeats_no_row(tmp_path, server):
-    overrides = f"{LOGGED} {toy('Trouble', trouble='raise', at=140, marker=tmp_path / 'marker')}"
+    overrides = f"{LOGGED} {toy('Trouble', trouble='reward', at=140, marker=tmp_path / 'marker')}"
     train(tmp_path / "run", overrides, StopAt(70))
     (run,) = server.runs.values()
     assert (run.exit_code, run.summary["status"]) == (0, "interrupted")
@@ -100,7 +100,7 @@ def test_an_interruption_is_no_failure_and_an_exact_resume_repeats_no_row(tmp_pa
 
 @pytest.mark.parametrize("change", ["other rows", "fewer steps"])
 def test_rows_that_a_resume_abandons_leave_the_runs_name_and_group(tmp_path, server, monkeypatch, change):
-    overrides = f"{LOGGED} {toy('Trouble', trouble='raise', at=190, marker=tmp_path / 'marker')}"
+    overrides = f"{LOGGED} {toy('Trouble', trouble='reward', at=190, marker=tmp_path / 'marker')}"
     first = replace(job(tmp_path / "run", overrides), group="setting")
     train_pack([first])  # saved at step 100, with a row at 150
     if change == "other rows":

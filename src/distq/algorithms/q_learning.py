@@ -165,7 +165,8 @@ class QLearning(nn.Module):
         load_state_by_name(self.optimizer, self.online, saved["optimizer"])
         self.metrics.sums = {names: sums.to(self.step.device, copy=True) for names, sums in saved["metrics"].items()}
         self.updates, self.syncs = saved["updates"], saved["syncs"]
-        self.head_state.update(saved["head"])
+        for name, value in saved["head"].items():
+            self.head_state[name] = value.to(self.step.device) if isinstance(value, Tensor) else value
 
     def _clip_gradients(self) -> list[Tensor]:
         """Returns them as they were."""

@@ -1,6 +1,7 @@
 """Which version of a user's own code and data a run used. `identity.versions` covers distq and its libraries."""
 
 import ast
+import os
 import re
 import sys
 import warnings
@@ -22,10 +23,10 @@ Provenance = dict[str, dict[str, str]]
 
 UNRECORDED: Provenance = {"env": {}, "agent": {}}  # also that of a run with no code but distq's
 COVERED = {"distq", "torch", "pytorch_lightning", "numpy", "gymnasium", "ale_py", *sys.stdlib_module_names}
-NOT_CODE = re.compile(r"(hardware|logger|code)\..*|(\w+\.)?name|policy\.path")
+NOT_CODE = re.compile(r"(hardware|logger|code)\..*|(\w+\.)?name|policy\.path|env\.(game|protocol)")
 DOTTED_NAME = re.compile(r"[^\W\d]\w*([.:]\w+)+")
 MOST_FILES, SMALL_BYTES = 1000, 1_000_000
-OUTPUT_WORDS = {"log", "logfile", "out", "outfile", "output", "save", "cache"}
+OUTPUT_WORD = re.compile(r"(log|out|output|save|cache|video|render|tmp|temp)(s|dir|file)?")
 
 
 class Source(NamedTuple):
@@ -33,12 +34,15 @@ class Source(NamedTuple):
     imports: list[str]
 
 
-def provenance(config: dict[str, Any]) -> Provenance:
-    """Call it as soon as the config is parsed: a module that is loaded keeps the hash that it first had."""
+def provenance(config: dict[str, Any], at_launch: Provenance | None = None) -> Provenance:
+    """Call it as soon as the config is parsed: a module that is loaded keeps the hash that it first had.
+
+    Folders keep the hashes that they had `at_launch`, since the run itself may write to them.
+    """
     env, agent = _parts(config)
     modules, defaults = _registration(env.pop("env.id", ""))
     env = flatten(defaults, "env.kwargs.") | env
-    return {"env": _code([*modules, *_dotted_names(env)]) | _data(env), "agent": _code(_dotted_names(agent))}
+    return {"env": _code([*modules, *_dotted_names(env)]) | _data(env, at_launch), "agent": _code(_dotted_names(agent))}
 
 
 def named_in(config: dict[str, Any]) -> dict[str, list[str]]:
@@ -52,9 +56,9 @@ def named_in(config: dict[str, Any]) -> dict[str, list[str]]:
     }
 
 
-def extended(earlier: list[Provenance], config: dict[str, Any]) -> list[Provenance]:
+def extended(earlier: list[Provenance], config: dict[str, Any], same_launch: bool = False) -> list[Provenance]:
     """The versions that a run has trained under, in order, if it trains on now."""
-    now = provenance(config)
+    now = provenance(config, earlier[-1] if same_launch else None)
     return earlier if earlier[-1:] == [now] else [*earlier, now]
 
 
@@ -104,18 +108,27 @@ def _dotted_names(values: dict[str, Any]) -> list[str]:
     return [text.replace(":", ".") for _, text in _texts(values) if DOTTED_NAME.fullmatch(text) and not _file(text)]
 
 
-def _data(values: dict[str, Any]) -> dict[str, str]:
+def _data(values: dict[str, Any], at_launch: Provenance | None) -> dict[str, str]:
     """By key. A key such as `log_file` names what the environment writes, which changes with every run."""
-    inputs = {key: text for key, text in _texts(values) if not OUTPUT_WORDS & set(re.split(r"[._]", key))}
+    inputs = {key: text for key, text in _texts(values) if not any(map(OUTPUT_WORD.fullmatch, re.split("[._]", key)))}
     files = {key: _file_digest(path, path.stat().st_ctime_ns) for key in inputs if (path := _file(inputs[key]))}
-    return files | {key: digest for key in inputs if (digest := _folder_digest(inputs[key]))}
+    if at_launch is not None:
+        return files | {key: digest for key, digest in at_launch["env"].items() if key.endswith("/")}
+    return files | {f"{key}/": digest for key in inputs if (digest := _folder_digest(inputs[key]))}
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """In a fixed order, and without walking further than is asked for."""
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 def _folder_digest(text: str) -> str | None:
     """Of its first files: small ones by their content, and others by their size. The launch's own folder is no data."""
     with suppress(OSError, RuntimeError):
         if (folder := Path(text).expanduser().resolve()).is_dir() and not Path.cwd().is_relative_to(folder):
-            found = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.suffix != ".pyc")
+            found = (path for path in _files_in(folder) if path.is_file() and path.suffix != ".pyc")
             facts = {path: path.stat() for path in islice(found, MOST_FILES)}
             marks = [
                 (path.name, _file_digest(path, stat.st_ctime_ns) if stat.st_size < SMALL_BYTES else stat.st_size)

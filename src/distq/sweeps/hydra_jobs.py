@@ -40,7 +40,8 @@ def refuse_what_cannot_hold(sweep: DictConfig) -> None:
 
 def requests(context: HydraContext, sweep: DictConfig, cells: Sequence[Sequence[str]], first: int) -> list[Request]:
     """Composing takes a tenth of a second, so cells that differ only in plain values share one composed config."""
-    groups = {*sweep.hydra.runtime.choices}
+    keys = {parsed(line).key_or_group for overrides in cells for line in overrides}
+    groups = {key for key in keys if context.config_loader.get_group_options(key)}
     jobs: dict[tuple[str, ...], HydraJob] = {}
     found = []
     for number, overrides in enumerate(cells, first):
@@ -80,7 +81,8 @@ class HydraJob:
         own = {name: value for name, value in self.variables.items() if shared.get(name) != value}
         self.request = request._replace(variables=own, chdir=bool(config.hydra.job.chdir))
         # What it reads from Hydra's own part, such as the job's number, holds for this cell alone.
-        self.needs_composing = bool(self.variables) or "hydra" in str([*request.origin.formulas.values()])
+        unresolved: Any = OmegaConf.to_container(config)
+        self.needs_composing = bool(self.variables) or "${hydra" in str(unresolved | {"hydra": None})
 
     def start(self, folder: Path, task: Any) -> None:
         with read_write(self.config.hydra), open_dict(self.config.hydra):

@@ -132,7 +132,9 @@ class Collector:
     ) -> dict[int, np.ndarray]:
         restarted = {}
         for number, (env, saved) in enumerate(zip(self.envs, states, strict=True)):
-            if not env.replay(saved, heartbeat) or restart:
+            if restart:  # a replay could meet the same error again
+                env.reseeds, env.history = saved["reseeds"], None
+            if restart or not env.replay(saved, heartbeat):
                 restarted[number] = env.reset(reseed=True)
                 self.rewards[number].clear()
         return restarted

@@ -51,10 +51,10 @@ class Member:
         if saved is None:
             if run.settings.init is not None:
                 self._start_from(run.settings.init, monitor)
+            checkpoint.prune(run.folder, self.buffer.rings(), 0)
             self._begin_episodes(self.collector.start())
         else:
             self._restore(saved, monitor)
-        checkpoint.prune(run.folder, self.buffer.rings(), saved["history"]["restarts"] if saved else 0)
 
     def step(self, actions: list[int]) -> list[Transition]:
         before = self.collector.returns
@@ -127,6 +127,8 @@ class Member:
         self.gradients = saved["gradients"]
         self.buffer.load_state_dict(saved["buffer"])
         checkpoint.load_rings(self.run.folder, self.buffer.rings(), saved["history"]["restarts"])
+        # Before a new episode changes the rings, and so the names of the blocks that the checkpoint needs.
+        checkpoint.prune(self.run.folder, self.buffer.rings(), saved["history"]["restarts"])
         self.sampler.load_state_dict(saved["sampler"])
         for callback in self.callbacks:
             if state := saved["callbacks"].get(callback.state_key):

@@ -17,7 +17,7 @@ from distq.storage import checkpoint
 from distq.storage.folder import Row
 from distq.training.member import Member
 from distq.training.monitor import Monitor
-from distq.training.run import FAILURES
+from distq.training.run import FAILURES, is_out_of_memory
 
 CHECK_EVERY = 1000  # steps
 START_UP = 4  # updates, in which the loss is compiled and the update captured
@@ -65,7 +65,7 @@ class Recorder:
     def rescue(self, member: Member, error: BaseException, step: int) -> None:
         """Its environment has raised in the middle of a step. What it has learned is whole, and is saved."""
         run = member.run
-        if step > run.result["steps"] and not isinstance(error, NotFinite | BadInput):
+        if step > run.result["steps"] and not (isinstance(error, NotFinite | BadInput) or is_out_of_memory(error)):
             with suppress(NotFinite, OSError):
                 _refuse_divergence(member)
                 member.collector.is_torn = True
@@ -79,9 +79,10 @@ class Recorder:
         """Save and score the weights that callbacks left at the end, such as an average. A resume does not get them."""
         run, last = member.run, member.snapshot()
         if last["sha256"] != run.result["weights_sha256"]:
-            closing = self._evaluate(member, closing=True)
             checkpoint.save(run.folder.weights("last"), last)
-            run.report(eval_return_mean=closing["eval/return"], evaluation=closing, weights_sha256=last["sha256"])
+            run.report(status="interrupted", eval_return_mean=None, evaluation=None, weights_sha256=last["sha256"])
+            closing = self._evaluate(member, closing=True)
+            run.report(status="finished", eval_return_mean=closing["eval/return"], evaluation=closing)
 
     def _visit(self, member: Member, step: int, early: bool, pack: int) -> Row:
         settings, run = self.settings, member.run
@@ -94,6 +95,8 @@ class Recorder:
                 self._add_row(member, evaluating)
             except Interrupted:
                 pass  # the row is made on resume
+            except NotFinite:
+                raise
             except FAILURES:
                 self._save(member, pack)
                 if not self.monitor.stopping:  # otherwise the same signal has ended a simulator's own process

@@ -106,7 +106,7 @@ class Run:
         """Bring the history's seconds and its record of the user's code up to now."""
         self.clock, before = time.perf_counter(), self.clock
         self.history.seconds += self.clock - before
-        self.history.user_code = provenance.extended(self.history.user_code, self.job.config)
+        self.history.user_code = provenance.extended(self.history.user_code, self.job.config, same_launch=True)
 
     def report(self, **changes: Any) -> None:
         """Write `result.json`."""
@@ -132,7 +132,7 @@ class Run:
         if not self.begun and isinstance(error, BadInput):
             self.result |= {"status": "refused", "error": str(error)}
             return
-        self.result |= {"status": "failed", "error": text, "out_of_memory": _is_out_of_memory(error)}
+        self.result |= {"status": "failed", "error": text, "out_of_memory": is_out_of_memory(error)}
         with suppress(OSError):  # the failure may be a full disk
             if not untouched:
                 self.report()
@@ -147,7 +147,7 @@ class Run:
             self.fail(error, step)
 
 
-def _is_out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """PyTorch's allocator has an error of its own. CUDA and cuBLAS say it in their text."""
     texts = ("CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in texts)
