@@ -51,6 +51,8 @@ def stuck() -> None:
             console.start_step(0)
         for console in consoles:
             console.step(0)
+    for console in consoles:
+        console.close()
     emulators = time.perf_counter() - began
     print(f"{games} stuck games of {steps} steps: {evaluation:.1f} s. Their emulators alone: {emulators:.1f} s")
 

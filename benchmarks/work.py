@@ -93,7 +93,7 @@ class Distq(Entrant):
     ) -> None:
         """`root` is the checkout to run. `copies` of the command run at once, each by itself."""
         sweep = ["-m", f"seed=range({jobs})"] if jobs > 1 else []
-        train = ["env", f"PYTHONPATH={root / 'src'}", sys.executable, str(root / "train.py")]
+        train = ["env", f"PYTHONPATH={root / 'src'}:.", sys.executable, str(root / "train.py")]
         command = [*train, *sweep, *work.overrides(head), *extra]
         super().__init__(
             [[*command, f"name=copy{index}"] for index in range(copies)] if copies > 1 else [command], turn

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from distq.maths.projection import project
 
 # PyTorch's idle threads spin for milliseconds, which stalls any other run on the same cores. OpenMP reads this when
-# PyTorch is imported. It still bridges the gaps between an update's kernels.
+# PyTorch is imported. Fewer spins would slow a lone run, whose threads would fall asleep between an update's kernels.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1500")
 
 __all__ = ["load", "project", "quantile_loss", "train", "wasserstein"]
 
