@@ -75,10 +75,11 @@ class OptimizerConfig(Section):
 
 
 def parameter_groups(network: nn.Module, rate: float, own_rates: dict[str, float]) -> list[dict[str, Any]]:
-    """`own_rates` are by the names of submodules or parameters. All other parameters have `rate`."""
+    """`own_rates` are by the names of the output layer's submodules or parameters. All others have `rate`."""
     rest = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     groups = []
-    for part, own_rate in own_rates.items():
+    for own_name, own_rate in own_rates.items():
+        part = f"output.{own_name}"
         if not (names := [name for name in rest if f"{name}.".startswith(f"{part}.")]):
             raise BadInput(f"head: learning_rates names {part}, which has no parameters.{nearest(part, rest)}")
         groups.append({"params": [rest.pop(name) for name in names], "lr": own_rate})

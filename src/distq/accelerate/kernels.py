@@ -23,8 +23,9 @@ BOUND = {
 
 
 def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
-    kernels = [each for call in calls for each in in_numpy(call) or [kernel(call)]]
-    with_onednn = any(needs_onednn(call) for call in calls if not in_numpy(call))
+    light = [(call, in_numpy(call)) for call in calls]
+    kernels = [each for call, replacements in light for each in replacements or [kernel(call)]]
+    with_onednn = any(needs_onednn(call) for call, replacements in light if not replacements)
     products = onednn.Products if with_onednn else nullcontext
 
     def run() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from distq.envs.observations import assemble, shape_of
+from distq.envs.observations import assemble, blank_leaves
 from distq.errors import BadInput
 
 if TYPE_CHECKING:
@@ -38,16 +38,12 @@ def export(agent: "Agent", path: Path) -> None:
         raise BadInput(f"policy={agent.policy.name} draws its actions at random, so it cannot be exported")
     spaces = agent.spaces
     names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
-    examples = [torch.tensor(part.starts or [0] * part.size).view(part.shape).float() for part in spaces.parts]
-    examples = [
-        each.expand(2, *shape_of(spaces, part)).clone() for each, part in zip(examples, spaces.parts, strict=True)
-    ]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Policy(agent).eval(),
-            (examples,),
+            (blank_leaves(spaces, 2),),
             path,
             input_names=names,
             output_names=["action", "atoms", "probs"],

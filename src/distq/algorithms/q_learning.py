@@ -43,8 +43,7 @@ class QLearning(nn.Module):
         self.target = settings.build_network(spaces).to(device).requires_grad_(False)
         self.register_buffer("step", torch.zeros((), device=device), persistent=False)
 
-        own_rates = {f"output.{name}": rate for name, rate in self.head.learning_rates().items()}
-        groups = parameter_groups(self.online, self.config.lr, own_rates)
+        groups = parameter_groups(self.online, self.config.lr, self.head.learning_rates())
         self.rates = [group["lr"] for group in groups]
         self.optimizer = settings.optimizer.build(groups, self.config.adam_eps)
         self.needs_closure = needs_closure(self.optimizer)

@@ -100,8 +100,7 @@ def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
         part = f"network.encoder={settings.network.encoder}" if encoder else f"head={settings.head.name}"
         raise BadInput(f"{part}: {kind}{error}") from error
     _refuse_unregistered(network)
-    rates = {f"output.{name}": rate for name, rate in settings.head.learning_rates().items()}
-    parameter_groups(network, settings.agent.lr, rates)
+    parameter_groups(network, settings.agent.lr, settings.head.learning_rates())
     return network.size, any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in network.modules())
 
 

@@ -26,6 +26,14 @@ def shape_of(spaces: Spaces, part: Part) -> tuple[int, ...]:
     return (spaces.frame_stack, *part.shape) if spaces.frame_stack > 1 else part.shape
 
 
+def blank_leaves(spaces: Spaces, batch: int) -> list[Tensor]:
+    """A float32 batch for each part, to try a network on: the first category where there are any, or else zeros."""
+    blanks = [torch.tensor(part.starts or [0] * part.size).view(part.shape).float() for part in spaces.parts]
+    return [
+        each.expand(batch, *shape_of(spaces, part)).clone() for each, part in zip(blanks, spaces.parts, strict=True)
+    ]
+
+
 def assemble(spaces: Spaces, leaves: list[Tensor]) -> Observation:
     """From a tensor for each of `spaces.parts`."""
     return _nest({part.path: leaf for part, leaf in zip(spaces.parts, leaves, strict=True)})

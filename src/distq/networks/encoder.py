@@ -7,7 +7,7 @@ from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
 from distq.envs.description import rebuild
-from distq.envs.observations import Observation, assemble, leaves_of, shape_of
+from distq.envs.observations import Observation, assemble, blank_leaves, leaves_of
 from distq.envs.spaces import Part, Spaces
 from distq.errors import BadInput
 from distq.networks.images import image_encoder
@@ -44,11 +44,8 @@ class UserEncoder(nn.Module):
         super().__init__()
         self.spaces, space = spaces, rebuild(spaces.observation_space)
         self.module = kind(batch_space(space, spaces.frame_stack) if spaces.frame_stack > 1 else space, **kwargs)
-        # Two observations, each the lowest that the space holds or else zeros, show the number of features.
-        probes = [torch.tensor(part.starts or [0] * part.size).view(part.shape) for part in spaces.parts]
-        probes = [probe.expand(2, *shape_of(spaces, part)) for probe, part in zip(probes, spaces.parts, strict=True)]
         with torch.no_grad():
-            features = self.eval()(assemble(spaces, probes))
+            features = self.eval()(assemble(spaces, blank_leaves(spaces, 2)))  # which shows the number of features
         if not (isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2):
             found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
             raise BadInput(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")

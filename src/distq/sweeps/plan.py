@@ -87,6 +87,7 @@ def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path,
     """Jobs are found by their stored configs. More steps continue one, and a shorter twin gets its own folder."""
     free = {_key(job.config): path for path, job in stored.items()}
     paths = {key: free.pop(key) for key in configs if key in free}
+    taken = set(stored)
     for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
         (name, steps), config = key, configs[key]
         twins = {other: RunFolder(path) for other, path in free.items() if other[0] == name}
@@ -95,8 +96,8 @@ def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path,
         else:
             stem = folder_name(f"{config['env']['name']}-{config['head']['name']}-seed{config['seed']}-{name}")
             names = chain([stem, f"{stem}-{steps}"], (f"{stem}-{steps}-{number}" for number in count(2)))
-            taken = {*stored, *paths.values()}
             paths[key] = next(sweep / one for one in names if sweep / one not in taken)
+            taken.add(paths[key])
     return paths
 
 
