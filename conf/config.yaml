@@ -1,4 +1,5 @@
 # Later entries win, and the command line wins over all. Every period counts environment steps.
+# The values below are a plain agent's. A recipe changes some, by the kind of observation that the environment has.
 defaults:
   - _self_
   - hydra/grid
@@ -10,6 +11,7 @@ defaults:
   - replay: uniform
   - optimizer: adam
   - exploration: epsilon_greedy
+  - recipe: modern
   - env: cartpole
   - hardware: auto
   - logger: wandb
@@ -34,6 +36,7 @@ head:
 agent:
   gamma: 0.99
   n_step: 1
+  cut_traces: false  # whether an n-step return stops before an exploring action
   double: false
   lr: ${tuned:lr,1e-3}
   lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr, and moves at each target sync
@@ -56,9 +59,22 @@ network:
   dueling: false
   noisy: false
   noisy_sigma: 0.5  # Fortunato et al. 2018
-  rescale: false
+  rescale: false  # vectors, by their space's bounds
+  normalize: false  # vectors and images, by the values that they have had
 
-env: {num_envs: 1}
+actor:  # for continuous actions
+  hidden: [128, 128]
+  target_entropy: -1.0  # for each dimension (Haarnoja et al. 2018)
+  critics: 1
+  entropy_bonus: false
+  drop: 0.0
+
+env:
+  num_envs: 1
+  wrappers: []
+  action_mask: false
+  channels: auto
+  finite_horizon: false
 replay: {capacity: 100_000}
 eval: {every: 10_000, episodes: 10, epsilon: 0.0, max_steps: 10_000}
 log: {every: 1000}

@@ -1,5 +1,5 @@
 # @package _global_
-# Any Gymnasium environment with discrete actions. It has no bounds, so the support follows the returns.
+# Any Gymnasium environment. It has no bounds, so the support follows the returns.
 env:
   _target_: distq.envs.registered.Registered
   name: gym
@@ -7,3 +7,4 @@ env:
   kwargs: {}  # for gymnasium.make, as in +env.kwargs.is_slippery=false
   time_limit: null  # the environment's own
   reward_scale: 1.0
+  action_mask: auto

@@ -1,7 +1,7 @@
 # @package _global_
 # What suits a Gymnasium environment with numbered states. Give env.id.
 defaults: [gym, _self_]
-env: {name: toytext, num_envs: 8}
+env: {name: toytext, num_envs: 8, action_mask: false}  # the exact answers are for all actions
 agent:
   gamma: 0.95
   batch_size: 64

@@ -1,6 +1,7 @@
 # @package _global_
 # The heads on all 57 games, at 200M frames. Not yet run at full size.
 defaults:
+  - override /recipe: paper
   - override /env: atari
 name: atari57
 steps: 50_000_000

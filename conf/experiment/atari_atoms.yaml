@@ -1,6 +1,7 @@
 # @package _global_
 # The C51 paper's atom ablation, at its 200M frames and its ε of 0.05. Not yet run at full size.
 defaults:
+  - override /recipe: paper
   - override /env: atari
 name: atari_atoms
 steps: 50_000_000

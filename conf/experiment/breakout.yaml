@@ -1,6 +1,7 @@
 # @package _global_
 # The first 2M frames, under the protocol of nnabla-rl's published curves.
 defaults:
+  - override /recipe: paper
   - override /env: breakout
 name: breakout
 steps: 500_000

@@ -1,7 +1,7 @@
 """Base classes for typed, checked pieces of the config."""
 
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer
 
@@ -19,6 +19,10 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+# YAML gives a flag, and a quoted override gives text.
+Switch = Annotated[
+    Literal["auto", True, False], BeforeValidator(lambda value: {"true": True, "false": False}.get(str(value), value))
+]
 Base = TypeVar("Base")
 
 

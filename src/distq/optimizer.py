@@ -1,6 +1,7 @@
 """Any class of `torch.optim`, with `agent.lr` as its rate."""
 
 import inspect
+import re
 from typing import Any, Self
 
 import torch
@@ -80,7 +81,7 @@ def parameter_groups(network: nn.Module, rate: float, own_rates: dict[str, float
     groups = []
     for own_name, own_rate in own_rates.items():
         part = f"output.{own_name}"
-        if not (names := [name for name in rest if f"{name}.".startswith(f"{part}.")]):
+        if not (names := [name for name in rest if re.match(rf"(critics\.\d+\.)?{re.escape(part)}(\.|$)", name)]):
             raise BadInput(f"head: learning_rates names {part}, which has no parameters.{nearest(part, rest)}")
         groups.append({"params": [rest.pop(name) for name in names], "lr": own_rate})
     return [{"params": list(rest.values()), "lr": rate}, *groups] if rest else groups

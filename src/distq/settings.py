@@ -5,18 +5,20 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
 
-from distq.component import Count, Number, Positive, Section, Share, Whole, is_capturable
+from distq.component import Count, Number, Positive, Section, Share, Switch, Whole, is_capturable
 from distq.envs.base import Environment
-from distq.envs.spaces import Spaces
+from distq.envs.spaces import Kind, Spaces
 from distq.errors import BadInput, Impossible
 from distq.exploration.base import Exploration
 from distq.heads.base import Head
 from distq.heads.support import Bounds, Support
 from distq.lightning_config import Constructed, Logger, TrainerKeys
 from distq.maths.randomness import Stream, derive, seeded
-from distq.networks.network import Architecture, Network
+from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
+from distq.networks.network import Architecture, Network, QNetwork
 from distq.optimizer import OptimizerConfig
 from distq.policies.base import Policy
 from distq.projections.base import Projection
@@ -25,7 +27,6 @@ from distq.targets.bellman import Bellman
 
 Steps = Annotated[Whole, Field(ge=0)]
 Parsed = TypeVar("Parsed", bound=Section)
-SWITCHES = {"true": True, "false": False}
 OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
 
 
@@ -43,6 +44,7 @@ class Ramp(Section):
 class Learning(Section):
     gamma: Share
     n_step: Count
+    cut_traces: bool = False
     double: bool
     lr: Annotated[Number, Field(ge=0)]
     lr_scale: Ramp
@@ -72,13 +74,28 @@ class Hardware(Section):
     name: str
     accelerator: Literal["auto", "cpu", "gpu"]
     threads: Count | None
-    precision: Literal["float32", "bf16"]
-    capture: Annotated[Literal["auto", True, False], BeforeValidator(lambda value: SWITCHES.get(str(value), value))]
+    precision: Literal["float32", "bf16", "auto"]
+    capture: Switch
     jobs: Count | None
     pack: Count | None
     retries: Steps
     stall_seconds: Positive
     slurm: dict[str, Any] | None = None
+
+    def uses_bf16(self, device: torch.device) -> bool:
+        """Under `auto`, where the device computes in it. Elsewhere it is emulated, and slower than float32."""
+        if self.precision != "auto":
+            return self.precision == "bf16"
+        if device.type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+class Recipe(Section):
+    """Where the defaults came from. They are written out under their own keys, so this is only a record."""
+
+    name: str | None = None
+    kind: Kind | None = None
 
 
 class Settings(Section):
@@ -86,6 +103,7 @@ class Settings(Section):
     seed: Annotated[Whole, Field(ge=0, lt=2**63)]
     steps: Count
     init: str | None
+    recipe: Recipe = Recipe()
     env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
     head: Annotated[SerializeAsAny[Head], BeforeValidator(Head.build)]
     policy: Annotated[SerializeAsAny[Policy], BeforeValidator(Policy.build)]
@@ -95,6 +113,7 @@ class Settings(Section):
     exploration: Annotated[SerializeAsAny[Exploration], BeforeValidator(Exploration.build)]
     agent: Learning
     network: Architecture
+    actor: ActorConfig = ActorConfig()
     eval: Evaluation
     log: Period
     checkpoint: Period
@@ -136,15 +155,46 @@ class Settings(Section):
         also = f" and agent.train_every={period}" if self.steps > warm_up else ""
         return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
 
-    def idle_keys(self) -> set[str]:
-        """Those that are stored, although the other keys leave them nothing to do."""
-        idle = {"agent.adam_eps": not self.optimizer.takes_eps, "network.noisy_sigma": not self.network.noisy}
-        return {key for key in idle if idle[key]}
+    def check_actions(self, spaces: Spaces) -> None:
+        """Refuse what has no meaning for this kind of action."""
+        network, actor = self.network, self.actor
+        for_discrete = {
+            f"policy={self.policy.name}": self.policy.fixed,
+            f"target={self.target.name}": type(self.target) is not Bellman,
+            "network.dueling": network.dueling,
+            "network.noisy": network.noisy,
+            "eval.epsilon": self.eval.epsilon > 0,
+        }
+        for_continuous = {
+            "actor.critics": actor.critics > 1,
+            "actor.entropy_bonus": actor.entropy_bonus,
+            "actor.drop": actor.drop > 0,
+        }
+        misplaced, needed = (for_discrete, "discrete") if spaces.is_continuous else (for_continuous, "continuous")
+        if keys := [key for key, is_set in misplaced.items() if is_set]:
+            raise Impossible(f"{keys[0]} is for {needed} actions, which this environment does not have")
+
+    def idle_keys(self, spaces: Spaces) -> dict[str, str]:
+        """Those that are stored, although they have nothing to do, and why."""
+        causes = [
+            (["agent.adam_eps"], not self.optimizer.takes_eps, f"optimizer={self.optimizer.name} takes no such eps"),
+            (["network.noisy_sigma"], not self.network.noisy, "network.noisy is false"),
+            (["network.rescale"], self.network.standardizes, "network.normalize scales the observations"),
+            (["network.normalize"], self.network.user_encoder, "your encoder gets the space's own values"),
+            (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
+            (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),
+        ]
+        return {key: cause for keys, holds, cause in causes if holds for key in keys}
+
+    @property
+    def biases_z(self) -> bool:
+        """Whether the target is shaped, so that Z is not meant to be the distribution of the real return."""
+        return self.target.shapes_reward or self.actor.biases_z
 
     @cached_property
     def explores(self) -> bool:
-        """In an n-step return, other actions than a fixed policy's would change its Z."""
-        return not (self.policy.fixed and self.agent.n_step > 1)
+        """In an n-step return, other actions than a fixed policy's would change its Z, unless they cut it."""
+        return not (self.policy.fixed and self.agent.n_step > 1 and not self.agent.cut_traces)
 
     def epsilon(self, step: int) -> float:
         return self.agent.epsilon.at(step) if self.explores else 0.0
@@ -176,8 +226,8 @@ class Settings(Section):
     def build_network(self, spaces: Spaces) -> Network:
         """With the initial weights of this seed, on the CPU."""
         with seeded(derive(self.seed, Stream.WEIGHTS)):
-            grid, bf16 = self.head.grid(Bounds()), self.hardware.precision == "bf16"
-            return Network(self.network, spaces, self.head.output_layer, grid, bf16)
+            arguments = self.network, spaces, self.head.grid(Bounds()), self.head.output_layer
+            return ActorCriticNetwork(*arguments, self.actor) if spaces.is_continuous else QNetwork(*arguments)
 
 
 def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:

@@ -10,7 +10,7 @@ from distq.accelerate import onednn
 from distq.accelerate.capture import Captured, Member
 from distq.accelerate.rows import Rows
 from distq.accelerate.tape import tensors_in
-from distq.algorithms.q_learning import QLearning, Update
+from distq.algorithms.base import Algorithm, Update
 from distq.envs.observations import decode
 from distq.envs.spaces import Spaces
 from distq.exploration.base import Decision
@@ -25,14 +25,14 @@ def fast_products() -> AbstractContextManager[None]:
 class Pack:
     """The members may differ only in what their tensors hold: weights, grids, learning rates and random numbers."""
 
-    def __init__(self, algorithms: Sequence[QLearning], spaces: Spaces, say: Callable[[str], None]) -> None:
+    def __init__(self, algorithms: Sequence[Algorithm], spaces: Spaces, say: Callable[[str], None]) -> None:
         def give_up(what: str, cause: str) -> None:
             say(f"{what} could not be captured, since {cause}. It goes on as plain PyTorch, which is slower.")
 
-        def act(algorithm: QLearning, frames: Tensor) -> Decision:
+        def act(algorithm: Algorithm, frames: Tensor) -> Decision:
             return algorithm.act(decode(spaces, frames))
 
-        def update(algorithm: QLearning, frames: Tensor, numbers: Tensor) -> Update:
+        def update(algorithm: Algorithm, frames: Tensor, numbers: Tensor) -> Update:
             return algorithm.update(Batch(frames, numbers, spaces))
 
         for tensor in (tensor for algorithm in algorithms for tensor in _updated(algorithm)):
@@ -50,11 +50,11 @@ class Pack:
         return self._update([(batch.frames, batch.numbers) for batch in batches])
 
 
-def _online(algorithm: QLearning) -> list[Tensor]:
+def _online(algorithm: Algorithm) -> list[Tensor]:
     return [*algorithm.online.parameters(), *algorithm.online.buffers()]
 
 
-def _updated(algorithm: QLearning) -> list[Tensor]:
+def _updated(algorithm: Algorithm) -> list[Tensor]:
     optimizer = algorithm.optimizer
     others = [list(optimizer.state.values()), [group["lr"] for group in optimizer.param_groups], algorithm.metrics.sums]
     return [*algorithm.parameters(), *algorithm.buffers(), *tensors_in(others)]

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from distq.agent.export import export
-from distq.envs.observations import Observation, assemble, decode, leaves_of
+from distq.envs.masks import find_mask, legal_actions
+from distq.envs.observations import Observation, assemble, decode, extended, leaves_of
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.maths.distribution import Distribution
@@ -42,38 +43,62 @@ class Agent:
         self.settings, self.spaces = Settings.parse(saved["config"]), Spaces.model_validate(saved["spaces"])
         self.head, self.policy = self.settings.head, self.settings.policy
         self.network = self.settings.build_network(self.spaces).to(device).eval().requires_grad_(False)
-        self.network.bf16 = False
         try:
             self.network.load_state_dict(saved["weights"])
         except RuntimeError as error:
             raise BadInput(f"the network no longer fits the saved weights. {' '.join(str(error).split())}") from error
         self.network.grid.copy_(saved["grid"])
-        self.rule = self.policy.rule(self.spaces, saved["policy"], self.device)
+        self.rule = self.policy.masked_rule(self.spaces, saved["policy"], self.device)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
     @property
     def learns_distribution(self) -> bool:
         return self.head.learns_distribution
 
-    def act(self, observation: Any) -> Any:
-        """An action of the environment's own space. On Atari, `observation` is the last 4 frames."""
-        action, _ = self.decide(self._batch([observation]), self.noise)
-        return self.spaces.action(int(action))
+    def act(self, observation: Any, mask: Any = None, steps_left: int | None = None) -> Any:
+        """An action of the environment's own space. On Atari, `observation` is the last 4 frames.
 
-    def distribution(self, observation: Any) -> Distribution:
-        """(atoms, probs), each (action, atom). An agent that learns none gives one atom, at its Q."""
-        atoms, probs = self.distributions([observation])
+        An agent that learned with masks needs the `mask`, unless the observation holds it. One that learned with a
+        finite horizon needs the `steps_left`, which at an episode's start is the time limit.
+        """
+        batch = self._batch([observation], None if steps_left is None else [steps_left])
+        if mask is None and self.spaces.masked and (mask := find_mask(observation)) is None:
+            raise BadInput('this agent learned with action masks. Call act(observation, mask=info["action_mask"])')
+        if mask is not None:
+            if self.spaces.is_continuous:
+                raise BadInput("a mask is for discrete actions")
+            legal = torch.from_numpy(legal_actions(mask, self.spaces.action_counts)).to(self.device)
+            batch = extended(batch)._replace(mask=legal[None])
+        actions, _ = self.decide(batch, self.noise)
+        return self.spaces.action(actions[0].tolist())
+
+    def distribution(self, observation: Any, action: Any = None, steps_left: int | None = None) -> Distribution:
+        """(atoms, probs), each (action, atom), or (atom,) for one `action` of the environment's own space.
+
+        A continuous action that is left out is the agent's own. An agent that learns no Z gives one atom, at its Q.
+        """
+        actions, left = (None if each is None else [each] for each in (action, steps_left))
+        atoms, probs = self.distributions([observation], actions, left)
         return Distribution(atoms[0], probs[0])
 
     @torch.no_grad()
-    def distributions(self, observations: Any) -> Distribution:
-        """(atoms, probs), each (batch, action, atom), for a list or array of observations, or a dict of arrays."""
+    def distributions(self, observations: Any, actions: Any = None, steps_left: Any = None) -> Distribution:
+        """`distribution` with a leading batch axis, for a list or array of observations, or a dict of arrays."""
         if isinstance(observations, Mapping):
             columns = zip(*leaves_of(self.spaces, observations), strict=True)
             observations = [assemble(self.spaces, list(leaves)) for leaves in columns]
         if not len(observations):
             raise BadInput("the batch has no observations")
-        atoms, probs = self.head.reported(self.head.distribution(self.network(self._batch(observations))))
+        batch = self._batch(observations, steps_left)
+        if actions is not None:
+            if len(actions) != len(observations):
+                raise BadInput(f"there are {len(observations)} observations and {len(actions)} actions")
+            actions = torch.tensor([self.spaces.from_action(action) for action in actions], device=self.device)
+        if self.spaces.is_continuous:
+            prediction = self.network(batch, actions)[1].only()
+        else:
+            prediction = self.network(batch) if actions is None else self.network(batch).of(actions)
+        atoms, probs = self.head.reported(self.head.distribution(prediction))
         return Distribution(atoms.clone(), probs.clone())
 
     def export(self, path: str | Path) -> None:
@@ -82,7 +107,10 @@ class Agent:
 
     @torch.no_grad()
     def decide(self, observation: Observation, noise: Noise) -> tuple[Tensor, Distribution]:
-        """Actions (batch,) for a batch of observations, and the Z (batch, action, atom) that may be shown for them."""
+        """Actions, and the Z (batch, action, atom) that may be shown. For continuous ones, it is theirs alone."""
+        if self.spaces.is_continuous:
+            actions, prediction = self.network(observation)
+            return actions, self.head.reported(self.head.distribution(prediction))
         z = self.head.distribution(self.network(observation))
         return self.policy.choose(self.rule(observation, z), noise), self.head.reported(z)
 
@@ -90,9 +118,15 @@ class Agent:
         """From encoded frames (batch, stack, byte)."""
         return decode(self.spaces, torch.from_numpy(frames).to(self.device))
 
-    def _batch(self, observations: Any) -> Observation:
-        stack = self.spaces.frame_stack
+    def _batch(self, observations: Any, steps_left: Any) -> Observation:
+        stack, horizon = self.spaces.frame_stack, self.spaces.horizon
+        if horizon is None and steps_left is not None:
+            raise BadInput("steps_left is for an agent that learned with env.finite_horizon=true")
+        left = np.broadcast_to(0 if steps_left is None else np.ravel(steps_left), len(observations))
+        if horizon is not None and not ((left >= 1) & (left <= horizon)).all():
+            raise BadInput(f"this agent learned with a finite horizon. Give steps_left, from {horizon} down to 1")
         if stack > 1 and any(len(frames) != stack for frames in observations):
             raise BadInput(f"an observation must be the last {stack} frames, oldest first")
         stacks = observations if stack > 1 else [[observation] for observation in observations]
-        return self.decode(np.array([[self.spaces.encode(frame) for frame in frames] for frames in stacks]))
+        encode, pairs = self.spaces.encode, zip(stacks, left, strict=True)
+        return self.decode(np.array([[encode(frame, steps_left=steps) for frame in frames] for frames, steps in pairs]))

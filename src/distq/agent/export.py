@@ -18,17 +18,25 @@ if TYPE_CHECKING:
 
 
 class _Policy(nn.Module):
-    actions: Tensor
+    actions: Tensor  # each discrete action in the environment's own space, or a continuous one's two bounds
 
     def __init__(self, agent: "Agent") -> None:
         super().__init__()
-        self.agent, self.network = agent, agent.network
-        own_actions = np.array([agent.spaces.action(index) for index in range(agent.spaces.actions)], np.int64)
-        self.register_buffer("actions", torch.from_numpy(own_actions))
+        self.agent, self.network, spaces = agent, agent.network, agent.spaces
+        if spaces.is_continuous:
+            actions = np.array([spaces.action_low, spaces.action_high], np.float32)
+        else:
+            actions = np.array([spaces.action(index) for index in range(spaces.actions)], np.int64)
+        self.register_buffer("actions", torch.from_numpy(actions))
 
     def forward(self, leaves: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        action, (atoms, probs) = self.agent.decide(assemble(self.agent.spaces, leaves), self.agent.noise)
-        return self.actions[action], atoms.contiguous(), probs.contiguous()
+        spaces = self.agent.spaces
+        action, (atoms, probs) = self.agent.decide(assemble(spaces, leaves), self.agent.noise)
+        if not spaces.is_continuous:
+            return self.actions[action], atoms.contiguous(), probs.contiguous()
+        low, high = self.actions
+        own = (low + (action + 1) / 2 * (high - low)).clamp(low, high).reshape(-1, *spaces.action_shape)
+        return own, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
 def export(agent: "Agent", path: Path) -> None:
@@ -38,12 +46,14 @@ def export(agent: "Agent", path: Path) -> None:
         raise BadInput(f"policy={agent.policy.name} draws its actions at random, so it cannot be exported")
     spaces = agent.spaces
     names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
+    names += [str(part.path[0]) for part in spaces.extras]
+    blanks = [*blank_leaves(spaces, 2), *(torch.ones(2, *part.shape) for part in spaces.extras)]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Policy(agent).eval(),
-            (blank_leaves(spaces, 2),),
+            (blanks,),
             path,
             input_names=names,
             output_names=["action", "atoms", "probs"],

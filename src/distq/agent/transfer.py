@@ -1,5 +1,6 @@
 """Starting a network from a saved agent's weights."""
 
+import re
 from itertools import groupby
 from typing import Any
 
@@ -16,10 +17,13 @@ def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
     related = isinstance(settings.head, type(source.head)) or isinstance(source.head, type(settings.head))
 
     def fits(name: str) -> bool:
-        is_last = name.startswith("output.") and ".hidden." not in name
+        is_last = re.match(r"(critics\.\d+\.)?output\.", name) and ".hidden." not in name
         return name in theirs and _shape(theirs[name]) == _shape(ours[name]) and (related or not is_last)
 
     layers = {layer: list(names) for layer, names in groupby(ours, lambda name: name.rpartition(".")[0])}
+    if source.settings.network.standardizes != settings.network.standardizes:
+        flag = str(source.settings.network.standardizes).lower()
+        raise BadInput(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
     fresh = [layer for layer, names in layers.items() if not all(map(fits, names))]
     if len(fresh) == len(layers):
         raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")

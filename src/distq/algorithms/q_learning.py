@@ -1,57 +1,19 @@
 """Distributional Q-learning: pick the next action, move its atoms, take the loss."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import get_total_norm
+from torch import Tensor
 
-from distq.algorithms.means import RunningMeans
+from distq.algorithms.base import Algorithm
 from distq.envs.observations import Observation
-from distq.envs.spaces import Spaces
-from distq.errors import BadInput
 from distq.exploration.base import Decision
-from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
-from distq.maths.randomness import Noise, Stream, derive
-from distq.networks.network import Prediction
-from distq.optimizer import load_state_by_name, needs_closure, parameter_groups, set_rate, state_by_name
+from distq.networks.network import Prediction, QNetwork
 from distq.replay.batch import Batch
-from distq.settings import Settings
-from distq.storage.folder import refuse_built_in
 
 
-class Update(NamedTuple):
-    loss: Tensor
-    gradients: list[Tensor]  # before any clipping
-    priority: Tensor | None  # (batch,), if the replay uses it
-
-
-class QLearning(nn.Module):
-    """The online network is in training mode for the pass that is differentiated. All others are in evaluation mode."""
-
-    step: Tensor  # the environment steps, at the update under way
-
-    def __init__(self, settings: Settings, spaces: Spaces, policy_data: Any, device: torch.device) -> None:
-        super().__init__()
-        self.settings, self.config = settings, settings.agent
-        self.head, self.policy, self.bellman = settings.head, settings.policy, settings.target
-        self.head_state = self.head.__pydantic_private__ or {}  # attributes such as a user's counter `_calls`
-        self.rule = self.policy.rule(spaces, policy_data, device)
-        self.online = settings.build_network(spaces).to(device)
-        self.target = settings.build_network(spaces).to(device).requires_grad_(False)
-        self.register_buffer("step", torch.zeros((), device=device), persistent=False)
-
-        groups = parameter_groups(self.online, self.config.lr, self.head.learning_rates())
-        self.rates = [group["lr"] for group in groups]
-        self.optimizer = settings.optimizer.build(groups, self.config.adam_eps)
-        self.needs_closure = needs_closure(self.optimizer)
-        self._scale_rates(self.config.lr_scale.at(0))
-
-        self.noise = Noise(derive(settings.seed, Stream.LEARNING), device)
-        self.acting_noise = Noise(derive(settings.seed, Stream.ACTING), device)
-        self.metrics, self.updates, self.syncs = RunningMeans(), 0, 0
+class QLearning(Algorithm):
+    online: QNetwork
+    target: QNetwork
 
     @torch.no_grad()
     def act(self, observation: Observation) -> Decision:
@@ -75,132 +37,9 @@ class QLearning(nn.Module):
         return Distribution(reward[:, None] + batch.discount[:, None] * next_z.atoms, next_z.probs)
 
     def loss(self, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:
-        """The loss against `moved`, which is r + γZ', and each sample's priority if the replay uses it."""
-        head, grid = self.head, self.online.grid
-        target = head.target(moved, grid, self.noise)
         prediction = self.online.train()(batch.observation, self.noise).of(batch.action)
-        losses = {"train/loss": head.loss(prediction, target)}
-        extra_losses = _named("extra_losses", head.extra_losses(prediction, target, self.step))
-        losses |= {f"loss/{name}": loss for name, loss in extra_losses.items()}
-        with torch.no_grad():
-            figures = {"train/q": head.distribution(prediction).mean()}
-            figures |= head.diagnostics(moved, grid) | _named("metrics", head.metrics(prediction, target))
-            priority = head.priority(prediction, target) if self.settings.replay.uses_priorities else None
-        _check_shapes(losses | figures, len(batch.action))
-        losses = {name: batch.weight * loss if loss.dim() else loss for name, loss in losses.items()}
-        self.metrics.add(losses | figures)
-        first, *others = losses.values()
-        return sum(others, first).mean(0), priority
-
-    def update(
-        self, batch: Batch, backward: Callable[[Tensor], Any] = Tensor.backward, optimizer: Any = None
-    ) -> Update:
-        """One gradient step. Lightning gives its own `backward` and `optimizer`, so that its hooks fire."""
-        optimizer = optimizer or self.optimizer
-        result: Update
-
-        def differentiate() -> Tensor:
-            nonlocal result
-            loss, priority = self.loss(batch, moved)
-            optimizer.zero_grad()
-            backward(loss)
-            result = Update(loss.detach(), self._clip_gradients(), priority)
-            return loss
-
-        with self.noise.seeding_globals():
-            moved = self.bootstrap(batch)
-            if self.needs_closure:
-                optimizer.step(closure=differentiate)
-            else:
-                differentiate()
-                optimizer.step()
-        if self.config.target_tau is not None:
-            self._average_target(self.config.target_tau)
-        return result
-
-    def before_update(self, step: int) -> None:
-        """Move the clocks to the next update, which comes at this environment step, and make any target sync."""
-        config = self.config
-        self.updates += 1
-        self.noise.seek(self.updates)
-        self.step.fill_(step)
-        # A sync that falls on the same step as an update comes after it.
-        syncs = (config.learning_starts + self.updates * config.train_every - 1) // config.target_every
-        if syncs > self.syncs:
-            before, now = (config.lr_scale.at(count * config.target_every) for count in (self.syncs, syncs))
-            self.syncs = syncs
-            if now != before:
-                self._scale_rates(now, before)
-            if config.target_tau is None:
-                self.target.load_state_dict(self.online.state_dict())
+        return self.head_loss(prediction, batch, moved)
 
     def scores(self, observation: Observation, prediction: Prediction) -> Tensor:
         """What the policy makes of each action, (batch, action). For the greedy one it is Q."""
         return self.rule(observation, self.head.distribution(prediction))
-
-    def adapt_grid(self, returns: Bounds) -> None:
-        """Let the grid follow the returns. The logits stay, so Z is stretched with the grid."""
-        grid = self.head.grid(self.bellman.reach(returns))
-        self.online.grid.copy_(grid)
-        self.target.grid.copy_(grid)
-
-    def checkpoint(self) -> dict[str, Any]:
-        return {
-            "online": self.online.state_dict(),
-            "target": self.target.state_dict(),
-            "grid": self.online.grid,
-            "optimizer": state_by_name(self.optimizer, self.online),
-            "metrics": self.metrics.sums,
-            "updates": self.updates,
-            "syncs": self.syncs,
-            "head": {name: value for name, value in self.head_state.items() if isinstance(value, int | float | Tensor)},
-        }
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        for name, network in [("online", self.online), ("target", self.target)]:
-            network.load_state_dict(saved[name])
-            network.grid.copy_(saved["grid"])
-        self._scale_rates(self.config.lr_scale.at(saved["syncs"] * self.config.target_every))
-        load_state_by_name(self.optimizer, self.online, saved["optimizer"])
-        self.metrics.sums = {names: sums.to(self.step.device, copy=True) for names, sums in saved["metrics"].items()}
-        self.updates, self.syncs = saved["updates"], saved["syncs"]
-        for name, value in saved["head"].items():
-            self.head_state[name] = value.to(self.step.device) if isinstance(value, Tensor) else value
-
-    def _clip_gradients(self) -> list[Tensor]:
-        """Returns them as they were."""
-        gradients = {weight: weight.grad for weight in self.online.parameters() if weight.grad is not None}
-        if self.config.max_grad_norm is not None:
-            scale = (self.config.max_grad_norm / get_total_norm(gradients.values())).clamp(max=1)
-            for weight, gradient in gradients.items():
-                weight.grad = gradient * scale
-        return list(gradients.values())
-
-    @torch.no_grad()
-    def _average_target(self, tau: float) -> None:
-        """Polyak averaging. Buffers, such as BatchNorm's statistics, are averages already and are copied."""
-        for ours, theirs in zip(self.target.parameters(), self.online.parameters(), strict=True):
-            ours.lerp_(theirs, tau)
-        for buffer, newer in zip(self.target.buffers(), self.online.buffers(), strict=True):
-            buffer.copy_(newer)
-
-    def _scale_rates(self, factor: float, before: float = 0.0) -> None:
-        """From the rates as they are, where it can, so that what a callback has done to them lasts."""
-        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=False):  # a callback may add groups
-            set_rate(group, group["lr"] * (factor / before) if before else rate * factor)
-
-
-def _named(method: str, figures: Any) -> dict[str, Tensor]:
-    if not isinstance(figures, dict):
-        raise BadInput(f"head: {method} must return a dict of named tensors, and not a {type(figures).__name__}")
-    refuse_built_in(figures)
-    return figures
-
-
-def _check_shapes(figures: dict[str, Tensor], batch: int) -> None:
-    """A wrong shape would broadcast against the importance weights in silence."""
-    for name, value in figures.items():
-        shapes = [(batch,)] if name == "train/loss" else [(batch,), ()]
-        if not isinstance(value, Tensor) or value.shape not in shapes:
-            found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
-            raise BadInput(f"head: {name} must be a tensor with a number for each sample, ({batch},), and not {found}")

@@ -26,6 +26,7 @@ def main(run: Callable[[Request, Path], Any], primary: str, sweeps: Sweeps | Non
     if args.experimental_rerun or (args.config_dir and args.config_path):
         raise BadInput("distq takes one of --config-dir and --config-path, and no --experimental-rerun")
     loader = Loader(args.config_dir or args.config_path, primary, args.config_name)
+    loader.applies_recipe = not (args.help or args.hydra_help or args.shell_completion)
     hydra, name = loader.hydra, loader.primary
     overrides = args.overrides = [as_meant(override) for override in args.overrides]
     GlobalHydra.instance().initialize(hydra)  # for a callback that composes

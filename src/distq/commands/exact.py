@@ -36,6 +36,9 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     if limits.theory:
         print("Figures:", *(path.name for path in theory_figures.draw_all(folder)))
         return
+    if config["env"].get("finite_horizon") or config["env"].get("action_mask") is True:
+        raise BadInput("distq-exact solves the table `P`, which knows no env.finite_horizon and no env.action_mask")
+    config["env"] = config["env"] | {"action_mask": False}
     checked = Preflight(local=False, training=False).check(config)
     operator = Operator.of(checked.settings, checked.spaces)
     solution = operator.solve(limits.iterations, limits.tolerance)

@@ -14,6 +14,7 @@ from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight
 from distq.config.stored import kept_note, settle_run
 from distq.errors import BadInput, Interrupted
+from distq.evaluation.labels import BIASED_Z
 from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder
@@ -60,6 +61,7 @@ class LoneRun:
         self.settled = settle_run(request, path)
         checked = Preflight().check(self.settled.config)
         self.settings = settings = checked.settings
+        self.spaces = checked.spaces
         if settings.hardware.slurm is not None:
             raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
         self.job = Job(settings.dump(), path, origin=self.settled.origin.record())
@@ -108,8 +110,11 @@ class LoneRun:
             yield f"Note: {key} has no effect with head={settings.head.name}."
         for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
             yield f"Note: {key} has no effect without -m."
-        for key in settings.idle_keys() & composed.typed(overrides).keys():
-            yield f"Note: {key} has no effect with this run's optimizer and network."
+        for key, cause in settings.idle_keys(self.spaces).items():
+            if key in composed.typed(overrides):
+                yield f"Note: {key} has no effect, since {cause}."
+        if settings.biases_z:
+            yield f"Note: {BIASED_Z}."
         if caveat := settings.caveat():
             yield caveat
         if other := self.folder.other_user_code(self.job.config):

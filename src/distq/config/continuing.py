@@ -165,7 +165,9 @@ def _offered(job: Known, old: Known, keys: set[str]) -> Changes:
             return False
         if others & {"head", "env"} and (_is_tuned(formula) or FOR_THE_HEAD.fullmatch(key)):
             return False
-        if "env" in others and (sources != {BASE} or key.startswith("env.")):
+        if "recipe" in sources and old.values.get("recipe.kind") not in (None, job.values.get("recipe.kind")):
+            return not differences  # the same job keeps its settings, and one of another kind has its own
+        if "env" in others and (sources - {BASE, "recipe"} or key.startswith("env.")):
             return False
         return _is_tuned(formula) or job.origin.source(key) not in untraced
 
@@ -230,7 +232,7 @@ def _put(section: dict[str, Any], path: list[str], value: Any) -> None:
 
 def _references(key: str, formula: str) -> set[str]:
     """The keys that an interpolation reads. Leading dots count up from the key's own section."""
-    found = re.findall(r"\$\{(\.*)([\w.]+)\}", formula)
+    found = re.findall(r"\$\{(?:oc\.select:)?(\.*)([\w.]+)[,}]", formula)
     return {".".join([*(key.split(".")[: -len(dots)] if dots else []), name]) for dots, name in found}
 
 

@@ -63,6 +63,6 @@ def _owners() -> dict[str, list[str]]:
         (content, package), group = files.read(path), path.parent.name
         at_top = path.parent == CONF or package == "_global_"
         for key in flatten(content, "" if at_top else f"{group}."):
-            if not key.startswith(("tuned", "hydra")) and group != "experiment":
+            if not key.startswith(("tuned", "hydra", "recipe.")) and group != "experiment":
                 owners[key].append(f"{group}={path.stem}")
     return owners

@@ -15,6 +15,7 @@ LIMITS = {
     "head.cosines": 10_000,
     "head.gate_width": 100_000,
     "network.hidden": 100_000,
+    "actor.hidden": 100_000,
     "agent.batch_size": 100_000,
     "agent.n_step": 10_000,
     "replay.capacity": 10**9,
@@ -37,7 +38,7 @@ def refuse_oversized(config: dict[str, Any]) -> None:
             for size in _sizes(value):
                 if size > limit:
                     raise Impossible(f"{key}: the limit is {limit:,}, got {size:,}")
-        if key == "network.hidden" and isinstance(value, list) and len(value) > MOST_LAYERS:
+        if key in ("network.hidden", "actor.hidden") and isinstance(value, list) and len(value) > MOST_LAYERS:
             raise Impossible(f"{key}: the limit is {MOST_LAYERS} layers, got {len(value):,}")
 
 

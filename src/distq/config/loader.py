@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from distq.config import composed, files, hints, precedence, resolvers, tuned
+from distq.config import composed, files, hints, precedence, recipes, resolvers, tuned
 from distq.config.composed import Request
 from distq.config.layers import Layer, trace, typed_keys
 from distq.config.origin import BASE
@@ -65,6 +65,7 @@ class Loader(ConfigLoaderImpl):
         self.layers: list[Layer] = []
         self.overrides: list[Override] = []
         self.groups: list[str] = []
+        self.applies_recipe = True  # for which it opens the environment
 
     def request(self, config: DictConfig) -> Request:
         """What the latest config asks for. A callback may have changed it since, and Hydra taken its own part out."""
@@ -74,18 +75,23 @@ class Loader(ConfigLoaderImpl):
         heads = resolvers.head_names(plain.get("head"))
         return Request(plain, lines, trace(self.layers, self.overrides, self.groups, heads))
 
-    def load_configuration(self, config_name: str | None, overrides: list[str], *args: Any, **kwargs: Any) -> Any:
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], run_mode: RunMode, *args: Any, **kwargs: Any
+    ) -> Any:
         self.layers = []
         self.overrides = [one for one in map(parsed, overrides) if not one.is_hydra_override()]
         try:
-            config = super().load_configuration(config_name, overrides, *args, **kwargs)
+            config = super().load_configuration(config_name, overrides, run_mode, *args, **kwargs)
         except RecursionError:
             raise BadInput("a config file's `defaults` name the file itself. Give your file another name.") from None
         except ValueError as error:  # how Hydra refuses `head=null`, or a malformed defaults list
             raise BadInput(str(error)) from None
         self.groups = [group for group in config.hydra.runtime.choices if not group.startswith("hydra/")]
+        typed = typed_keys(self.overrides, self.groups)
+        if self.applies_recipe and run_mode == RunMode.RUN:  # a sweep's own config is no job's
+            recipes.apply_recipe(config, self.layers, typed)
         precedence.prefer_users_tuned_values(config, self.layers)
-        precedence.complete_derived_head(config, self.layers, typed_keys(self.overrides, self.groups))
+        precedence.complete_derived_head(config, self.layers, typed)
         return config
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:
@@ -114,7 +120,7 @@ class Loader(ConfigLoaderImpl):
         others = [
             (path.parent.name, files.read(path)[0])
             for folder in self.folders
-            for group in {*self.groups} - {"env", "experiment"}
+            for group in {*self.groups} - {"env", "experiment", "recipe"}
             for path in folder.glob(f"{group}/*.y*ml")
         ]
         texts = [layer.values for layer in self.layers] + [flatten(content) for _, content in others]

@@ -58,12 +58,15 @@ class Preflight:
                 self.spaces[env] = settings.env.spaces()
                 self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
         spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
+        settings.check_actions(spaces)
+        if settings.recipe.name and not settings.recipe.kind:
+            raise BadInput(f"recipe.kind: the environment did not open at first. Give recipe.kind={spaces.kind}")
         provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts
         if isinstance(policy := settings.policy, FilePolicy):
             policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
             policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
             settings = settings.model_copy(update={"policy": policy})
-        if (key := repr((env, settings.network, settings.head))) not in self.networks:
+        if (key := repr((env, settings.network, settings.actor, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
         weights, convolves = self.networks[key]

@@ -9,7 +9,7 @@ from distq.errors import BadInput, nearest
 
 def entries_read(formula: str) -> list[str]:
     """The entries that an interpolation looks up. A part that is itself interpolated is `*`."""
-    return re.findall(r"\$\{tuned:\s*([\w.*]+)", re.sub(r"\$\{[\w.]+\}", "*", formula))
+    return re.findall(r"\$\{tuned:\s*([\w.*]+)", re.sub(r"\$\{(oc\.select:)?[\w.,]+\}", "*", formula))
 
 
 def is_read(entry: str, wanted: Iterable[str], heads: Iterable[str]) -> bool:

@@ -4,16 +4,20 @@ import traceback
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import gymnasium as gym
+from pydantic import Field
 
-from distq.component import Component, Count
+from distq.component import Component, Count, Switch
 from distq.envs.isolated import Isolated
+from distq.envs.masks import SOURCES, find_mask
+from distq.envs.parts import Channels
 from distq.envs.probe import Behaviour, probe
+from distq.envs.random_play import time_limit
 from distq.envs.spaces import Spaces
+from distq.envs.wrappers import Wrapper, wrapped
 from distq.errors import BadInput, Impossible, NotFinite
 from distq.maths.randomness import Stream, derive
 
@@ -35,6 +39,10 @@ class Environment(Component):
     key: ClassVar[str] = "name"
 
     num_envs: Count = 1
+    wrappers: list[Wrapper] = Field(default_factory=list)
+    action_mask: Switch = False
+    channels: Channels = "auto"
+    finite_horizon: bool = False
 
     @abstractmethod
     def make(self, render: bool = False) -> gym.Env:
@@ -47,7 +55,7 @@ class Environment(Component):
     @property
     def is_independent(self) -> bool:
         """Whether each copy is known to follow the API, and each episode to depend only on its seed and actions."""
-        return type(self).make.__module__.startswith("distq.")
+        return type(self).make.__module__.startswith("distq.") and not self.wrappers
 
     @property
     def needs_own_process(self) -> bool:
@@ -59,15 +67,28 @@ class Environment(Component):
         """A new environment that is safe to play beside other code that draws random numbers."""
         return self.make(render) if self.is_independent else self._isolated(run_seed, render)
 
+    def declared_spaces(self) -> Spaces:
+        """Without masks and a horizon, which only playing can show."""
+        with self.explaining(), closing(self.make_seeded()) as env:
+            return Spaces.of(env, self.frame_stack, self.channels)
+
     def spaces(self) -> Spaces:
         with self.explaining(), closing(self.make_seeded()) as env:
-            return Spaces.of(env, self.frame_stack)
+            spaces = Spaces.of(env, self.frame_stack, self.channels)
+            if self.channels in ("first", "last") and not any(part.is_image for part in spaces.parts):
+                raise BadInput(f"env.channels={self.channels} leaves it no image of 3 × 3 pixels or more")
+            masked = self.action_mask is not False and not spaces.is_continuous
+            masked = masked and find_mask(*env.reset(seed=0), env) is not None
+            if self.action_mask is True and not masked:
+                raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
+            horizon = time_limit(env) if self.finite_horizon else None
+        return spaces.model_copy(update={"masked": masked, "horizon": horizon})
 
     def behaviour(self) -> Behaviour:
         """The first call in a process plays a user's environment for a moment, so no copy may be open then."""
         if (key := (type(self), repr(self))) not in _BEHAVIOURS:
             with self.explaining():
-                _BEHAVIOURS[key] = Behaviour() if self.is_independent else probe(self._isolated, self.frame_stack)
+                _BEHAVIOURS[key] = Behaviour() if self.is_independent else probe(self._isolated)
         return _BEHAVIOURS[key]
 
     def check_trainable(self) -> None:
@@ -87,7 +108,8 @@ class Environment(Component):
             raise BadInput(f"{self._label}: {_cause(error)}") from error
 
     def _isolated(self, run_seed: int = 0, render: bool = False) -> Isolated:
-        return Isolated.build(partial(self.make, render), self.creator(), derive(run_seed, Stream.EPISODES))
+        seed = derive(run_seed, Stream.EPISODES)
+        return Isolated.build(lambda: wrapped(self.make(render), self.wrappers), self.creator(), seed)
 
 
 def _cause(error: BaseException) -> str:

@@ -32,7 +32,7 @@ class Isolated(gym.Wrapper):
                 self.generators.seed(seed)
                 gym.Env.reset(self.unwrapped, seed=seed)  # many forget to call super().reset(seed=seed)
             observation, info = self.env.reset(seed=seed)
-        return observation, info
+        return observation, info if isinstance(info, dict) else {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         with self.generators:

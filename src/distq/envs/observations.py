@@ -1,24 +1,38 @@
 """A batch of observations as tensors, in the structure and shape of the environment's own space."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from distq.envs.spaces import Part, Spaces
+from distq.envs.parts import Part, Path
+from distq.envs.spaces import Spaces
 
 # A tensor (batch, ...), or a dict or tuple of them. With a frame stack, each is (batch, stack, ...).
+# In a run with action masks or a finite horizon, it comes inside an `Extended`.
 Observation = Any
+
+
+class Extended(NamedTuple):
+    observation: Observation
+    mask: Tensor | None = None  # (batch, action), which is 0 for an illegal action
+    steps_left: Tensor | None = None  # (batch,)
+
+
+def extended(observation: Observation) -> Extended:
+    return observation if isinstance(observation, Extended) else Extended(observation)
 
 
 def decode(spaces: Spaces, frames: Tensor) -> Observation:
     """From stored frames (batch, stack, byte). Each part keeps its own dtype."""
-    pieces = [frames]
-    if len(spaces.parts) > 1:  # a part's bytes may start anywhere, and a float's may not
-        pieces = list(frames.split([part.bytes for part in spaces.parts], -1))
+    stored, pieces = [*spaces.parts, *spaces.extras], [frames]
+    if len(stored) > 1:  # a part's bytes may start anywhere, and a float's may not
+        pieces = list(frames.split([part.bytes for part in stored], -1))
         pieces = [piece.clone(memory_format=torch.contiguous_format) for piece in pieces]
-    pairs = zip(spaces.parts, pieces, strict=True)
-    return assemble(spaces, [part.read(piece).view(-1, *shape_of(spaces, part)) for part, piece in pairs])
+    own, extras = pieces[: len(spaces.parts)], pieces[len(spaces.parts) :]
+    leaves = [part.read(piece).view(-1, *shape_of(spaces, part)) for part, piece in zip(spaces.parts, own, strict=True)]
+    leaves += [part.read(piece[:, -1]).view(-1, *part.shape) for part, piece in zip(spaces.extras, extras, strict=True)]
+    return assemble(spaces, leaves)
 
 
 def shape_of(spaces: Spaces, part: Part) -> tuple[int, ...]:
@@ -35,15 +49,17 @@ def blank_leaves(spaces: Spaces, batch: int) -> list[Tensor]:
 
 
 def assemble(spaces: Spaces, leaves: list[Tensor]) -> Observation:
-    """From a tensor for each of `spaces.parts`."""
-    return _nest({part.path: leaf for part, leaf in zip(spaces.parts, leaves, strict=True)})
+    """From a tensor for each of `spaces.parts`, which may be followed by one for each of `spaces.extras`."""
+    observation = _nest({part.path: leaf for part, leaf in zip(spaces.parts, leaves, strict=False)})
+    extras = {str(part.path[0]): leaf for part, leaf in zip(spaces.extras, leaves[len(spaces.parts) :], strict=False)}
+    return Extended(observation, **extras) if extras else observation
 
 
 def leaves_of(spaces: Spaces, observation: Observation) -> list[Any]:
-    """The inverse of `assemble`."""
+    """A tensor for each of `spaces.parts`."""
     leaves = []
     for part in spaces.parts:
-        leaf = observation
+        leaf = extended(observation).observation
         for key in part.path:
             leaf = leaf[key]
         leaves.append(leaf)
@@ -56,7 +72,7 @@ def state_numbers(spaces: Spaces, observation: Observation) -> Tensor:
     return states.flatten() - spaces.parts[0].starts[0]
 
 
-def _nest(leaves: dict[tuple[int | str, ...], Tensor]) -> Observation:
+def _nest(leaves: dict[Path, Tensor]) -> Observation:
     if () in leaves:
         return leaves[()]
     keys = list(dict.fromkeys(path[0] for path in leaves))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from copy import deepcopy
 from itertools import count, islice
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -13,6 +12,7 @@ import numpy as np
 
 from distq.envs import api
 from distq.envs.isolated import Isolated
+from distq.envs.random_play import random_play
 from distq.envs.reach import layers, plain_state
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
@@ -32,10 +32,10 @@ class _Moment(NamedTuple):
     done: bool
 
 
-def probe(make: Callable[[], Isolated], frame_stack: int) -> Behaviour:
+def probe(make: Callable[[], Isolated]) -> Behaviour:
     """Refuses an environment that breaks the API or its spaces, or on which no score would be right."""
     with closing(make()) as first:
-        trial = _first_trial(first, Spaces.of(first, frame_stack))
+        trial = _first_trial(first, Spaces.of(first))
         steps = len(trial)
         alone = trial, _trial(first, steps)
         repeats = alone[0] == alone[1]
@@ -77,7 +77,7 @@ def _first_trial(env: Isolated, spaces: Spaces) -> list[_Moment]:
                 break
     except Exception as error:
         with env.generators:
-            cause = api.explain(env.env, spaces.action(0), error)
+            cause = api.explain(env.env, spaces.action([0] * len(spaces.action_low) or 0), error)
         if cause:
             raise BadInput(cause) from error
         raise
@@ -126,8 +126,8 @@ def _refuse_running_statistics(env: Isolated, steps: int, repeats: bool) -> None
                 running = repeats_at(layer.env) and not repeats_at(layer)
         if running:
             raise BadInput(
-                f"{name} keeps running statistics, which evaluation and distq.load would not have. Scale by fixed "
-                "numbers: finite bounds with network.rescale=true, TransformObservation, or env.reward_scale"
+                f"{name} keeps running statistics, which evaluation and distq.load would not have. Remove it: "
+                "network.normalize=true scales observations and is saved, and env.reward_scale scales rewards"
             )
 
 
@@ -137,20 +137,15 @@ def _play(
     see: Callable[[Any], Any] = lambda observation: None,
     meanwhile: Callable[[], Any] = lambda: None,
 ) -> Iterator[_Moment]:
-    """Random play without end. `meanwhile` comes before each step."""
-    actions = deepcopy(env.action_space)
-    actions.seed(seed)
-    for episode in count(seed):
-        observation, done = env.reset(seed=episode)[0], False
-        see(observation)
-        digest = _digest(observation, 0)
-        while not done:
-            meanwhile()
-            action = actions.sample()
-            observation, reward, terminated, truncated, _ = env.step(action if np.ndim(action) else int(action))
-            see(observation)
-            digest, done = _digest((observation, reward), digest), terminated or truncated
-            yield _Moment(digest, done)
+    """Each step of random play. `see` gets every observation."""
+    digest = 0
+    for event in random_play(env, seed, meanwhile):
+        see(event.observation)
+        if event.length:
+            digest = _digest((event.observation, event.reward), digest)
+            yield _Moment(digest, event.terminated or event.truncated)
+        else:
+            digest = _digest(event.observation, 0)
 
 
 def _digest(value: Any, digest: int) -> int:

@@ -1,5 +1,6 @@
-"""Any environment in Gymnasium's registry."""
+"""Any environment in Gymnasium's registry, or any `gym.Env` class."""
 
+import sys
 from copy import deepcopy
 from functools import cache
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec, _find_spec, load_env_creator
 from gymnasium.wrappers import TransformReward
 from pydantic import Field
 
-from distq.component import Count, Number
+from distq.component import Count, Number, find_class
 from distq.envs.api import number
 from distq.envs.base import Environment
 from distq.envs.generators import Generators
@@ -20,7 +21,7 @@ gym.register_envs(ale_py)
 
 
 class Registered(Environment):
-    """`id` may be `module:Name-v0`, which imports the module that registers the environment."""
+    """`id` may be `module:Name-v0`, which imports the module that registers the environment, or `module:Class`."""
 
     key: ClassVar[str] = "id"
 
@@ -32,7 +33,8 @@ class Registered(Environment):
     def make(self, render: bool = False) -> gym.Env:
         # A copy, since an environment may change a list that it is given.
         kwargs = deepcopy(self.kwargs) | ({"render_mode": "rgb_array"} if render else {})
-        env = gym.make(self.id, max_episode_steps=self.time_limit, disable_env_checker=True, **kwargs)
+        spec, _ = load_entry(self.id)
+        env = gym.make(spec, max_episode_steps=self.time_limit, disable_env_checker=True, **kwargs)
         if self.reward_scale == 1:
             return env
         return TransformReward(env, lambda reward: number(reward, "reward") * self.reward_scale)
@@ -51,7 +53,8 @@ class Registered(Environment):
         super().check_trainable()
         spec, creator = load_entry(self.id)
         kwargs = spec.kwargs | self.kwargs
-        if creator is ale_py.AtariEnv and kwargs.get("obs_type") != "ram" and not spec.additional_wrappers:
+        is_bare = not (spec.additional_wrappers or self.wrappers)
+        if creator is ale_py.AtariEnv and kwargs.get("obs_type") != "ram" and is_bare:
             raise BadInput(
                 f"env.id={self.id} gives single raw frames, which show no motion. "
                 f"Use env=atari env.game={kwargs['game']}, which preprocesses and stacks them"
@@ -62,7 +65,7 @@ class Registered(Environment):
 def load_entry(name: str) -> tuple[EnvSpec, Any]:
     """The registry's entry and what it calls. What their modules draw on import is the same in every process."""
     with Generators().building(seed=0):
-        spec = _find_spec(name)
+        spec = _spec(name)
         try:
             return spec, load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
         except gym.error.DependencyNotInstalled as error:
@@ -72,3 +75,13 @@ def load_entry(name: str) -> tuple[EnvSpec, Any]:
                 "needs Box2D, which has no wheel for some machines, such as Linux on arm64. "
                 "Build it with a C++ compiler: pip install swig && pip install box2d-py"
             ) from error
+
+
+def _spec(name: str) -> EnvSpec:
+    try:
+        return _find_spec(name)
+    except gym.error.NameNotFound:
+        module, _, attribute = name.rpartition(":")
+        if not hasattr(sys.modules.get(module), attribute):
+            raise
+        return EnvSpec(attribute, entry_point=find_class(name, gym.Env))

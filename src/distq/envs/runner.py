@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from distq.envs.base import Environment
-from distq.envs.spaces import Spaces
-from distq.errors import NotFinite
+from distq.envs.masks import SOURCES, find_mask, legal_actions
+from distq.envs.spaces import Action, Spaces
+from distq.errors import BadInput, NotFinite
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 HISTORY_SECONDS = 10.0  # the most that replaying a run's whole history may take
@@ -19,7 +20,7 @@ HISTORY_SECONDS = 10.0  # the most that replaying a run's whole history may take
 class Step(NamedTuple):
     frame: np.ndarray
     reward: float  # as it is learned from: clipped, where the environment asks for that
-    terminal: bool  # whether what follows has no value: after a terminal state or a lost life, but not a time limit
+    terminal: bool  # whether what follows has no value: after a terminal state, a lost life or a finite horizon
     done: bool  # whether the episode is over
 
 
@@ -44,9 +45,10 @@ class EnvRunner:
         # A wrapper could change the action, so only a bare environment may start its step early.
         self._start_step = getattr(self.env, "start_step", None) if self.env is self.env.unwrapped else None
         self.reseeds, self.score, self.length = 0, 0.0, 0
-        self.actions: list[int] = []
-        self.history: list[int] | None = None if environment.is_independent else []
+        self.actions: list[Action] = []
+        self.history: list[Action] | None = None if environment.is_independent else []
         self.seconds = 0.0  # that the history took
+        self.legal: np.ndarray | None = None  # a flag for each action, if masks bind
 
     def reset(self, reseed: bool = False) -> np.ndarray:
         seed = None
@@ -56,16 +58,16 @@ class EnvRunner:
             self.actions = []
         self.score, self.length = 0.0, 0
         started = perf_counter()
-        self.frame = self.spaces.encode(self.env.reset(seed=seed)[0])
+        self._observe(*self.env.reset(seed=seed))
         self.seconds += perf_counter() - started
         return self.frame
 
-    def announce(self, action: int) -> None:
+    def announce(self, action: Action) -> None:
         """Say what the next `step` will be. An environment that can starts on it in the background."""
         if self._start_step is not None:
             self._start_step(self.spaces.action(action))
 
-    def step(self, action: int) -> Step:
+    def step(self, action: Action) -> Step:
         started = perf_counter()
         observation, paid, terminated, truncated, info = self.env.step(self.spaces.action(action))
         if self.history is not None:
@@ -79,15 +81,18 @@ class EnvRunner:
         self.actions.append(action)
         self.score += reward
         self.length += 1
-        self.frame = self.spaces.encode(observation)
+        done = bool(terminated or truncated)
+        terminal = bool(terminated or info.get("life_lost") or (truncated and self.spaces.horizon))
+        self._observe(observation, info, done)
         if self.environment.clip_rewards:
             reward = max(-1.0, min(1.0, reward))
-        return Step(self.frame, reward, bool(terminated or info.get("life_lost")), bool(terminated or truncated))
+        return Step(self.frame, reward, terminal, done)
 
     def state_dict(self) -> dict[str, Any]:
-        actions, frame = torch.tensor(self.actions, dtype=torch.int16), torch.tensor(self.frame)
+        dtype = torch.float32 if self.spaces.is_continuous else torch.int16
+        actions, frame = torch.tensor(self.actions, dtype=dtype), torch.tensor(self.frame)
         state = {"reseeds": self.reseeds, "actions": actions, "frame": frame, "score": self.score}
-        return state if self.history is None else state | {"history": torch.tensor(self.history, dtype=torch.int16)}
+        return state if self.history is None else state | {"history": torch.tensor(self.history, dtype=dtype)}
 
     def replay(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> bool:
         """Play the saved actions again in a new environment, and say whether that led to the saved state."""
@@ -96,6 +101,9 @@ class EnvRunner:
         self.reset(reseed=True)
         for action in state["history" if whole else "actions"].tolist():
             heartbeat()
+            if self.legal is not None and not self.legal[action]:  # it has gone another way this time
+                self.reseeds, self.history = state["reseeds"], None
+                return False
             if self.step(action).done:
                 self.reset()
         same = self.reseeds == state["reseeds"] and self.score == state["score"]
@@ -109,3 +117,24 @@ class EnvRunner:
         if self.is_open:
             self.is_open = False
             self.env.close()
+
+    def _observe(self, observation: Any, info: dict[str, Any], done: bool = False) -> None:
+        spaces = self.spaces
+        if spaces.masked:
+            self.legal = self._legal(find_mask(observation, info, self.env), done)
+        elif "action_mask" in info and self.environment.action_mask and not spaces.is_continuous:
+            raise BadInput('step() gives info["action_mask"], so reset() must too. Or set env.action_mask=false')
+        if spaces.horizon and self.length >= spaces.horizon and not done:
+            raise BadInput(f"env.finite_horizon: an episode outlasts {spaces.horizon} steps. Give env.time_limit")
+        self.frame = spaces.encode(observation, self.legal, (spaces.horizon or 0) - self.length)
+
+    def _legal(self, mask: Any, done: bool) -> np.ndarray | None:
+        """At an episode's end, environments often give no mask or an empty one."""
+        try:
+            if mask is None:
+                raise BadInput(f"the action mask is missing at step {self.length}. Each reset and step needs {SOURCES}")
+            return legal_actions(mask, self.spaces.action_counts)
+        except BadInput:
+            if done:
+                return None
+            raise

@@ -1,85 +1,25 @@
-"""Observations as rows of bytes and actions as indices, for any supported Gymnasium space."""
+"""Observations as rows of bytes, and actions in the agent's own terms, for any supported Gymnasium space."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from math import isfinite, prod
+from math import prod
 from typing import Any, Literal, Self
 
 import gymnasium as gym
 import numpy as np
-import torch
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 from pydantic import Field
-from torch import Tensor
 
 from distq.component import Section
 from distq.envs.description import describe
-from distq.errors import BadInput, NotFinite
+from distq.envs.parts import UNBOUNDED, Channels, Part, categories, parts_of
+from distq.errors import BadInput
 
 MOST_ACTIONS = 4096
-_TORCH = {"uint8": torch.uint8, "int64": torch.int64, "float32": torch.float32}
+LARGE_IMAGE = 36  # pixels along its shorter side, which is the least that the Nature encoder takes
 
-
-class Part(Section):
-    """One leaf of an observation, found by following `path` through tuples and dicts."""
-
-    path: tuple[int | str, ...]
-    shape: tuple[int, ...]
-    dtype: Literal["uint8", "int64", "float32"]
-    counts: tuple[int, ...] = ()  # of a categorical part: how many values each entry takes
-    starts: tuple[int, ...] = ()
-    centre: tuple[float, ...] = (0.0,)  # of a vector: what maps its bounded entries onto [−1, 1]
-    radius: tuple[float, ...] = (1.0,)
-    is_image: bool = False
-    peak: float = 1.0  # of an image: its brightest value
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def bytes(self) -> int:
-        return self.size * np.dtype(self.dtype).itemsize
-
-    @property
-    def channels_first(self) -> bool:
-        return len(self.shape) == 3 and self.shape[0] < self.shape[2] and self.shape[0] != self.shape[1]
-
-    @property
-    def image_shape(self) -> tuple[int, ...]:
-        """(height, width, channel)."""
-        return (*self.shape[1:], self.shape[0]) if self.channels_first else (*self.shape, 1)[:3]
-
-    @property
-    def _name(self) -> str:
-        return "the observation" + "".join(f"[{key!r}]" for key in self.path)
-
-    def write(self, observation: Any) -> np.ndarray:
-        try:
-            for key in self.path:
-                observation = observation[key]
-            given = np.asarray(observation)
-            values = given.astype(self.dtype)
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
-            raise BadInput(f"{self._name} does not match its space ({type(error).__name__}: {error})") from error
-        if values.shape != self.shape:
-            raise BadInput(f"{self._name} has shape {values.shape}, but its space has {self.shape}")
-        if given.dtype != values.dtype and self.dtype != "float32" and given.dtype != bool and (values != given).any():
-            raise BadInput(
-                f"{self._name} holds {given[values != given][0]}, which its space's {self.dtype} cannot. "
-                "Declare a float32 Box, or return whole numbers within the space"
-            )
-        if self.dtype == "float32" and not isfinite(values.sum(dtype=np.float64)):
-            raise NotFinite("an observation is not finite")
-        if self.counts:
-            entries = zip(values.flat, self.starts, self.counts, strict=True)
-            if not all(start <= value < start + count for value, start, count in entries):
-                raise BadInput(f"{self._name} {values} is outside its space")
-        return values.ravel().view(np.uint8)
-
-    def read(self, data: Tensor) -> Tensor:
-        """(..., byte) -> (..., `size`), in the part's own dtype."""
-        return data.view(_TORCH[self.dtype])
+# An index, or for continuous actions a number from −1 to 1 for each dimension.
+Action = Any
+Kind = Literal["vector", "grid", "image", "continuous"]
 
 
 class Spaces(Section):
@@ -87,40 +27,57 @@ class Spaces(Section):
 
     parts: tuple[Part, ...]
     frame_stack: int
-    action_counts: tuple[int, ...]
-    action_starts: tuple[int, ...]
     action_shape: tuple[int, ...]
     action_dtype: str = "int64"
+    action_counts: tuple[int, ...] = ()  # and `action_starts`: of each entry of a discrete action
+    action_starts: tuple[int, ...] = ()
+    action_low: tuple[float, ...] = ()  # and `action_high`: of each entry of a continuous one
+    action_high: tuple[float, ...] = ()
+    masked: bool = False  # whether each observation comes with its legal actions
+    horizon: int | None = None  # the steps that the task lasts, if each observation comes with those left
     observation_space: dict[str, Any] = Field(default_factory=dict)  # for a user's encoder
 
     @classmethod
-    def of(cls, env: gym.Env, frame_stack: int = 1) -> Self:
+    def of(cls, env: gym.Env, frame_stack: int = 1, channels: Channels = "auto") -> Self:
         space = env.action_space
-        if not isinstance(space, Discrete | MultiDiscrete | MultiBinary):
-            kind = "continuous" if isinstance(space, Box) else "not supported"
-            raise BadInput(f"its actions are {kind} ({space}); distq needs discrete actions")
-        counts, starts = _categories(space)
-        if prod(counts) > MOST_ACTIONS:
-            raise BadInput(f"it has {prod(counts)} joint actions; the limit is {MOST_ACTIONS}")
-        parts = tuple(_parts(env.observation_space, ()))
-        shape = space.shape or ()
         return cls(
-            parts=parts,
+            **_continuous(space) if isinstance(space, Box) else _discrete(space),
+            parts=tuple(parts_of(env.observation_space, channels)),
             frame_stack=frame_stack,
-            action_counts=counts,
-            action_starts=starts,
-            action_shape=shape,
+            action_shape=space.shape or (),
             action_dtype=str(space.dtype),
             observation_space=describe(env.observation_space),
         )
 
-    @property
-    def actions(self) -> int:
-        return prod(self.action_counts)
+    @cached_property
+    def is_continuous(self) -> bool:
+        return bool(self.action_low)
 
     @cached_property
+    def actions(self) -> int:
+        """The length of a prediction's action axis. A critic of continuous actions is asked about one at a time."""
+        return prod(self.action_counts)
+
+    @property
+    def kind(self) -> Kind:
+        """What a recipe goes by. An observation of several parts goes by its largest."""
+        largest = max(self.parts, key=lambda part: part.size)
+        if self.is_continuous:
+            return "continuous"
+        if not largest.is_image:
+            return "vector"
+        return "image" if min(largest.image_shape[:2]) >= LARGE_IMAGE else "grid"
+
+    @property
+    def extras(self) -> list[Part]:
+        """What a frame holds after the observation's own parts."""
+        mask = Part(path=("mask",), shape=(self.actions,), dtype="uint8")
+        steps_left = Part(path=("steps_left",), shape=(), dtype="float32")
+        return [part for part, used in [(mask, self.masked), (steps_left, self.horizon)] if used]
+
+    @property
     def frame_bytes(self) -> int:
-        return sum(part.bytes for part in self.parts)
+        return sum(part.bytes for part in [*self.parts, *self.extras])
 
     @property
     def is_tabular(self) -> bool:
@@ -132,52 +89,55 @@ class Spaces(Section):
         details = {"action_dtype", "observation_space"}
         return self.model_dump(exclude=details) == trained.model_dump(exclude=details)
 
-    def encode(self, observation: Any) -> np.ndarray:
-        """One observation as a new row of bytes."""
-        if len(self.parts) == 1:
-            return self.parts[0].write(observation)
-        return np.concatenate([part.write(observation) for part in self.parts])
+    def encode(self, observation: Any, mask: np.ndarray | None = None, steps_left: float = 0) -> np.ndarray:
+        """One observation as a new row of bytes. Without a `mask`, every action is legal."""
+        rows = [part.write(observation) for part in self.parts]
+        if self.masked:
+            rows.append(np.ones(self.actions, np.uint8) if mask is None else mask.view(np.uint8))
+        if self.horizon:
+            rows.append(np.array([steps_left], np.float32).view(np.uint8))
+        return np.concatenate(rows) if len(rows) > 1 else rows[0]
 
-    def action(self, index: int) -> Any:
-        """The action with this index, in the environment's own space."""
-        if not self.action_shape:
-            return index + self.action_starts[0]
-        digits = np.add(np.unravel_index(index, self.action_counts), self.action_starts)
-        return digits.reshape(self.action_shape).astype(self.action_dtype)
+    def action(self, action: Action) -> Any:
+        """The same action in the environment's own space."""
+        if self.is_continuous:
+            low, high = np.array(self.action_low), np.array(self.action_high)
+            own = np.clip(low + (np.array(action, np.float32) + 1.0) / 2 * (high - low), low, high)
+        elif self.action_shape:
+            own = np.add(np.unravel_index(action, self.action_counts), self.action_starts)
+        else:
+            return action + self.action_starts[0]
+        return own.reshape(self.action_shape).astype(self.action_dtype)
 
-
-def _categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    if isinstance(space, MultiBinary):
-        return (2,) * prod(space.shape), (0,) * prod(space.shape)
-    counts = space.n if isinstance(space, Discrete) else space.nvec
-    return tuple(np.ravel(counts).tolist()), tuple(np.ravel(space.start).tolist())
-
-
-def _parts(space: gym.Space, path: tuple[int | str, ...]) -> Iterator[Part]:
-    if isinstance(space, Dict | Tuple):
-        children = space.spaces.items() if isinstance(space, Dict) else enumerate(space.spaces)
-        for key, child in children:
-            yield from _parts(child, (*path, key))
-    elif isinstance(space, Discrete | MultiDiscrete):
-        counts, starts = _categories(space)
-        yield Part(path=path, shape=space.shape or (), dtype="int64", counts=counts, starts=starts)
-    elif isinstance(space, MultiBinary):
-        yield from _parts(Box(0, 1, space.shape, np.uint8), path)
-    elif isinstance(space, Box):
-        yield _box(space, path)
-    else:
-        raise BadInput(f"its observations hold a {type(space).__name__} space, which distq cannot encode")
+    def from_action(self, own: Any) -> Action:
+        """The inverse of `action`."""
+        values = np.ravel(np.asarray(own, float))
+        low = np.array(self.action_low or self.action_starts)
+        high = np.array(self.action_high) if self.is_continuous else low + self.action_counts - 1
+        fits = values.shape == low.shape and ((low - 1e-6 <= values) & (values <= high + 1e-6)).all()
+        if not fits or not (self.is_continuous or (values == values.round()).all()):
+            raise BadInput(f"the action {own} is not in the action space, which is {low.tolist()} to {high.tolist()}")
+        if self.is_continuous:
+            return (2 * (values - low) / np.where(high > low, high - low, 1) - 1).tolist()
+        return int(np.ravel_multi_index(tuple((values - low).astype(int)), self.action_counts))
 
 
-def _box(space: Box, path: tuple[int | str, ...]) -> Part:
-    dtype: Literal["uint8", "float32"] = "uint8" if space.dtype in (np.uint8, np.bool_) else "float32"
-    part = Part(path=path, shape=space.shape, dtype=dtype)
+def _discrete(space: gym.Space) -> dict[str, Any]:
+    if not isinstance(space, Discrete | MultiDiscrete | MultiBinary):
+        raise BadInput(f"its actions are {space}. distq takes Discrete, MultiDiscrete, MultiBinary and a bounded Box")
+    counts, starts = categories(space)
+    if prod(counts) > MOST_ACTIONS:
+        raise BadInput(f"it has {prod(counts)} joint actions; the limit is {MOST_ACTIONS}")
+    return {"action_counts": counts, "action_starts": starts}
+
+
+def _continuous(space: Box) -> dict[str, Any]:
+    if not np.issubdtype(space.dtype, np.floating):
+        raise BadInput(f"its actions are whole numbers in a Box ({space}). Declare a MultiDiscrete or a Box of floats")
     low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
-    bounded = (low > -1e6) & (high < 1e6) & (low < high)  # some spaces write "unbounded" as a huge number
-    pictured = len(space.shape) == 3 or (len(space.shape) == 2 and dtype == "uint8")
-    if pictured and min(part.image_shape[:2]) >= 3:
-        peak = float(max(high.max(), -low.min())) if bounded.all() else 1.0
-        return part.model_copy(update={"is_image": True, "peak": peak})
-    low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-    scales = {"centre": tuple(((high + low) / 2).tolist()), "radius": tuple(((high - low) / 2).tolist())}
-    return part.model_copy(update=scales)
+    if not (np.abs([low, high]) <= UNBOUNDED).all():
+        raise BadInput(
+            f"its actions are unbounded ({space}), and an actor needs their range. "
+            "Give the Box finite bounds, in the environment or in a wrapper under env.wrappers"
+        )
+    return {"action_low": low.tolist(), "action_high": high.tolist()}

@@ -70,7 +70,7 @@ class ExactAnswers:
         self.truth: Solution | None = None
         self.fixed_points: dict[bytes, Solution] = {}
         mdp = MDP.of(agent.settings.env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
-        comparable = agent.learns_distribution and not agent.settings.target.shapes_reward
+        comparable = agent.learns_distribution and not agent.settings.biases_z
         if mdp is not None and comparable and mdp.reward.numel() <= MOST_OUTCOMES:
             self.mdp, self.choose = mdp, chooser(agent.policy, agent.spaces, agent.saved["policy"])
             self.truth = truth(mdp, self.choose, agent.policy.needs_distribution)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from distq.agent.agent import Agent
+from distq.envs.spaces import Action
 from distq.maths.randomness import Noise
 
 LARGE = 10_000  # bytes of an observation, from which a pass costs far more than looking it up
@@ -18,9 +19,9 @@ class Decisions:
         # A fixed policy draws its actions, and a user's code may draw too.
         repeats = not agent.policy.fixed and agent.settings.has_only_capturable_parts
         self.remembers = repeats and agent.spaces.frame_stack * agent.spaces.frame_bytes >= LARGE
-        self.known: dict[bytes, tuple[int, np.ndarray]] = {}
+        self.known: dict[bytes, tuple[Action, np.ndarray]] = {}
 
-    def __call__(self, frames: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    def __call__(self, frames: np.ndarray) -> list[tuple[Action, np.ndarray]]:
         """For encoded observations (batch, stack, byte): each action, with the atoms and probs (action, 2, atom)."""
         if not self.remembers:
             return self._decide(frames)
@@ -31,6 +32,6 @@ class Decisions:
             self.known.update(zip(new, self._decide(frames[list(new.values())]), strict=True))
         return [self.known[key] for key in keys]
 
-    def _decide(self, frames: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    def _decide(self, frames: np.ndarray) -> list[tuple[Action, np.ndarray]]:
         actions, z = self.agent.decide(self.agent.decode(frames), self.noise)
         return list(zip(actions.tolist(), torch.stack(z, -2).cpu().numpy(), strict=True))

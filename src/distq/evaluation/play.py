@@ -9,7 +9,9 @@ import numpy as np
 import torch
 
 from distq.agent.agent import Agent
+from distq.envs.masks import random_action
 from distq.envs.runner import EnvRunner
+from distq.envs.spaces import Action
 from distq.evaluation.decisions import Decisions
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive, generator
@@ -24,13 +26,13 @@ class Episode:
     first_observation: np.ndarray
     score: float = 0.0
     cut: bool = False  # stopped by `eval.max_steps`
-    actions: list[int] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     discounts: list[float] = field(default_factory=list)
     predicted: list[np.ndarray] = field(default_factory=list)  # atoms and probs (2, atom) of each action taken
 
 
-Watch = Callable[[EnvRunner, Distribution, int], None]
+Watch = Callable[[EnvRunner, Distribution, Action], None]
 
 
 def play(
@@ -87,8 +89,10 @@ def _side_by_side(
             progress(len(envs) - len(playing), envs[playing[0]].length)
             chosen, predictions = zip(*decide(stacks[playing]), strict=True)
             explore, random = exploration.random((2, len(playing)))
-            actions = np.where(explore < epsilon, random * agent.spaces.actions, chosen).astype(int)
-            moves = list(zip(playing, actions.tolist(), predictions, strict=True))
+            actions = list(chosen)
+            for row in np.flatnonzero(explore < epsilon):
+                actions[row] = random_action(random[row], agent.spaces.actions, envs[playing[row]].legal)
+            moves = list(zip(playing, actions, predictions, strict=True))
             for index, action, predicted in moves:
                 if watch is not None:
                     watch(envs[index], Distribution(*torch.from_numpy(predicted).unbind(1)), action)
@@ -99,7 +103,7 @@ def _side_by_side(
                 episode.actions.append(action)
                 episode.rewards.append(step.reward)
                 episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
-                episode.predicted.append(predicted[action].copy())
+                episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
                 capped = len(episode.actions) >= settings.eval.max_steps
                 if step.done or capped:
                     episode.score, episode.cut = envs[index].score, capped and not step.terminal

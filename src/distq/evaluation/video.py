@@ -11,20 +11,24 @@ from PIL import Image, ImageDraw, ImageFont
 
 from distq.agent.agent import Agent
 from distq.envs.runner import EnvRunner
+from distq.envs.spaces import Action
 from distq.errors import BadInput
+from distq.evaluation.labels import action_label, axis_label
 from distq.evaluation.play import play
 from distq.maths.distribution import Distribution
 
 HEIGHT, WIDTH, MARGIN = 280, 300, 14  # of the distributions' panel, in pixels
 BARS, MOST_ACTIONS = 45, 8
-CHOSEN, OTHER, INK = "#D55E00", "#0072B2", "#222222"
+CHOSEN, OTHER, ILLEGAL, INK = "#D55E00", "#0072B2", "#999999", "#222222"
 
 
 class _Moment(NamedTuple):
     screen: Image.Image | None
     atoms: np.ndarray
     probs: np.ndarray
-    action: int
+    action: Action
+    row: int  # of that action in `atoms` and `probs`
+    legal: np.ndarray | None
     score: float
 
 
@@ -56,20 +60,18 @@ def record(agent: Agent, seed: int, steps: int) -> Video:
         moments, missing = _watch(agent, seed, steps, render=False), _why_not_rendered(error)
     held = np.concatenate([moment.atoms[moment.probs >= min(0.004, moment.probs.max())] for moment in moments])
     edges = bar_edges(held)
-    shown = np.sort(
-        np.argsort(-np.bincount([moment.action for moment in moments], minlength=agent.spaces.actions), kind="stable")[
-            :MOST_ACTIONS
-        ]
-    )
+    taken = np.bincount([moment.row for moment in moments], minlength=agent.spaces.actions)
+    shown = np.sort(np.argsort(-taken, kind="stable")[:MOST_ACTIONS])
     return Video([_frame(agent, moment, step, edges, shown.tolist()) for step, moment in enumerate(moments)], missing)
 
 
 def _watch(agent: Agent, seed: int, steps: int, render: bool) -> list[_Moment]:
     moments: list[_Moment] = []
 
-    def watch(env: EnvRunner, z: Distribution, action: int) -> None:
+    def watch(env: EnvRunner, z: Distribution, action: Action) -> None:
         screen = _scaled(_pixels(env.env)) if render else None
-        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, env.score))
+        row = 0 if agent.spaces.is_continuous else action
+        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, row, env.legal, env.score))
         if len(moments) >= steps:
             raise _Enough
 
@@ -123,15 +125,18 @@ def _frame(agent: Agent, moment: _Moment, step: int, edges: np.ndarray, actions:
     pen.text((left, 5), f"step {step}    score {moment.score:.4g}", INK, font)
     masses = [np.histogram(moment.atoms[a], edges, weights=moment.probs[a])[0] for a in actions]
     for place, (action, mass) in enumerate(zip(actions, masses, strict=True), 1):
-        floor, colour = 24 + place * row, CHOSEN if action == moment.action else OTHER
+        floor, colour = 24 + place * row, CHOSEN if action == moment.row else OTHER
+        label = action_label(agent, moment.action if action == moment.row else action)
+        pen.line((left, floor, right, floor), INK)
+        if moment.legal is not None and not moment.legal[action]:
+            pen.text((left, floor - row + 2), f"{label}, illegal", ILLEGAL, font)
+            continue
         for index in np.flatnonzero(mass > 1e-3):
             top = floor - (row - 18) * mass[index] / np.max(masses)
             pen.rectangle((xs[index], top, xs[index + 1] - 1, floor), colour)
-        pen.line((left, floor, right, floor), INK)
         mean = moment.atoms[action] @ moment.probs[action]
-        pen.text((left, floor - row + 2), f"action {agent.spaces.action(action)}, mean {mean:.3g}", colour, font)
+        pen.text((left, floor - row + 2), f"{label}, mean {mean:.3g}", colour, font)
     pen.text((left, HEIGHT - 20), f"{edges[0]:.3g}", INK, font)
     pen.text((right, HEIGHT - 20), f"{edges[-1]:.3g}", INK, font, anchor="ra")
-    axis = "discounted return" if agent.learns_distribution else "Q (no distribution is learned)"
-    pen.text(((left + right) / 2, HEIGHT - 20), axis, INK, font, anchor="ma")
+    pen.text(((left + right) / 2, HEIGHT - 20), axis_label(agent), INK, font, anchor="ma")
     return image

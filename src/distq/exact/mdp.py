@@ -42,8 +42,8 @@ class MDP:
 
     @classmethod
     def of(cls, environment: Environment, spaces: Spaces, gamma: float, run_seed: int = 0) -> Self | None:
-        """The environment's MDP, if it has numbered states and a table `P`. Time limits play no part."""
-        if not spaces.is_tabular or spaces.action_shape:
+        """The MDP, if there are numbered states and a table `P`. A table knows no masks and no time limits."""
+        if not spaces.is_tabular or spaces.action_shape or spaces.is_continuous or spaces.extras:
             return None
         with closing(environment.make_seeded(run_seed)) as env:
             raw: Any = getattr(env.unwrapped, "P", None)

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable
 
+from distq.envs.masks import random_action
+from distq.envs.spaces import Action
 from distq.exploration.base import Decision, Exploration, Situation
 
 
 class EpsilonGreedy(Exploration):
     """With the chance ε it takes a random action, and holds it for `agent.explore_for` steps of its environment."""
 
-    def choose(self, situation: Situation, decide: Callable[[], Decision]) -> list[int]:
+    def choose(self, situation: Situation, decide: Callable[[], Decision]) -> list[Action]:
         if situation.step // situation.envs % situation.explore_for == 0:
-            situation.state["draws"] = situation.rng.random((2, situation.envs)).tolist()
-        whether, which = situation.state["draws"]
+            rows = 1 + (situation.actions if situation.is_continuous else 1)
+            situation.state["draws"] = situation.rng.random((rows, situation.envs)).tolist()
+        whether, *which = situation.state["draws"]
         greedy = decide().action.tolist() if max(whether) >= situation.epsilon else []
-        return [
-            int(which[env] * situation.actions) if whether[env] < situation.epsilon else greedy[env]
-            for env in range(situation.envs)
-        ]
+
+        def random(env: int) -> Action:
+            if situation.is_continuous:
+                return [2 * row[env] - 1 for row in which]
+            legal = None if situation.legal is None else situation.legal[env]
+            return random_action(which[0][env], situation.actions, legal)
+
+        return [random(env) if whether[env] < situation.epsilon else greedy[env] for env in range(situation.envs)]
 
     def metrics(self, situation: Situation) -> dict[str, float]:
         return {"train/epsilon": situation.epsilon}

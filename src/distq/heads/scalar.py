@@ -28,6 +28,9 @@ class Scalar(Head):
     def distribution(self, prediction: Prediction) -> Distribution:
         return Distribution.equal(prediction.values)
 
+    def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
+        return moved.atoms.mean(-1, keepdim=True)  # several critics give an atom each
+
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
         if self.kappa:
             return smooth_l1_loss(prediction.values, target, reduction="none", beta=self.kappa)[..., 0]

@@ -1,5 +1,6 @@
 """Finite distributions and their statistics."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -36,6 +37,14 @@ class Distribution(NamedTuple):
         below = probs.cumsum(-1) - probs
         return (atoms * torch.minimum(probs, (alpha - below).clamp(min=0))).sum(-1) / alpha
 
+    def without_top(self, share: float) -> "Distribution":
+        """Without the highest `share` of the mass. Atoms of equal weight stay so, and go whole."""
+        atoms, probs = self.sorted()
+        if self.probs.dim() == 1 and self.atoms.dim() > 1:
+            return Distribution.equal(atoms[..., : max(1, round((1 - share) * atoms.shape[-1]))])
+        below = probs.cumsum(-1) - probs
+        return Distribution(atoms, torch.minimum(probs, (1 - share - below).clamp(min=0)) / (1 - share))
+
     def quantiles(self, levels: Tensor) -> Tensor:
         """The smallest atom at which the CDF reaches each of `levels` (L,): (..., L)."""
         atoms, probs = self.sorted()
@@ -43,6 +52,14 @@ class Distribution(NamedTuple):
         # Without the slack, rounding would decide on which side of a jump a level that meets it falls.
         wanted = (levels.double() - 1e-7).expand(*cdf.shape[:-1], -1).contiguous()
         return atoms.gather(-1, torch.searchsorted(cdf, wanted).clamp(max=atoms.shape[-1] - 1))
+
+
+def mixture(parts: Sequence[Distribution]) -> Distribution:
+    """Each part with the same weight."""
+    if len(parts) == 1:
+        return parts[0]
+    atoms = torch.cat([part.full().atoms for part in parts], -1)
+    return Distribution(atoms, torch.cat([part.probs for part in parts], -1) / len(parts))
 
 
 def midpoints(count: int, like: Tensor | None = None) -> Tensor:

@@ -8,26 +8,28 @@ from torch import Tensor, nn
 
 from distq.envs.description import rebuild
 from distq.envs.observations import Observation, assemble, blank_leaves, leaves_of
-from distq.envs.spaces import Part, Spaces
+from distq.envs.parts import Part
+from distq.envs.spaces import LARGE_IMAGE, Spaces
 from distq.errors import BadInput
 from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
+from distq.networks.standardize import Standardize
 
 
 class Encoder(nn.Module):
     """Encodes each part of the observation in the way that suits it, and joins the features."""
 
-    def __init__(self, spaces: Spaces, layers: Layers, kind: str, rescale: bool) -> None:
+    def __init__(self, spaces: Spaces, layers: Layers, kind: str, rescale: bool, normalize: bool) -> None:
         super().__init__()
         self.spaces = spaces
         encoders: list[_Image | _OneHot | _Vector] = []
         for part in spaces.parts:
             if part.is_image:
-                encoders.append(_Image(part, spaces.frame_stack, layers, kind))
+                encoders.append(_Image(part, spaces.frame_stack, layers, kind, normalize))
             elif part.counts:
                 encoders.append(_OneHot(part, spaces.frame_stack))
             else:
-                encoders.append(_Vector(part, spaces.frame_stack, rescale))
+                encoders.append(_Vector(part, spaces.frame_stack, rescale, normalize))
         self.encoders = nn.ModuleList(encoders)
         self.size = sum(encoder.size for encoder in encoders)
 
@@ -35,6 +37,12 @@ class Encoder(nn.Module):
         pairs = zip(self.encoders, leaves_of(self.spaces, observation), strict=True)
         features = [encoder(leaf) for encoder, leaf in pairs]
         return torch.cat(features, 1) if len(features) > 1 else features[0]
+
+    def observe(self, observation: Observation) -> None:
+        """Bring the scaling of each part up to date with these observations."""
+        for encoder, leaf in zip(self.encoders, leaves_of(self.spaces, observation), strict=True):
+            if isinstance(encoder, _Image | _Vector) and encoder.standardize is not None:
+                encoder.standardize.observe(encoder.arranged(leaf))
 
 
 class UserEncoder(nn.Module):
@@ -61,14 +69,20 @@ class _Vector(nn.Module):
     centre: Tensor
     radius: Tensor
 
-    def __init__(self, part: Part, stack: int, rescale: bool) -> None:
+    def __init__(self, part: Part, stack: int, rescale: bool, normalize: bool) -> None:
         super().__init__()
         self.size, self.rescale = stack * part.size, rescale
+        self.standardize = Standardize(self.size) if normalize else None
         for name, values in [("centre", part.centre), ("radius", part.radius)]:
             self.register_buffer(name, torch.tensor(values).expand(part.size).repeat(stack), persistent=False)
 
+    def arranged(self, x: Tensor) -> Tensor:
+        return x.reshape(-1, self.size)
+
     def forward(self, x: Tensor) -> Tensor:
-        x = x.reshape(-1, self.size).float()
+        x = self.arranged(x).float()
+        if self.standardize is not None:
+            return self.standardize(x)
         return (x - self.centre) / self.radius if self.rescale else x
 
 
@@ -87,21 +101,30 @@ class _OneHot(nn.Module):
 
 
 class _Image(nn.Module):
-    def __init__(self, part: Part, stack: int, layers: Layers, kind: str) -> None:
+    def __init__(self, part: Part, stack: int, layers: Layers, kind: str, normalize: bool) -> None:
         super().__init__()
-        self.part, self.stack = part, stack
+        self.part, self.stack = part, stack * part.frames
         height, width, channels = part.image_shape
-        self.net = image_encoder(kind, height, width, stack * channels, layers)
+        # A grid's channels may hold different things, and a picture's all hold brightness.
+        scales = self.stack * channels if min(height, width) < LARGE_IMAGE else 1
+        self.standardize = Standardize(scales) if normalize else None
+        self.net = image_encoder(kind, height, width, self.stack * channels, layers)
         self.size = self.net.size
 
-    def forward(self, x: Tensor) -> Tensor:
+    def arranged(self, x: Tensor) -> Tensor:
+        """As (batch, height, width, channel)."""
         height, width, channels = self.part.image_shape
         if self.part.channels_first:
-            x = x.reshape(-1, self.stack, channels, height, width).movedim(2, -1)
-        else:
-            x = x.reshape(-1, self.stack, height, width, channels)
-        pixels = _interleave(x).to(torch.float32, copy=True).movedim(-1, 1)
-        return self.net(pixels if self.part.peak == 1 else pixels.mul_(1 / self.part.peak))
+            return _interleave(x.reshape(-1, self.stack, channels, height, width).movedim(2, -1))
+        return _interleave(x.reshape(-1, self.stack, height, width, channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pixels = self.arranged(x).to(torch.float32, copy=True)
+        if self.standardize is not None:
+            pixels = self.standardize(pixels)
+        elif self.part.peak != 1:
+            pixels.mul_(1 / self.part.peak)
+        return self.net(pixels.movedim(-1, 1))
 
 
 def _interleave(x: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from distq.envs.spaces import LARGE_IMAGE
 from distq.errors import Impossible
 from distq.networks.layers import Layers
 
@@ -16,14 +17,13 @@ STACKS = {
     "nature": [(32, 8, 4), (64, 4, 2), (64, 3, 1)],  # Mnih et al. 2015
     "efficient": [(32, 5, 5), (64, 5, 5)],  # van Hasselt et al. 2019
 }
-NATURE_SMALLEST = 36
 
 
 def image_encoder(kind: str, height: int, width: int, channels: int, layers: Layers) -> "Stack | Small | Impala":
     encoder: Stack | Small | Impala
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
-    elif kind == "auto" and min(height, width) < NATURE_SMALLEST:
+    elif kind == "auto" and min(height, width) < LARGE_IMAGE:
         encoder = Small(height, width, channels, layers)
     else:
         encoder = Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
@@ -52,7 +52,7 @@ class Small(nn.Module):
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.filters = layers.dense(9 * channels, 16)
+        self.filters = layers.over_patches(9 * channels, 16)
         self.size = (height - 2) * (width - 2) * 16
 
     def forward(self, x: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch.nn.functional import linear
 
 from distq.maths.randomness import Noise
 
+Norm = Literal["none", "dense", "layer"]  # where LayerNorm goes: nowhere, after linear layers, or after all
 Activation = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"]
 ACTIVATIONS: dict[Activation, type[nn.Module]] = {
     "relu": nn.ReLU,
@@ -65,7 +66,10 @@ class MLP(nn.Module):
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
         for block in self.hidden:
             x = block(x, noise)
-        return _through(self.output, x, noise)
+        if not torch.is_autocast_enabled(x.device.type):
+            return _through(self.output, x, noise)
+        with torch.autocast(x.device.type, enabled=False):  # bf16's three digits could not tell two actions apart
+            return _through(self.output, x.float(), noise)
 
 
 class ActionValues(nn.Module):
@@ -90,7 +94,7 @@ class Layers:
     last_hidden: Sequence[int] = ()
     dueling: bool = False
     noisy_sigma: float | None = None  # None for layers without noise
-    layer_norm: bool = False
+    norm: Norm = "none"
     activation: Activation = "relu"
     raw_features: bool = False  # whether the output layer gets an observation that no learned layer has seen
 
@@ -98,12 +102,18 @@ class Layers:
         return self._block(nn.Linear(inputs, outputs), outputs)
 
     def conv(self, inputs: int, outputs: int, size: int, stride: int) -> Block:
-        return self._block(nn.Conv2d(inputs, outputs, size, stride), outputs, ChannelNorm)
+        norm = ChannelNorm(outputs) if self.norm == "layer" else nn.Identity()
+        return Block(nn.Conv2d(inputs, outputs, size, stride), norm, self._activation())
+
+    def over_patches(self, inputs: int, outputs: int) -> Block:
+        """A convolution that is written as a linear layer."""
+        norm = nn.LayerNorm(outputs) if self.norm == "layer" else nn.Identity()
+        return Block(nn.Linear(inputs, outputs), norm, self._activation())
 
     def pre_activation(self, channels: int) -> nn.Module:
         """What comes before a convolution in a residual block."""
         return nn.Sequential(
-            ChannelNorm(channels) if self.layer_norm else nn.Identity(), ACTIVATIONS[self.activation]()
+            ChannelNorm(channels) if self.norm == "layer" else nn.Identity(), ACTIVATIONS[self.activation]()
         )
 
     def action_values(self, inputs: int, outputs: int) -> ActionValues:
@@ -123,9 +133,11 @@ class Layers:
 
         return ActionValues(self.actions, stream(self.actions * outputs), stream(outputs) if self.dueling else None)
 
-    def _block(self, layer: nn.Module, width: int, norm: type[nn.LayerNorm] = nn.LayerNorm) -> Block:
-        activation = nn.ReLU(inplace=True) if self.activation == "relu" else ACTIVATIONS[self.activation]()
-        return Block(layer, norm(width) if self.layer_norm else nn.Identity(), activation)
+    def _block(self, layer: nn.Module, width: int) -> Block:
+        return Block(layer, nn.Identity() if self.norm == "none" else nn.LayerNorm(width), self._activation())
+
+    def _activation(self) -> nn.Module:
+        return nn.ReLU(inplace=True) if self.activation == "relu" else ACTIVATIONS[self.activation]()
 
 
 def _through(layer: nn.Module, x: Tensor, noise: Noise | None) -> Tensor:

@@ -1,23 +1,23 @@
 """The whole network, and what it predicts."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
 from distq.component import Count, Number, Section, find_class
-from distq.envs.observations import Observation
+from distq.envs.observations import Observation, extended
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, nearest
 from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
-from distq.networks.layers import ActionValues, Activation, Layers
+from distq.networks.layers import ActionValues, Activation, Layers, Norm
 
 ENCODERS = ("auto", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
@@ -27,16 +27,22 @@ class Architecture(Section):
     hidden: tuple[Count, ...] = (128, 128)
     encoder: str = "auto"  # one of ENCODERS, or the dotted name of an nn.Module
     encoder_kwargs: dict[str, Any] = Field(default_factory=dict)
-    norm: Literal["none", "layer"] = "none"
+    norm: Norm = "none"
     activation: Activation = "relu"
     dueling: bool = False
     noisy: bool = False
     noisy_sigma: Number = Field(0.5, ge=0)
     rescale: bool = False
+    normalize: bool = False
 
     @property
     def user_encoder(self) -> type[nn.Module] | None:
         return None if self.encoder in ENCODERS else find_class(self.encoder, nn.Module)
+
+    @property
+    def standardizes(self) -> bool:
+        """A user's encoder gets the space's own values."""
+        return self.normalize and self.encoder in ENCODERS
 
     @field_validator("encoder")
     @classmethod
@@ -64,6 +70,10 @@ class Prediction(NamedTuple):
     grid: Tensor  # the points that the values belong to: (atom,), or (batch, 1, atom) if each state has its own
     extras: Mapping[str, Tensor] = MappingProxyType({})  # whatever else the head needs, each (batch, action or 1, any)
 
+    def float(self) -> "Prediction":
+        extras = {name: each.float() for name, each in self.extras.items()}
+        return Prediction(self.values.float(), self.grid.float(), extras)
+
     def of(self, action: Tensor) -> "Prediction":
         """The prediction for one action (batch,) in each state. Its tensors have no action axis."""
 
@@ -75,6 +85,10 @@ class Prediction(NamedTuple):
             return tensor.squeeze(1)
 
         return Prediction(pick(self.values), pick(self.grid), {name: pick(each) for name, each in self.extras.items()})
+
+    def only(self) -> "Prediction":
+        """`of` for a critic's prediction, whose action axis has one entry."""
+        return self.of(self.values.new_zeros(self.values.shape[0], dtype=torch.long))
 
 
 class OnGrid(nn.Module):
@@ -88,46 +102,70 @@ class OnGrid(nn.Module):
         return Prediction(self.values(features, noise), grid)
 
 
+OutputLayer = Callable[[int, Layers], nn.Module]
+
+
 class Network(nn.Module):
-    """An encoder, hidden layers and the head's output layer. Its initial weights come from the global generator."""
+    """What every algorithm's network starts with. Its initial weights come from the global generator."""
 
     grid: Tensor
 
-    def __init__(
-        self,
-        architecture: Architecture,
-        spaces: Spaces,
-        output_layer: Callable[[int, Layers], nn.Module],
-        grid: Tensor,
-        bf16: bool = False,
-    ) -> None:
+    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor) -> None:
         super().__init__()
-        layers = Layers(
+        self.architecture, self.horizon = architecture, spaces.horizon
+        self.layers = Layers(
             spaces.actions,
             last_hidden=architecture.hidden[-1:],
             dueling=architecture.dueling,
             noisy_sigma=architecture.noisy_sigma if architecture.noisy else None,
-            layer_norm=architecture.norm == "layer",
+            norm=architecture.norm,
             activation=architecture.activation,
         )
         self.encoder: Encoder | UserEncoder
         if kind := architecture.user_encoder:
             self.encoder = UserEncoder(spaces, kind, architecture.encoder_kwargs)
         else:
-            self.encoder = Encoder(spaces, layers, architecture.encoder, architecture.rescale)
-        sizes = [self.encoder.size, *architecture.hidden[:-1]]
-        self.hidden = nn.Sequential(*(layers.dense(before, after) for before, after in pairwise(sizes)))
-        self.output = output_layer(sizes[-1], replace(layers, raw_features=not list(self.parameters())))
+            self.encoder = Encoder(
+                spaces, self.layers, architecture.encoder, architecture.rescale, architecture.normalize
+            )
+        self.feature_size = self.encoder.size + (spaces.horizon is not None)
         self.register_buffer("grid", grid.clone(), persistent=False)
-        self.bf16 = bf16
+        self.bf16 = False
 
     @property
     def size(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
+    def precision(self) -> AbstractContextManager[Any]:
+        device = self.grid.device.type
+        return torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext()
+
+    def features(self, observation: Observation) -> Tensor:
+        """The encoder's (batch, feature), and under a finite horizon the time left, which falls from 1 to −1."""
+        own, _, steps_left = extended(observation)
+        with self.precision():
+            features = self.encoder(own)
+        if steps_left is None or self.horizon is None:
+            return features
+        return torch.cat([features, steps_left[:, None] * (2 / self.horizon) - 1], 1)
+
+    def value_layers(self, inputs: int, output_layer: OutputLayer) -> tuple[nn.Sequential, nn.Module]:
+        """All hidden layers but the last, and the head's output layer, which has that one."""
+        sizes = [inputs, *self.architecture.hidden[:-1]]
+        hidden = nn.Sequential(*(self.layers.dense(before, after) for before, after in pairwise(sizes)))
+        raw = not [*self.encoder.parameters(), *hidden]
+        return hidden, output_layer(sizes[-1], replace(self.layers, raw_features=raw))
+
+
+class QNetwork(Network):
+    """From an observation to a prediction for every action."""
+
+    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor, output_layer: OutputLayer) -> None:
+        super().__init__(architecture, spaces, grid)
+        self.hidden, self.output = self.value_layers(self.feature_size, output_layer)
+
     def forward(self, observation: Observation, noise: Noise | None = None) -> Prediction:
         """Without `noise`, the shipped layers draw no random numbers. The result is float32 under any precision."""
-        device = self.grid.device.type
-        with torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext():
-            values, grid, extras = self.output(self.hidden(self.encoder(observation)), self.grid, noise)
-        return Prediction(values.float(), grid.float(), {name: each.float() for name, each in extras.items()})
+        features = self.features(observation)
+        with self.precision():
+            return Prediction(*self.output(self.hidden(features), self.grid, noise)).float()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from distq.component import Component
-from distq.envs.observations import Observation
+from distq.envs.observations import Observation, extended
 from distq.envs.spaces import Spaces
 from distq.maths.distribution import Distribution, draw
 from distq.maths.randomness import Noise
@@ -26,6 +26,22 @@ class Policy(Component):
     @abstractmethod
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         """`data` is what `read` gave."""
+
+    def masked_rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
+        """The rule, kept to the legal actions of any observation that comes with a mask."""
+        rule = self.rule(spaces, data, device)
+
+        def masked(observation: Observation, z: Distribution) -> Tensor:
+            scores, mask = rule(observation, z), extended(observation).mask
+            if mask is None:
+                return scores
+            if not self.fixed:
+                return scores.masked_fill(mask == 0, -torch.inf)
+            chances = scores * mask
+            chances = torch.where(chances.sum(-1, keepdim=True) > 0, chances, mask.to(chances.dtype))
+            return chances / chances.sum(-1, keepdim=True)
+
+        return masked
 
     def read(self, spaces: Spaces) -> Any:
         """Tensors or plain data from the policy's file. Saved agents hold a copy, and so need no file."""

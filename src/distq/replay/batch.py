@@ -12,7 +12,7 @@ class Batch:
     """n-step transitions. They are held in two blocks, so that they reach a GPU in two copies."""
 
     def __init__(self, frames: Tensor, numbers: Tensor, spaces: Spaces) -> None:
-        """`frames` is (2, batch, stack, byte), and `numbers` (4, batch)."""
+        """`frames` is (2, batch, stack, byte), and `numbers` has rows (batch,): the action's, and three more."""
         self.frames, self.numbers, self.spaces = frames, numbers, spaces
 
     @cached_property
@@ -25,19 +25,20 @@ class Batch:
 
     @cached_property
     def action(self) -> Tensor:
-        return self.numbers[0].long()
+        """Indices (batch,), or continuous actions (batch, dimension) from −1 to 1."""
+        return self.numbers[:-3].T if self.spaces.is_continuous else self.numbers[0].long()
 
     @cached_property
     def reward(self) -> Tensor:
         """The discounted sum over up to n steps."""
-        return self.numbers[1]
+        return self.numbers[-3]
 
     @cached_property
     def discount(self) -> Tensor:
         """What multiplies the value of `next_observation`: 0 after a terminal."""
-        return self.numbers[2]
+        return self.numbers[-2]
 
     @cached_property
     def weight(self) -> Tensor:
         """The importance weight."""
-        return self.numbers[3]
+        return self.numbers[-1]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distq.envs.spaces import Spaces
+from distq.envs.spaces import Action, Spaces
 from distq.replay.batch import Batch
 from distq.replay.frames import Frames, HostFrames, send
 
@@ -15,11 +15,12 @@ from distq.replay.frames import Frames, HostFrames, send
 class Transition(NamedTuple):
     """One step of one environment."""
 
-    action: int
+    action: Action
     reward: float
     frame: np.ndarray  # what the step led to
-    terminal: bool  # whether what follows has no value: after a terminal state or a lost life, but not a time limit
+    terminal: bool  # whether what follows has no value: after a terminal state, a lost life or a finite horizon
     first_frame: np.ndarray | None  # of the next episode, if this one is done
+    cuts_trace: bool = False  # whether the n-step returns of earlier steps must stop before this action
 
 
 class Ring(NamedTuple):
@@ -29,15 +30,16 @@ class Ring(NamedTuple):
     written: int
 
 
-def _record(stack: int) -> np.dtype:
+def _record(spaces: Spaces) -> np.dtype:
     """`frames[:-1]` are the slots of the observation, and `frames[1:]` those of the next one."""
-    fields = [("frames", "i4", (stack + 1,)), ("action", "i4"), ("reward", "f4"), ("bootstraps", "?"), ("done", "?")]
-    return np.dtype(fields, align=True)
+    action = ("action", "f4", (len(spaces.action_low),)) if spaces.is_continuous else ("action", "i4")
+    flags = [("bootstraps", "?"), ("done", "?"), ("cuts_trace", "?")]
+    return np.dtype([("frames", "i4", (spaces.frame_stack + 1,)), action, ("reward", "f4"), *flags], align=True)
 
 
 def footprint(spaces: Spaces, capacity: int, frame_bytes: int | None = None) -> int:
     """The bytes that a full buffer takes. `frame_bytes` is a frame's size once it is compressed."""
-    return capacity * ((frame_bytes or spaces.frame_bytes) + _record(spaces.frame_stack).itemsize + 8)
+    return capacity * ((frame_bytes or spaces.frame_bytes) + _record(spaces).itemsize + 8)
 
 
 class ReplayBuffer:
@@ -62,7 +64,7 @@ class ReplayBuffer:
         self.stack = spaces.frame_stack
         self.size = capacity + 2 * (self.stack + n_step) * envs
         self.frames = frames(self.size, spaces.frame_bytes, device)
-        self.transitions = np.zeros(capacity, _record(self.stack))
+        self.transitions = np.zeros(capacity, _record(spaces))
         self.outlives = np.zeros(self.size, np.int64)  # no transition from here on uses the frame
         self.current = [[0] * self.stack for _ in range(envs)]  # the slots of what each environment shows
         self.steps = self.frames_written = self.oldest = 0
@@ -80,11 +82,11 @@ class ReplayBuffer:
 
     def add(self, transitions: Sequence[Transition]) -> None:
         """Store a step of every environment."""
-        for env, (action, reward, frame, terminal, first_frame) in enumerate(transitions):
+        for env, (action, reward, frame, terminal, first_frame, cuts_trace) in enumerate(transitions):
             done = first_frame is not None
             slot = self._write(frame if first_frame is None or not terminal else first_frame)
             slots = [*self.current[env], slot]
-            self.transitions[(self.steps + env) % self.capacity] = slots, action, reward, not terminal, done
+            self.transitions[(self.steps + env) % self.capacity] = slots, action, reward, not terminal, done, cuts_trace
             if first_frame is None:
                 self.current[env] = slots[1:]
             else:
@@ -96,15 +98,21 @@ class ReplayBuffer:
         """What each environment shows now: (env, stack, byte)."""
         return self.frames.read(np.array(self.current))
 
+    def recent_frames(self, steps: int, most_bytes: int) -> Tensor:
+        """The observations (any, stack, byte) of the latest `steps`, evenly thinned to about `most_bytes`."""
+        numbers = np.arange(max(self.oldest, self.steps - steps), self.steps)
+        numbers = numbers[:: 1 + len(numbers) * self.stack * self.frames.shape[1] // most_bytes]
+        return self.frames.read(self.transitions["frames"][numbers % self.capacity, :-1])
+
     def batch(self, numbers: np.ndarray, weight: np.ndarray | float) -> Batch:
         """The n-step transitions that start at `numbers` (batch,)."""
         first = last = self.transitions.take(numbers % self.capacity)
-        values = np.empty((4, len(numbers)), np.float32)
-        values[0], values[3] = first["action"], weight
+        values = np.empty((first["action"][0].size + 3, len(numbers)), np.float32)
+        values[:-3], values[-1] = first["action"].T, weight
         if self.n_step == 1:
-            values[1], values[2] = first["reward"], self.gamma * first["bootstraps"]
+            values[-3], values[-2] = first["reward"], self.gamma * first["bootstraps"]
         else:
-            values[1], values[2], last = self._n_steps(numbers)
+            values[-3], values[-2], last = self._n_steps(numbers)
         slots = np.array([first["frames"][:, :-1], last["frames"][:, 1:]])
         return Batch(self.frames.read(slots), send(values, self.device), self.spaces)
 
@@ -128,10 +136,11 @@ class ReplayBuffer:
         self.frames_written, self.current = state["frames_written"], list(state["current"])
 
     def _n_steps(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The discounted reward, the discount and the last record of n steps, or of those up to an episode's end."""
+        """The discounted reward, the discount and the last record of n steps, or of those up to an end or a cut."""
         ahead, samples = np.arange(self.n_step)[:, None], np.arange(len(numbers))
         steps = self.transitions.take((numbers + ahead * self.envs) % self.capacity)  # (n, batch)
         stops = steps["done"] | ~steps["bootstraps"]
+        stops[:-1] |= steps["cuts_trace"][1:]
         stops[-1] = True
         end = stops.argmax(0)
         reward = (self.gamma**ahead * steps["reward"] * (ahead <= end)).sum(0)

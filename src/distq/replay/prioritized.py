@@ -1,6 +1,6 @@
 """Proportional prioritized replay (Schaul et al. 2016)."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -20,8 +20,13 @@ class Prioritized(Replay):
     uses_priorities: ClassVar[bool] = True
 
     alpha: Share = 0.5
-    beta: Share = 0.4
+    beta: Share = 1.0
     beta_steps: Count
+    priority: Literal["error", "loss"] = "error"
+
+    @property
+    def ranks_by_loss(self) -> bool:
+        return self.priority == "loss"
 
     def sampler(self, buffer: ReplayBuffer, seed: int) -> Sampler:
         return PrioritizedSampler(self, buffer, seed)

@@ -41,5 +41,10 @@ class Replay(Component):
 
     capacity: Whole = Field(ge=1, le=2_000_000_000)  # slots are numbered in 32 bits
 
+    @property
+    def ranks_by_loss(self) -> bool:
+        """Whether a priority is the head's loss, and not the head's own measure of its error."""
+        return False
+
     def sampler(self, buffer: ReplayBuffer, seed: int) -> Sampler:
         return Sampler(buffer, seed)

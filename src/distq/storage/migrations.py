@@ -16,8 +16,11 @@ ADDED_KEYS: dict[str, Any] = {
     "init": None,
     "optimizer": {"_target_": "torch.optim.Adam", "name": "adam"},
     "exploration": {"_target_": "distq.exploration.epsilon_greedy.EpsilonGreedy", "name": "epsilon_greedy"},
-    "agent": {"target_tau": None},
-    "network": {"encoder_kwargs": {}, "norm": "none", "activation": "relu", "noisy_sigma": 0.5},
+    "recipe": {"name": None, "kind": None},
+    "env": {"wrappers": [], "action_mask": False, "channels": None, "finite_horizon": False},
+    "agent": {"target_tau": None, "cut_traces": False},
+    "actor": {"hidden": [128, 128], "target_entropy": -1.0, "critics": 1, "entropy_bonus": False, "drop": 0.0},
+    "network": {"encoder_kwargs": {}, "norm": "none", "activation": "relu", "noisy_sigma": 0.5, "normalize": False},
     "hardware": {"capture": "auto"},
     "logger": {"_target_": None},
     "callbacks": {},
@@ -44,6 +47,8 @@ def config_from_1(config: dict[str, Any]) -> dict[str, Any]:
         migrated[key] = added | config[key] if key in config else added
     if isinstance(config["head"], dict) and config["head"].get("_target_") == "distq.heads.implicit.Implicit":
         migrated["head"] = {"gate_width": None} | config["head"]
+    if "beta" in config.get("replay", {}):
+        migrated["replay"] = {"priority": "error"} | config["replay"]
     return migrated
 
 

@@ -61,6 +61,7 @@ def _is_plain_value(override: Override, groups: set[str]) -> bool:
     """Whether it sets one key, and has no say in which files and tuned values are read."""
     key, value = override.key_or_group, override.value()
     decides = key in groups or key.rpartition(".")[2] in ("_target_", "name") or override.package is not None
+    decides |= key.startswith(("env.", "recipe."))  # the recipe goes by the observations
     is_plain = not isinstance(value, dict) and "${" not in str(value)
     return is_plain and not (decides or override.is_delete() or override.is_hydra_override())
 

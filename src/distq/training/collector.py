@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
-from operator import index
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from distq.envs.runner import EnvRunner
-from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.envs.spaces import Action, Spaces
 from distq.exploration.base import Decision, Situation
+from distq.exploration.checks import checked_actions
 from distq.heads.support import Bounds
 from distq.maths.randomness import Stream, derive, generator, seeded
 from distq.maths.returns import discounted
@@ -29,7 +28,9 @@ class Collector:
         self.settings, self.spaces, self.gamma = settings, spaces, settings.agent.gamma
         self.envs = self._open()
         rng = generator(settings.seed, Stream.EXPLORATION)
-        self.situation = Situation(len(self.envs), spaces.actions, settings.agent.explore_for, rng)
+        actions = len(spaces.action_low) or spaces.actions
+        self.situation = Situation(len(self.envs), actions, settings.agent.explore_for, rng, spaces.is_continuous)
+        self.policy_actions: list[Action] = [None] * len(self.envs)  # at this step, if the exploration asked for them
         self.is_own_exploration = type(settings.exploration).__module__.startswith("distq.")
         self.exploration_seed = derive(settings.seed, Stream.EXPLORATION, 0)
         self.rewards: list[list[float]] = [[] for _ in self.envs]
@@ -42,30 +43,30 @@ class Collector:
         """Each environment's first frame."""
         return {number: env.reset(reseed=True) for number, env in enumerate(self.envs)}
 
-    def explore(self, step: int, decide: Callable[[], Decision]) -> list[int]:
+    def explore(self, step: int, decide: Callable[[], Decision]) -> list[Action]:
         """An action for each environment. A user's exploration gets seeded global generators, and is checked."""
         settings, situation = self.settings, self.situation
         situation.step, situation.epsilon = step, settings.epsilon(step)
-        if not settings.explores:
-            return decide().action.tolist()
-        if self.is_own_exploration:
-            return settings.exploration.choose(situation, decide)
-        with seeded(self.exploration_seed + step):
-            chosen = settings.exploration.choose(situation, decide)
-        try:
-            actions = list(map(index, chosen))
-        except TypeError:
-            actions = []
-        if len(actions) != situation.envs or min(actions) < 0 or max(actions) >= situation.actions:
-            wanted = f"{situation.envs} whole number(s) from 0 to {situation.actions - 1}"
-            raise BadInput(f"exploration: choose must return {wanted}, one for each environment, and not {chosen!r}")
-        return actions
+        situation.legal = np.array([env.legal for env in self.envs]) if self.spaces.masked else None
+        self.policy_actions = [None] * len(self.envs)
 
-    def step(self, actions: list[int]) -> list[Transition]:
+        def decide_and_note() -> Decision:
+            decision = decide()
+            self.policy_actions = decision.action.tolist()
+            return decision
+
+        if not settings.explores:
+            return decide_and_note().action.tolist()
+        if self.is_own_exploration:
+            return settings.exploration.choose(situation, decide_and_note)
+        with seeded(self.exploration_seed + step):
+            return checked_actions(settings.exploration.choose(situation, decide_and_note), situation)
+
+    def step(self, actions: list[Action]) -> list[Transition]:
         for env, action in zip(self.envs, actions, strict=True):
             env.announce(action)
         transitions = []
-        for env, action, rewards in zip(self.envs, actions, self.rewards, strict=True):
+        for env, action, own, rewards in zip(self.envs, actions, self.policy_actions, self.rewards, strict=True):
             frame, reward, terminal, done = env.step(action)
             rewards.append(reward)
             if done or terminal or len(rewards) >= PATIENCE:
@@ -73,7 +74,8 @@ class Collector:
             if done:
                 self.scores.append(env.score)
                 self.lengths.append(env.length)
-            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None))
+            cuts = self.settings.agent.cut_traces and action != own
+            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None, cuts))
         return transitions
 
     def metrics(self, step: int) -> Row:

@@ -13,8 +13,10 @@ from torch.utils._pytree import tree_map_only
 
 from distq.agent.agent import load, weights_sha256
 from distq.agent.transfer import transfer
+from distq.algorithms.actor_critic import ActorCritic
 from distq.algorithms.q_learning import QLearning
-from distq.envs.spaces import Spaces
+from distq.envs.observations import decode
+from distq.envs.spaces import Action, Spaces
 from distq.errors import BadInput
 from distq.heads.support import Bounds
 from distq.replay.buffer import ReplayBuffer, Transition
@@ -24,6 +26,8 @@ from distq.storage.folder import Row
 from distq.training.collector import Collector
 from distq.training.monitor import Monitor
 from distq.training.run import Run
+
+OBSERVE_EVERY, OBSERVED_BYTES = 250, 2**21  # updates between two looks at the latest observations, and a look's size
 
 
 class Member:
@@ -38,7 +42,7 @@ class Member:
     ) -> None:
         settings, agent = run.settings, run.settings.agent
         self.run, self.spaces, self.policy_data, self.callbacks = run, spaces, policy_data, callbacks
-        self.algorithm = QLearning(settings, spaces, policy_data, device)
+        self.algorithm = (ActorCritic if spaces.is_continuous else QLearning)(settings, spaces, policy_data, device)
         envs, capacity = settings.env.num_envs, settings.replay.capacity
         self.buffer = ReplayBuffer(spaces, envs, capacity, agent.n_step, agent.gamma, device, frames)
         self.sampler = settings.replay.sampler(self.buffer, settings.seed)
@@ -56,12 +60,19 @@ class Member:
         else:
             self._restore(saved, monitor)
 
-    def step(self, actions: list[int]) -> list[Transition]:
+    def step(self, actions: list[Action]) -> list[Transition]:
         before = self.collector.returns
         transitions = self.collector.step(actions)
         if self.collector.returns != before:
             self.algorithm.adapt_grid(self.collector.returns)
         return transitions
+
+    def before_update(self) -> None:
+        settings, updates = self.run.settings, self.algorithm.updates
+        if settings.network.standardizes and updates % OBSERVE_EVERY == 0:
+            steps = OBSERVE_EVERY * settings.agent.train_every if updates else self.buffer.steps
+            self.algorithm.observe(decode(self.spaces, self.buffer.recent_frames(steps, OBSERVED_BYTES)))
+        self.algorithm.before_update(self.buffer.steps)
 
     def metrics(self) -> Row:
         """Of the training since `reset_metrics`."""

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from distq.accelerate.pack import Pack, fast_products
-from distq.algorithms.q_learning import QLearning
+from distq.algorithms.base import Algorithm
 from distq.envs.observations import decode
+from distq.envs.spaces import Action
 from distq.errors import Interrupted
 from distq.exploration.base import Decision
 from distq.maths.randomness import Stream, derive, seed_globals
@@ -48,9 +49,9 @@ class AgentModule(LightningModule):
         self.callback_seed = derive(self.settings.seed, Stream.CALLBACKS)
 
     @property
-    def algorithm(self) -> QLearning:
+    def algorithm(self) -> Algorithm:
         """A lone run's, with its `online` and `target` networks and its `optimizer`."""
-        return cast(QLearning, self.algorithms[0])
+        return cast(Algorithm, self.algorithms[0])
 
     @property
     def env_steps(self) -> int:
@@ -76,7 +77,7 @@ class AgentModule(LightningModule):
                 data.store(transitions)
             self.monitor.advance(data.step)
 
-    def act(self) -> list[list[int]]:
+    def act(self) -> list[list[Action]]:
         """For each member, an action in each environment. The networks run only if some member asks for them."""
         decisions: list[Decision] = []
 
@@ -88,7 +89,7 @@ class AgentModule(LightningModule):
         step = self.data.step
         return [member.collector.explore(step, partial(decide, index)) for index, member in enumerate(self.members)]
 
-    def step(self, actions: list[list[int]]) -> list[list[Transition]]:
+    def step(self, actions: list[list[Action]]) -> list[list[Transition]]:
         """A member whose environment raises fails alone, and leaves the pack."""
         transitions = []
         for member, own in zip(self.members, actions, strict=True):
@@ -102,7 +103,7 @@ class AgentModule(LightningModule):
 
     def update(self, batches: list[Batch]) -> Tensor:
         for member in self.members:
-            member.algorithm.before_update(self.data.step)
+            member.before_update()
         if self.pack is not None:
             updates = self.pack.update(batches)
         else:

@@ -1,0 +1,52 @@
+# @package _global_
+# What learns best for its cost, for each kind of observation and for all heads. Tuned on seeds 100 and up.
+recipe:
+  name: modern
+  kind: null  # from the environment
+  vector:  # and discrete values
+    tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
+    env: {num_envs: 4}
+    agent:
+      n_step: 5
+      cut_traces: true
+      double: true
+      lr_scale: {end: 0.1, steps: 100_000}
+      target_every: 200
+      epsilon: {end: 0.02, steps: 10_000}
+    network: {norm: layer, normalize: true}
+  grid:  # images under 36 pixels
+    tuned: {lr: 1e-3, num_atoms: 51, iqn: {num_atoms: 8}}
+    env: {num_envs: 8}
+    agent:
+      n_step: 3
+      cut_traces: true
+      adam_eps: 3.125e-4
+      batch_size: 32
+      target_every: 1000
+      epsilon: {end: 0.1, steps: 50_000}
+    network: {hidden: [128], norm: dense, normalize: true}
+  image:
+    steps: 1_000_000
+    tuned: {lr: 2.5e-4, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
+    env: {num_envs: 8}
+    agent:
+      n_step: 5
+      cut_traces: true
+      adam_eps: 1.5e-4
+      batch_size: 32
+      learning_starts: 5000
+      target_every: 1000
+      epsilon: {end: 0.01, steps: 25_000}
+    network: {hidden: [256], norm: dense, dueling: true, normalize: true}
+    hardware: {precision: auto}
+  continuous:  # actions, whatever the observation
+    tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
+    env: {num_envs: 4}
+    agent:
+      n_step: 3
+      cut_traces: true
+      batch_size: 128
+      train_every: 1
+      target_tau: 0.01
+      epsilon: {end: 0, steps: 2000}
+    network: {norm: layer, normalize: true}

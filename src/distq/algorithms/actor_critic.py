@@ -1,0 +1,66 @@
+"""Continuous actions: the critic learns Z as Q-learning does, and an actor takes the place of the argmax."""
+
+import torch
+from torch import Tensor
+
+from distq.algorithms.base import Algorithm
+from distq.envs.observations import Observation
+from distq.exploration.base import Decision
+from distq.maths.distribution import Distribution, mixture
+from distq.networks.actor_critic import ActorCriticNetwork
+from distq.networks.network import Prediction
+from distq.replay.batch import Batch
+
+
+class ActorCritic(Algorithm):
+    """By default the actor's entropy only explores. It stays out of the target, so Z is that of the real return."""
+
+    online: ActorCriticNetwork
+    target: ActorCriticNetwork
+
+    @torch.no_grad()
+    def act(self, observation: Observation) -> Decision:
+        with self.acting_noise.seeding_globals():
+            features = self.online.eval().features(observation)
+            action, _ = self.online.actor.draw(features, self.acting_noise)
+            z = self.pooled(self.online.predict(features, action))
+            return Decision(action, self.rule(observation, z), *z.full())
+
+    @torch.no_grad()
+    def bootstrap(self, batch: Batch) -> Distribution:
+        config, features = self.settings.actor, self.target.eval().features(batch.next_observation)
+        actor, bonus = self.online.eval().actor, None
+        import os
+
+        if config.entropy_bonus or os.environ.get("DRAW"):
+            next_action, log_density = actor.draw(features, self.noise)
+            bonus = -actor.log_temperature.exp() * log_density if config.entropy_bonus else None
+        else:
+            next_action = actor(features)
+        next_z = self.pooled([each.only() for each in self.target.predict(features, next_action, self.noise)])
+        if config.drop:
+            next_z = next_z.without_top(config.drop)
+        reward = batch.reward if bonus is None else batch.reward + batch.discount * bonus
+        return Distribution(reward[:, None] + batch.discount[:, None] * next_z.atoms, next_z.probs)
+
+    def loss(self, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:
+        features = self.online.train().features(batch.observation)
+        predictions = self.online.predict(features, batch.action, self.noise)
+        losses, priorities = zip(*(self.head_loss(each.only(), batch, moved) for each in predictions), strict=True)
+        return sum(losses, self.actor_loss(batch.observation, features.detach())), priorities[0]
+
+    def actor_loss(self, observation: Observation, features: Tensor) -> Tensor:
+        """The actor climbs the policy's score of Z, such as its mean, and the temperature holds its entropy."""
+        actor = self.online.actor
+        action, log_density = actor.draw(features, self.noise)
+        self.online.critics.eval()
+        z = self.pooled(self.online.predict(features, action, self.noise, frozen=True))
+        temperature = actor.log_temperature.detach().exp()
+        loss = temperature * log_density - self.rule(observation, z)[:, 0]
+        entropy = -log_density.detach()
+        excess = entropy - self.settings.actor.target_entropy * action.shape[1]
+        self.metrics.add({"loss/actor": loss, "train/entropy": entropy, "train/temperature": temperature})
+        return (loss + actor.log_temperature * excess).mean(0)
+
+    def pooled(self, predictions: list[Prediction]) -> Distribution:
+        return mixture([self.head.distribution(each) for each in predictions])

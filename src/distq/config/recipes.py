@@ -1,0 +1,72 @@
+"""Applying a recipe's settings for the kind of observation that the environment has."""
+
+import json
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from hydra.core.utils import env_override
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from distq.config.layers import Layer, file_sources
+from distq.config.origin import BASE
+from distq.errors import BadInput
+from distq.storage.identity import flatten
+
+KINDS = ("vector", "grid", "image", "continuous")
+RECORD = ("recipe.name", "recipe.kind")
+
+
+def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) -> None:
+    """The kind's table replaces the values of `conf/config.yaml`. Every other file, and the command line, wins."""
+    if not isinstance(config.get("recipe"), DictConfig):
+        return
+    with open_dict(config):
+        tables: Any = {kind: OmegaConf.to_container(config.recipe.pop(kind)) for kind in KINDS if kind in config.recipe}
+    kind, may_be_copied = _look_at_environment(config)
+    kind = config.recipe.get("kind") or kind
+    if kind not in (*KINDS, None):
+        raise BadInput(f"recipe.kind={kind}: choose from {', '.join(KINDS)}")
+
+    places = [index for index, layer in enumerate(layers) if layer.group == "recipe"]
+    sources = file_sources([layer for layer in layers if layer.group != "recipe"])
+    taken = {*typed, *(key for key, source in sources.items() if source != BASE)}
+    if "agent.target_every" in taken:  # which asks for copies
+        taken.add("agent.target_tau")
+    if not may_be_copied:  # a user's simulator may be costly, or there may be only one
+        taken.add("env.num_envs")
+    values = {key: value for key, value in flatten(tables.get(kind) or {}).items() if not _is_taken(key, taken)}
+    for key, value in (values | {"recipe.kind": kind}).items():
+        if not key.startswith(("tuned.", "recipe.")) and key not in sources:
+            raise BadInput(f"recipe.{kind}.{key}: unknown key")
+        OmegaConf.update(config, key, value, merge=False, force_add=True)
+    for index in places:
+        record = {key: value for key, value in layers[index].values.items() if key in RECORD}
+        own = {key: value for key, value in values.items() if f"recipe.{kind}.{key}" in layers[index].values}
+        layers[index] = layers[index]._replace(values=record | own)
+
+
+def _is_taken(key: str, taken: set[str]) -> bool:
+    """By itself, with its section, or in part. A later value for all heads beats the recipe's for one."""
+    for_all_heads = f"tuned.{key.rpartition('.')[2]}" if key.startswith("tuned.") else key
+    return any(f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.") for other in taken) or (
+        for_all_heads in taken
+    )
+
+
+def _look_at_environment(config: DictConfig) -> tuple[str | None, bool]:
+    """Its kind, and whether it is safe to open several copies. If it cannot be made, checking the config says why."""
+    with suppress(Exception), env_override(dict(config.hydra.job.env_set)), warnings.catch_warnings(action="ignore"):
+        env: Any = OmegaConf.to_container(config.env, resolve=True)
+        return _opened(json.dumps(env | {"num_envs": 1}))
+    return None, False
+
+
+@cache
+def _opened(config: str) -> tuple[str, bool]:
+    from distq.envs.base import Environment  # it imports PyTorch, for which `--help` should not wait
+
+    environment = Environment.build(json.loads(config))
+    return environment.declared_spaces().kind, environment.is_independent

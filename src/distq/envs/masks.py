@@ -1,0 +1,50 @@
+"""Action masks: where an environment gives them, and which actions they allow."""
+
+from collections.abc import Mapping
+from functools import reduce
+from math import prod
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from distq.errors import BadInput
+
+SOURCES = 'info["action_mask"], an action_mask entry of the observation, or action_masks()'
+
+
+def find_mask(observation: Any, info: Any = None, env: gym.Env | None = None) -> Any:
+    """The mask as the environment gives it, from the first of `SOURCES` that has one, or None."""
+    for source in (info, observation):
+        if isinstance(source, Mapping) and source.get("action_mask") is not None:
+            return source["action_mask"]
+    if env is not None and env.has_wrapper_attr("action_masks"):
+        method = env.get_wrapper_attr("action_masks")
+        return method() if callable(method) else method
+    return None
+
+
+def legal_actions(mask: Any, counts: tuple[int, ...]) -> np.ndarray:
+    """A flag for each joint action. An action of several entries may have a mask for each, joined or in a tuple."""
+    try:
+        flags = np.concatenate([np.ravel(each) for each in mask]) if isinstance(mask, tuple) else np.ravel(mask)
+    except ValueError:  # a list of unequal lists
+        return legal_actions(tuple(mask), counts)
+    if flags.size not in (sum(counts), prod(counts)) or not ((flags == 0) | (flags == 1)).all():
+        raise BadInput(
+            f"an action mask must be {sum(counts)} flags, with 1 for legal and 0 for illegal, and not {mask!r:.80}. "
+            "If it is no mask, set env.action_mask=false"
+        )
+    if len(counts) > 1 and flags.size == sum(counts):
+        flags = reduce(np.multiply.outer, np.split(flags, np.cumsum(counts)[:-1])).ravel()
+    if not flags.any():
+        raise BadInput("the action mask allows no action. End the episode there, or allow one that does nothing")
+    return flags.astype(bool)
+
+
+def random_action(uniform: float, actions: int, legal: np.ndarray | None) -> int:
+    """Each legal action has the same chance, for a `uniform` draw from [0, 1)."""
+    if legal is None:
+        return int(uniform * actions)
+    choices = np.flatnonzero(legal)
+    return int(choices[int(uniform * len(choices))])
