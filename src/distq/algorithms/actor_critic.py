@@ -59,7 +59,7 @@ class ActorCritic(Algorithm):
         loss = temperature * log_density - self.rule(observation, z)[:, 0]
         entropy = -log_density.detach()
         excess = entropy - self.settings.actor.target_entropy * action.shape[1]
-        self.metrics.add({"loss/actor": loss, "train/entropy": entropy, "train/temperature": temperature})
+        self.metrics.add({"actor/loss": loss, "actor/entropy": entropy, "actor/temperature": temperature})
         return (loss + actor.log_temperature * excess).mean(0)
 
     def pooled(self, predictions: list[Prediction]) -> Distribution:

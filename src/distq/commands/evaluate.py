@@ -1,7 +1,7 @@
 """`distq-evaluate`: play a saved agent."""
 
 import warnings
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,43 +30,63 @@ def main() -> None:
         warnings.filterwarnings("ignore", module="gymnasium|pygame")
         if arguments.video_steps < 0:
             raise BadInput("--video-steps must be 0 or more")
-        from distq.agent.agent import Agent, load  # PyTorch is slow to import
-        from distq.config.limits import refuse_oversized
-        from distq.maths.randomness import Stream, derive
-        from distq.reports.assessment import assess
-        from distq.settings import Settings
-
-        which: Literal["last", "best"] = "best" if arguments.best else "last"
-        trained = load(arguments.run, which)
-        config = _overridden(trained.saved["config"], arguments.overrides)
-        refuse_oversized({"eval": config["eval"]})
-        # Training's evaluations, which picked the best weights, played other episodes than these.
-        seed = derive(Settings.parse(config).seed, Stream.EVALUATION, 0, 0)
-        # The run's own seed still decides what the environment's constructor draws.
-        agent = Agent(trained.saved | {"config": config | {"seed": trained.settings.seed}})
-        folder = arguments.out or arguments.run / "evaluation" / folder_name(",".join([which, *arguments.overrides]))
-        print(f"The {which} weights, from step {agent.step:,}, with policy={agent.policy.name}")
-        if agent.policy != trained.policy:
-            print("Its distributions were learned for another policy, so calibration need not hold.")
-        try:
-            print(*assess(agent, seed, arguments.video_steps, folder), f"Folder: {folder}", sep="\n")
-        except OSError as error:
-            raise BadInput(f"cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
+        _evaluate(arguments)
 
 
-def _overridden(config: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
+def _evaluate(arguments: Namespace) -> None:
+    from distq.agent.agent import Agent, load  # PyTorch is slow to import
+    from distq.config.limits import refuse_oversized
+    from distq.maths.randomness import Stream, derive
+    from distq.reports.assessment import assess, compare_alphas
+    from distq.settings import Settings
+
+    which: Literal["last", "best"] = "best" if arguments.best else "last"
+    trained = load(arguments.run, which)
+    folder = arguments.out or arguments.run / "evaluation" / folder_name(",".join([which, *arguments.overrides]))
+    given = {key: value for key, _, value in (override.partition("=") for override in arguments.overrides)}
+    choices = [given]
+    if "policy.alpha" in given:
+        alphas = given["policy.alpha"].strip("[]").split(",")
+        choices = [{"policy": "cvar"} | given | {"policy.alpha": alpha} for alpha in alphas]
+    configs = [_overridden(trained.saved["config"], choice) for choice in choices]
+    refuse_oversized({"eval": configs[0]["eval"]})
+    settings = [Settings.parse(config) for config in configs]
+    settings[0].check_actions(trained.spaces)
+    if trained.spaces.is_continuous and any(each.policy != trained.policy for each in settings):
+        raise BadInput("policy: an actor is trained for one policy. Train another with these keys")
+    # Training's evaluations, which picked the best weights, played other episodes than these.
+    seed, scores = derive(settings[0].seed, Stream.EVALUATION, 0, 0), {}
+    try:
+        for config in configs:
+            # The run's own seed still decides what the environment's constructor draws.
+            agent = Agent(trained.saved | {"config": config | {"seed": trained.settings.seed}})
+            alpha = getattr(agent.policy, "alpha", 1.0)
+            policy = f"policy={agent.policy.name}" + f" policy.alpha={alpha:g}" * hasattr(agent.policy, "alpha")
+            print(f"The {which} weights, from step {agent.step:,}, with {policy}")
+            if agent.policy != trained.policy:
+                print("Its distributions were learned for another policy, so calibration need not hold.")
+            own_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
+            scores[alpha], lines = assess(agent, seed, arguments.video_steps, own_folder)
+            print(*lines, sep="\n")
+        if len(configs) > 1:
+            print(f"\n{compare_alphas(scores, folder)}")
+    except OSError as error:
+        raise BadInput(f"cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
+    print(f"Folder: {folder}")
+
+
+def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
     """Values stay text, which the settings then check and convert."""
-    given = dict(override.partition("=")[::2] for override in overrides)
     for key in given.keys() - KEYS:
         raise BadInput(f"{key}: distq-evaluate takes only {', '.join(KEYS)}.{nearest(key, KEYS)}")
     changed = config | {"eval": config["eval"] | {"episodes": max(EPISODES, config["eval"]["episodes"])}}
-    if (policy := given.pop("policy", None)) not in (None, config["policy"]["name"]):
+    if (policy := given.get("policy")) not in (None, config["policy"]["name"]):
         if policy not in POLICIES:
             raise BadInput(f"policy={policy}: choose from {', '.join(POLICIES)}")
         changed["policy"] = OmegaConf.to_container(OmegaConf.load(CONF / "policy" / f"{policy}.yaml"))
-    for key, value in given.items():
+    for key in given.keys() - {"policy"}:
         section, _, name = key.partition(".")
         if name and name not in changed[section]:
             raise BadInput(hints.unknown_key(key))
-        changed[section] = changed[section] | {name: value} if name else value
+        changed[section] = changed[section] | {name: given[key]} if name else given[key]
     return changed

@@ -10,6 +10,8 @@ from distq.config.composed import Request
 from distq.config.invocation import shown
 from distq.errors import BadInput
 
+USUAL_ALPHA = 0.1
+
 
 def main() -> None:
     with refusing():
@@ -24,7 +26,7 @@ def run(request: Request, folder: Path) -> None:
 def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
     from distq.config.preflight import Preflight
-    from distq.exact.solver import Limits, Operator, expected
+    from distq.exact.solver import Limits, Operator, expected, true_returns
     from distq.reports import exact_answer, theory_figures
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder
@@ -55,5 +57,9 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     print(f"Mean return from the start: {value:.6g}")
     if true.converged and not isclose(value, true.start_mean(operator.mdp), rel_tol=1e-3, abs_tol=1e-6):
         print(f"That is this head's answer. The policy's true mean is {true.start_mean(operator.mdp):.6g}.")
+    if fine := true_returns(operator.mdp, solution.policy):
+        alpha, z = getattr(checked.settings.policy, "alpha", USUAL_ALPHA), fine.at_start(operator.mdp)
+        exact_answer.write_risk(folder, z, alpha)
+        print(f"The policy's true CVaR at α = {alpha:g}, the mean of that worst share of returns: {z.cvar(alpha):.3g}")
     if bias := operator.clipping_bias(solution):
         print(f"The support clips the targets, which changes that mean by {bias:+.3g}. Widen it, or use support=auto.")

@@ -15,6 +15,7 @@ from distq.config.preflight import Preflight
 from distq.config.stored import kept_note, settle_run
 from distq.errors import BadInput, Interrupted
 from distq.evaluation.labels import BIASED_Z
+from distq.reports.calibration_words import calibration_line
 from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder
@@ -97,6 +98,7 @@ class LoneRun:
         if advice := result["support_advice"]:
             say(f"{advice['message']} Try: {advice['overrides']}")
         cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
+        say(calibration_line(result["evaluation"], result.get("uncalibrated")))
         say(f"Score: {result['eval_return_mean']:.4g}, the mean of {episodes} episode(s){cut}")
         if self.steps_before > result["steps"]:
             say(f"That was at step {result['steps']:,}. Its weights have since trained on to {self.steps_before:,}.")

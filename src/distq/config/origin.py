@@ -1,7 +1,12 @@
 """Which keys of a config the user set, and which are distq's defaults."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
+
+from distq.storage.job import ORIGIN
 
 USER = "user"  # typed, swept, or from one of the user's own files
 BASE = "config"  # from conf/config.yaml
@@ -14,6 +19,13 @@ class Origin:
     chosen: list[str] = field(default_factory=list)  # the groups whose option the user chose
     steps: int | None = None  # the budget of a launch that names none, once there has been one
     formulas: dict[str, str] = field(default_factory=dict)  # the keys that are interpolations, unresolved
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """A run's record, unless it is missing or damaged."""
+        with suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads((folder / ORIGIN).read_bytes()))
+        return None
 
     def source(self, key: str) -> str:
         """A key that no file sets has the default of its section's class."""

@@ -1,6 +1,5 @@
 """Settling what a launch asks for against the folders that it finds."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,6 @@ from distq.errors import BadInput, Impossible
 from distq.settings import Settings
 from distq.storage.folder import RunFolder
 from distq.storage.identity import flatten
-from distq.storage.job import ORIGIN
 
 
 def settle_run(request: Request, path: Path) -> Settled:
@@ -51,7 +49,7 @@ def _as_stored(config: dict[str, Any]) -> dict[str, Any]:
 
 def _origin(path: Path, config: dict[str, Any]) -> Origin:
     """Without a record, the keys that were swept are all that is known to be the user's."""
-    with suppress(OSError, ValueError, TypeError):
-        return Origin(**json.loads((path / ORIGIN).read_bytes()))
+    if recorded := Origin.read(path):
+        return recorded
     swept, keys = RunFolder(path).progress().get("swept", []), flatten(config)
     return Origin({key: USER for key in swept if key in keys}, chosen=[key for key in swept if f"{key}.name" in keys])

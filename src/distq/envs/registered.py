@@ -84,4 +84,4 @@ def _spec(name: str) -> EnvSpec:
         module, _, attribute = name.rpartition(":")
         if not hasattr(sys.modules.get(module), attribute):
             raise
-        return EnvSpec(attribute, entry_point=find_class(name, gym.Env))
+        return EnvSpec(attribute, entry_point=find_class(name, gym.Env))  # type: ignore[arg-type]

@@ -1,25 +1,20 @@
-"""Predicted distributions against the discounted returns that followed, and against exact answers."""
+"""Predicted distributions against the discounted returns that followed."""
 
+from statistics import median_low
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from distq.agent.agent import Agent
-from distq.envs.observations import state_numbers
-from distq.evaluation.play import Episode
-from distq.exact.mdp import MDP
-from distq.exact.solver import Operator, Solution, chooser, truth
-from distq.maths.distances import wasserstein
+from distq.evaluation.play import Episode, steps_to_know
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Stream, generator
 from distq.maths.returns import discounted
 from distq.maths.scoring import coverage, crps, transform
+from distq.settings import Settings
 
-UNSEEN_WEIGHT = 0.01  # a state counts only if what lies beyond the episode's end is discounted below this
 MOST_STATES = 2000
-MOST_OUTCOMES = 50_000  # a larger table would take longer to solve than to train on
 
 
 class Forecasts(NamedTuple):
@@ -29,22 +24,26 @@ class Forecasts(NamedTuple):
     observed: Tensor
 
     @classmethod
-    def of(cls, episodes: list[Episode]) -> Self | None:
-        """Once a time limit has cut one episode it applies to all, or late states would count only where they died."""
-        predicted, returns = [], []
-        cuts = [(len(episode.discounts), episode.discounts[-1]) for episode in episodes if episode.discounts[-1]]
+    def of(cls, episodes: list[Episode], first_steps: int | None = None) -> Self | None:
+        """Of each episode's `first_steps` states: by default twice the median length, so a stuck game weighs little.
+
+        Whether a state counts never depends on what followed it, which would select for some outcomes. So once a
+        time limit has cut one episode it applies to all, or late states would count only where they died.
+        """
+        counted: float = first_steps or 2 * median_low(len(episode.rewards) for episode in episodes)
         for episode in episodes:
-            known = np.arange(len(episode.rewards))
-            if cuts:
-                limit, gamma = min(cuts)
-                known = known[gamma ** (limit - known).clip(0) < UNSEEN_WEIGHT]
-            predicted += [episode.predicted[step] for step in known]
-            returns += discounted(episode.rewards, episode.discounts)[known].tolist()
-        if not returns:
+            if gamma := episode.discounts[-1]:
+                counted = min(counted, len(episode.discounts) + 1 - steps_to_know(gamma))
+        if counted < 1:
             return None
+        predicted, returns = [], []
+        for episode in episodes:
+            atoms, probs = episode.predicted[-1]  # its mean stands for the last hundredth of a return that was cut
+            predicted += episode.predicted[: int(counted)]
+            returns += discounted(episode.rewards, episode.discounts, float(atoms @ probs))[: int(counted)].tolist()
         kept = np.linspace(0, len(returns) - 1, min(len(returns), MOST_STATES)).round().astype(int)
-        atoms, probs = torch.from_numpy(np.stack([predicted[index] for index in kept])).double().unbind(1)
-        return cls(Distribution(atoms, probs), torch.from_numpy(np.array(returns)[kept]))
+        z = torch.from_numpy(np.stack([predicted[index] for index in kept])).double().unbind(1)
+        return cls(Distribution(*z), torch.from_numpy(np.array(returns)[kept]))
 
     def transformed(self, seed: int) -> Tensor:
         uniform = torch.from_numpy(generator(seed, Stream.EVALUATION).random(len(self.observed)))
@@ -52,56 +51,26 @@ class Forecasts(NamedTuple):
 
     def figures(self, whole: bool, seed: int) -> dict[str, float]:
         """The bias, and if the `whole` distribution is meant to be right, its coverage and CRPS."""
-        figures = {"bias": (self.predicted.mean() - self.observed).mean()}
+        errors, size = self.predicted.mean() - self.observed, self.observed.abs().mean()
+        figures = {"bias": errors.mean()}
         if whole:
             transformed = self.transformed(seed)
-            figures["coverage_50"], figures["coverage_90"] = (
-                coverage(transformed, 0.5),
-                coverage(transformed, 0.9),
-            )
+            figures["coverage_50"] = coverage(transformed, 0.5)
+            figures["coverage_90"] = coverage(transformed, 0.9)
             figures["crps"] = crps(self.predicted, self.observed).mean()
+            if size > 0:
+                figures["relative_crps"] = figures["crps"] / size
+                figures["uncertainty"] = errors.std(correction=0) / size
         return {f"calibration/{name}": float(value) for name, value in figures.items()}
 
 
-class ExactAnswers:
-    """Solves one pack's MDP once, and once more for each grid that its members use."""
-
-    def __init__(self, agent: Agent) -> None:
-        self.truth: Solution | None = None
-        self.fixed_points: dict[bytes, Solution] = {}
-        mdp = MDP.of(agent.settings.env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
-        comparable = agent.learns_distribution and not agent.settings.biases_z
-        if mdp is not None and comparable and mdp.reward.numel() <= MOST_OUTCOMES:
-            self.mdp, self.choose = mdp, chooser(agent.policy, agent.spaces, agent.saved["policy"])
-            self.truth = truth(mdp, self.choose, agent.policy.needs_distribution)
-
-    def figures(self, agent: Agent, episodes: list[Episode]) -> dict[str, float]:
-        """W1 at the episodes' first states and actions, between the agent, the truth and the head's fixed point."""
-        if self.truth is None:
-            return {}
-        grid = agent.saved["grid"]
-        if (key := grid.numpy().tobytes()) not in self.fixed_points:
-            self.fixed_points[key] = Operator(self.mdp, agent.head, grid, self.choose).solve(1500, 1e-5)
-        states = state_numbers(agent.spaces, agent.decode(np.stack([e.first_observation for e in episodes]))).cpu()
-        actions = torch.tensor([episode.actions[0] for episode in episodes])
-
-        def at_start(z: Distribution) -> list[Tensor]:
-            return [part[states, actions] for part in z.full()]
-
-        learned = torch.from_numpy(np.stack([episode.predicted[0] for episode in episodes])).double().unbind(1)
-        true, best = at_start(self.truth.z), at_start(self.fixed_points[key].z)
-        figures = {"wasserstein": wasserstein(*learned, *true)}
-        if self.fixed_points[key].converged:
-            figures |= {"floor": wasserstein(*best, *true), "to_fixed_point": wasserstein(*learned, *best)}
-        return {f"calibration/{name}": float(value.mean()) for name, value in figures.items()}
-
-
-def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> dict[str, float]:
-    """The score and calibration columns of one evaluation."""
-    forecasts = Forecasts.of(episodes)
-    return {
-        "eval/return": float(np.mean([episode.score for episode in episodes])),
-        "eval/cut": float(np.mean([episode.cut for episode in episodes])),
-        **(forecasts.figures(agent.learns_distribution, seed) if forecasts else {}),
-        **exact.figures(agent, episodes),
-    }
+def why_uncalibrated(settings: Settings, episodes: list[Episode]) -> str:
+    """For episodes that give no `Forecasts`."""
+    gamma, shortest = settings.agent.gamma, min((e for e in episodes if e.discounts[-1]), key=lambda e: len(e.rewards))
+    needed, length = steps_to_know(gamma), len(shortest.rewards)
+    cause = f"an episode was cut after {length:,} steps, and at γ = {gamma:g} a return is known only after {needed:,}"
+    if gamma == 1:
+        cause = f"an episode was cut after {length:,} steps, and at γ = 1 a return is known only at its end"
+    if shortest.cut:
+        return f"{cause}. Raise eval.max_steps, or lower agent.gamma"
+    return f"{cause}. If the time limit ends the task, set env.finite_horizon=true. If not, lower agent.gamma"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
+from math import floor, inf, log
 
 import numpy as np
 import torch
@@ -17,11 +18,20 @@ from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive, generator
 
 SIDE_BY_SIDE = 32
+UNSEEN_WEIGHT = 0.01  # a return counts as known once what lies beyond the play is discounted below this
+
+
+def steps_to_know(gamma: float) -> float:
+    """How long play must go on after a state for its return to be known."""
+    return inf if gamma == 1 else floor(log(UNSEEN_WEIGHT, gamma)) + 1 if gamma else 1
 
 
 @dataclass
 class Episode:
-    """`rewards` and `discounts` are as training sees them; `score` is the environment's own."""
+    """`rewards` and `discounts` are as training sees them; `score` is the environment's own.
+
+    Where a time limit comes too soon for any return to be known, play goes on past it. That adds nothing to `score`.
+    """
 
     first_observation: np.ndarray
     score: float = 0.0
@@ -84,6 +94,9 @@ def _side_by_side(
     stacks = np.stack([[env.reset(reseed=True)] * agent.spaces.frame_stack for env in envs])
     episodes, playing = [Episode(stack.copy()) for stack in stacks], list(range(len(envs)))
     decide = Decisions(agent, noise)
+    # Only Gymnasium's own environments are known to bear steps past their time limit.
+    needed, may_play_on = steps_to_know(settings.agent.gamma), settings.env.is_independent and watch is None
+    last_steps: dict[int, float] = {}  # of the episodes that have their score
     with noise.seeding_globals():
         while playing:
             progress(len(envs) - len(playing), envs[playing[0]].length)
@@ -104,8 +117,12 @@ def _side_by_side(
                 episode.rewards.append(step.reward)
                 episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
                 episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
-                capped = len(episode.actions) >= settings.eval.max_steps
-                if step.done or capped:
+                length = len(episode.actions)
+                capped = length >= settings.eval.max_steps
+                if (step.done or capped) and index not in last_steps:
                     episode.score, episode.cut = envs[index].score, capped and not step.terminal
+                    plays_on = may_play_on and length < needed <= settings.eval.max_steps
+                    last_steps[index] = length + (needed - 1 if plays_on else 0)
+                if index in last_steps and (step.terminal or capped or length >= last_steps[index]):
                     playing.remove(index)
     return episodes

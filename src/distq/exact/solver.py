@@ -48,6 +48,11 @@ class Solution(NamedTuple):
     def start_mean(self, mdp: MDP) -> float:
         return float((mdp.start[:, None] * self.policy * self.z.mean()).sum())
 
+    def at_start(self, mdp: MDP) -> Distribution:
+        """The return (atom,) of a whole episode."""
+        atoms, probs = self.z.full()
+        return Distribution(atoms, (mdp.start[:, None] * self.policy)[..., None] * probs).pooled()
+
 
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
     """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
@@ -126,10 +131,15 @@ def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False) -> Soluti
     """The policy's Z, on a grid fine enough to stand for the true one. None if that has no fixed point."""
     finder = Quantile(num_atoms=200) if needs_distribution else Scalar()
     found = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
-    if not found.converged or (bounds := mdp.bounds(found.policy)) is None:
+    return true_returns(mdp, found.policy) if found.converged else None
+
+
+def true_returns(mdp: MDP, policy: Tensor) -> Solution | None:
+    """The same for a `policy` (state, action) that is given."""
+    if (bounds := mdp.bounds(policy)) is None:
         return None
     atoms = min(max(400_000 // mdp.reward.numel(), 201), 2001)
     support = Support(v_min=bounds.low, v_max=bounds.high if bounds.high > bounds.low else 1)
     head = Categorical(num_atoms=atoms, support=support, projection=Linear())
-    solution = Operator(mdp, head, head.grid(bounds), lambda z: found.policy).solve(tolerance=1e-5)
+    solution = Operator(mdp, head, head.grid(bounds), lambda z: policy).solve(tolerance=1e-5)
     return solution if solution.converged else None

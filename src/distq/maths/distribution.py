@@ -28,6 +28,11 @@ class Distribution(NamedTuple):
         atoms, order = atoms.sort(-1)
         return Distribution(atoms, probs.gather(-1, order))
 
+    def pooled(self) -> "Distribution":
+        """One distribution (atom,), in which all of these have the same weight."""
+        atoms, probs = self.full()
+        return Distribution(atoms.flatten(), probs.flatten() / probs.sum())
+
     def mean(self) -> Tensor:
         return (self.atoms * self.probs).sum(-1)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 from matplotlib import rc_context
@@ -11,44 +13,86 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullLocator
-from matplotlib.transforms import ScaledTranslation
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+from distq.reports.words import Words
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and markers do that in grey.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
+MARKERS = "os^DvPXp*"
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": 9,
-    "font.size": 9,
-    "legend.fontsize": 7,
+    "axes.titlesize": 8,
+    "figure.labelsize": 8,
+    "figure.titlesize": 9,
+    "font.size": 8,
+    "legend.fontsize": 7.5,
     "legend.frameon": False,
+    "legend.handlelength": 2.6,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "text.parse_math": False,  # a $ in a user's text stays a $
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
 }
-PANEL = 4.4, 3.5  # inches
-LEGEND_WIDTH = 72  # characters that fit under a panel
+COLUMN, PAGE, NARROWEST = 3.3, 6.75, 1.6  # inches: a paper's column, its two columns, and a panel
+LETTER, LINE = 0.062, 0.17  # inches that a character and a line of a legend take
+
+
+@dataclass(frozen=True)
+class Style:
+    """What a user may change. Figures are drawn at their printed size, so their text keeps its own."""
+
+    width: float | None = None  # inches. By default a column for one panel, and a page for more
+    height: float | None = None  # of each row of panels
+    words: Words = field(default_factory=Words)
 
 
 @contextmanager
-def panels(path: Path, count: int = 1, columns: int = 3) -> Iterator[list[Axes]]:
+def panels(
+    path: Path, count: int = 1, style: Style | None = None, columns: int | None = None, height: float = 2.3
+) -> Iterator[list[Axes]]:
     """A grid of axes, which is saved as PNG and PDF afterwards."""
+    style = style or Style()
+    width = style.width or (COLUMN if count == 1 else PAGE)
+    if columns is None:
+        most = max(1, min(int(width / NARROWEST), 4 if count % 4 == 0 else 3))
+        columns = ceil(count / ceil(count / most))
     rows = ceil(count / columns)
-    columns = ceil(count / rows)
     with rc_context(STYLE):
-        figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
-        yield [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
-        figure.savefig(path.with_name(f"{path.name}.png"), dpi=130)
+        figure = Figure(figsize=(width, (style.height or height) * rows), layout="constrained")
+        grid = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+        yield grid
+        for axes in grid:
+            lines = axes.get_title().splitlines()
+            axes.set_title("\n".join(fill(line, int(0.9 * width / columns / LETTER)) for line in lines))
+        figure.savefig(path.with_name(f"{path.name}.png"), dpi=170)
         figure.set_layout_engine("none")  # laying out is the slow part, and once is enough
         figure.savefig(path.with_name(f"{path.name}.pdf"), metadata={"CreationDate": None})
 
 
-def legend_below(axes: Axes) -> None:
-    """Where it covers no data, in as many columns as fit."""
-    longest = max(map(len, axes.get_legend_handles_labels()[1]))
-    under_label = axes.transAxes + ScaledTranslation(0, -0.4, axes.figure.dpi_scale_trans)
-    columns = max(1, LEGEND_WIDTH // (longest + 8))
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under_label, ncols=columns)
+def look(index: int) -> dict[str, Any]:
+    """Of the line with this number."""
+    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)], "marker": MARKERS[index % 9]}
+
+
+def finish(grid: list[Axes], title: str, xlabel: str, ylabel: str) -> None:
+    """Give the figure its title, its outer axes their labels, and all panels one legend below them."""
+    figure: Any = grid[0].figure
+    width, height = figure.get_size_inches()
+    letters = int(width / LETTER)
+    if title:
+        figure.suptitle(fill(title, int(0.8 * letters)))
+    columns = figure.axes[0].get_subplotspec().get_gridspec().ncols
+    for index, axes in enumerate(grid):
+        axes.set(xlabel=xlabel if index + columns >= len(grid) else "", ylabel="" if index % columns else ylabel)
+    entries = {label: handle for axes in grid for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if labels := [fill(label, letters - 10) for label in entries]:
+        across = max(1, min(len(labels), letters // (max(map(len, labels)) + 8)))
+        figure.legend(entries.values(), labels, loc="outside lower center", ncols=across)
+        height += LINE * ceil(sum(1 + label.count("\n") for label in labels) / across)
+    figure.set_size_inches(width, height + LINE * bool(title))
 
 
 def log_axis(axes: Axes, ticks: list[int], label: str) -> None:

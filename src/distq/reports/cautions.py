@@ -1,5 +1,6 @@
 """What a reader must know before trusting a ranking: who is set apart, and whose code has changed."""
 
+from distq.evaluation.labels import BIASED_Z
 from distq.reports.code_versions import UNRECORDED
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import varying_keys
@@ -25,9 +26,21 @@ def cautions(comparison: Comparison) -> list[str]:
         lines += _edits(same_classes, "agent", "Seeds under different versions of the agent's code are not pooled")
     if any(UNRECORDED in version for one in comparison.settings for version in one.config["code"].values()):
         lines.append("Some runs have no record of your own code, so an edit between them would not show.")
+    lines += _about_z(comparison)
     codes = {record.result["versions"]["code"] for one in comparison.settings for record in one.finished}
     if len(codes) > 1:
         lines.append(f"These runs finished under {len(codes)} versions of distq's code: {', '.join(sorted(codes))}.")
+    return lines
+
+
+def _about_z(comparison: Comparison) -> list[str]:
+    lines = []
+    if biased := [comparison.label(one) for one in comparison.settings if one.biases_z]:
+        lines.append(f"With {'; '.join(dict.fromkeys(biased[:MOST_NAMED]))}, {BIASED_Z}.")
+    for ranking in comparison.rankings:
+        records = [record for one in ranking for record in one.finished]
+        if causes := [cause for record in records if (cause := record.result.get("uncalibrated"))]:
+            lines.append(f"{comparison.title(ranking[0])}: {len(causes)} run(s) have no calibration: {causes[0]}.")
     return lines
 
 

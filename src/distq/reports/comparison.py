@@ -1,20 +1,21 @@
-"""Settings side by side: which keys vary, a row of figures for each, and who is behind whom."""
+"""Settings side by side: which keys vary, and who is behind whom."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import chain
 from math import isclose
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from distq.errors import BadInput
 from distq.reports import published, statistics
 from distq.reports.naming import describe, differently_set, needed_keys, telling_keys, text, varying_keys
-from distq.reports.records import Variant
+from distq.reports.question import Condition, Question
+from distq.reports.records import SCORE, Variant
 
-CALIBRATION = ("bias", "coverage_50", "coverage_90", "crps", "wasserstein", "floor", "to_fixed_point")
 Item = TypeVar("Item")
 
 
@@ -42,8 +43,17 @@ def _sets_apart(key: str) -> bool:
     return scale or key in ("code.env", "steps")
 
 
+class Standing(NamedTuple):
+    reference: Variant  # the best of its ranking, or its baseline
+    gap: statistics.Estimate
+    verdict: str
+
+
 class Comparison:
-    def __init__(self, settings: list[Variant]) -> None:
+    def __init__(self, settings: list[Variant], question: Question | None = None) -> None:
+        question = question or Question()
+        self.baseline = [Condition.parse("--baseline", typed, settings) for typed in question.baseline]
+        settings, self.metric, self.sign = question.select(settings), question.measure, question.sign
         swept = [key for one in settings for record in one.seeds.values() for key in record.result.get("swept", ())]
         axes = telling_keys([one.config for one in settings], swept)
         self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in axes])
@@ -68,74 +78,73 @@ class Comparison:
         beyond = [key for key in self.varying if key in users and not key.startswith("env.")]
         return list(dict.fromkeys([*differently_set([one.values for one in family]), *beyond]))
 
-    def label(self, one: Variant, without: Sequence[str] = ()) -> str:
+    def label(self, one: Variant) -> str:
         """What tells a setting from the others in its ranking."""
         keys = dict.fromkeys([*self.agent_keys, *(key for key in self.differences[one] if not _sets_apart(key))])
-        return describe(one.config, [key for key in keys if key not in without])
+        return describe(one.config, keys)
 
     def env_name(self, one: Variant) -> str:
         env = one.config["env"]
         return env.get("id") or " ".join(str(env[key]) for key in ("name", "game") if key in env)
 
+    def task_keys(self, one: Variant) -> list[str]:
+        """Those that tell its ranking from others on the same environment, but for the budget."""
+        apart = (key for key in self.differences[one] if _sets_apart(key))
+        return [key for key in apart if key not in ("env", "steps") and key in one.values]
+
     def title(self, one: Variant) -> str:
         """What tells its ranking from the others."""
-        keys = [key for key in self.differences[one] if _sets_apart(key) and key not in ("env", "steps")]
-        details = [describe(one.config, [key]) for key in keys if key in one.values]
+        details = [describe(one.config, [key]) for key in self.task_keys(one)]
         return ", ".join([self.env_name(one), *details, f"{one.config['steps']:,} steps"])
 
+    def best(self, settings: Iterable[Variant]) -> Variant:
+        return max((one for one in settings if one.finished), key=lambda one: self.sign * one.scores.mean())
+
     @cached_property
-    def standings(self) -> dict[Variant, tuple[statistics.Estimate, str]]:
-        """The gap to the best of its ranking and the verdict, for each setting that has a score."""
+    def standings(self) -> dict[Variant, Standing]:
+        """For each setting that has a score."""
         standings = {}
         for ranking in self.rankings:
             if scored := [one for one in ranking if one.finished]:
-                best = max(scored, key=lambda one: one.scores.mean())
-                for one, gap in zip(scored, statistics.gaps_to_best([one.scores for one in scored]), strict=True):
-                    leader = "highest" if len(scored) > 1 else "not compared"
-                    standings[one] = gap, leader if one is best else "worse" if gap.high < 0 else "unresolved"
+                references = self._baselines(scored) or [self.best(scored)] * len(scored)
+                gaps = statistics.gaps([one.scores for one in scored], [one.scores for one in references])
+                for one, reference, gap in zip(scored, references, gaps, strict=True):
+                    verdict = self._verdict(one, reference, gap) if len(scored) > 1 else "not compared"
+                    standings[one] = Standing(reference, gap, verdict)
         return standings
 
     def verdict(self, one: Variant) -> str:
-        return self.standings[one][1] if one.finished else "no score"
+        return self.standings[one].verdict if one.finished else "no score"
 
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row for each setting, ranking by ranking, from the highest mean down."""
-        ranked = [
-            one
-            for ranking in self.rankings
-            for one in sorted(ranking, key=lambda one: -one.scores.mean() if one.finished else np.inf)
-        ]
-        table = pd.DataFrame([self._row(one) for one in ranked])
-        unused = [name for name in CALIBRATION if table[name].isna().all()]
-        return table.drop(columns=unused)
+    def _verdict(self, one: Variant, reference: Variant, gap: statistics.Estimate) -> str:
+        if one is reference:
+            return "baseline" if self.baseline else "highest" if self.sign > 0 else "lowest"
+        if not gap.excludes_zero:
+            return "unresolved"
+        tails = [statistics.mean(each.figure("cvar_10")).value for each in (one, reference)]
+        if self.metric == SCORE and gap.value * (tails[0] - tails[1]) < 0:
+            return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
+        return "better" if self.sign * gap.value > 0 else "worse"
 
-    def _row(self, one: Variant) -> dict[str, Any]:
-        def mean(values: Iterable[float]) -> statistics.Estimate:
-            return statistics.mean(np.fromiter(values, float))
-
-        done, advice = one.finished, one.advice
-        gap = self.standings[one][0] if done else statistics.Estimate()
-        row = {
-            **{key: text(one.values[key]) if key in one.values else "" for key in self.keys},
-            "seeds": len(done),
-            "seeds_planned": len(one.seeds),
-            "seeds_failed": sum(record.status == "failed" for record in one.seeds.values()),
-            **dict(zip(("mean", "ci_low", "ci_high"), mean(one.scores), strict=True)),
-            "iqm": statistics.iqm(one.scores) if done else np.nan,
-            "worst": min(one.scores, default=np.nan),
-            **dict(zip(("auc", "auc_low", "auc_high"), mean(record.area for record in done), strict=True)),
-            **dict(zip(("gap", "gap_low", "gap_high"), gap, strict=True)),
-            "verdict": self.verdict(one),
-            "clipped": mean(record.late_mean("support/clipped") for record in done).value,
-            **{name: mean(one.calibration(name)).value for name in CALIBRATION},
-            "seconds": mean(record.result["seconds"] for record in done).value,
-            "steps": one.config["steps"],
-            "advice": advice["overrides"] if advice else "",
-        }
-        for name in dict.fromkeys(name for record in done for name in record.added_metrics):
-            row[f"metric/{name}" if name in row else name] = mean(record.late_mean(name) for record in done).value
-        return row
+    def _baselines(self, scored: list[Variant]) -> list[Variant]:
+        """For each setting, the one that fits `--baseline`, or of several, the one that has its other keys."""
+        if not self.baseline:
+            return []
+        named = {condition.key for condition in self.baseline}
+        fitting = [one for one in scored if all(c.key in one.values and c.holds(one.values) for c in self.baseline)]
+        if not fitting:
+            raise BadInput(f"--baseline: no setting of {self.title(scored[0])} fits it and has a score")
+        open_keys = [key for key in varying_keys([one.values for one in fitting]) if key in {*self.agent_keys} - named]
+        baselines = []
+        for one in scored:
+            alike = [each for each in fitting if all(each.values.get(key) == one.values.get(key) for key in open_keys)]
+            if one not in fitting and len(alike) != 1:
+                more = f" Add --baseline {open_keys[0]}=…" if open_keys else ""
+                raise BadInput(
+                    f"--baseline: {len(fitting)} settings fit, and no one of them is {self.label(one)}'s.{more}"
+                )
+            baselines.append(one if one in fitting else alike[0])
+        return baselines
 
     @cached_property
     def other_differences(self) -> pd.DataFrame | None:
@@ -157,7 +166,8 @@ class Comparison:
     @cached_property
     def across_tasks(self) -> pd.DataFrame | None:
         """The normalised IQM of each agent that has a score on every task, if each environment has one ranking."""
-        if len(self.rankings) < 2 or len({ranking[0].env for ranking in self.rankings}) < len(self.rankings):
+        environments = len({ranking[0].env for ranking in self.rankings})
+        if self.metric != SCORE or environments < max(2, len(self.rankings)):
             return None
         keys = list(dict.fromkeys([*self.agent_keys, "code.agent"]))
         scale_of = {one: scale for ranking, scale in zip(self.rankings, self.scales, strict=True) for one in ranking}

@@ -15,6 +15,7 @@ from distq.reports.canvas import panels
 from distq.storage.files import write_text
 
 MOST_STATES, MOST_ACTIONS = 6, 8  # in the figure
+ALPHAS = (0.01, 0.05, 0.1, 0.25, 0.5, 1.0)
 
 
 def write_distributions(folder: Path, operator: Operator, solution: Solution, spaces: Spaces) -> None:
@@ -39,6 +40,12 @@ def write_distributions(folder: Path, operator: Operator, solution: Solution, sp
             title += ", not converged" * (not solution.converged)
             axes.set(title=title, xlabel=xlabel, ylabel="cumulative probability")
             axes.legend()
+
+
+def write_risk(folder: Path, z: Distribution, alpha: float) -> None:
+    alphas = sorted({*ALPHAS, alpha})
+    table = pd.DataFrame({"alpha": alphas, "cvar": [float(z.cvar(each)) for each in alphas]})
+    write_text(folder / "cvar.csv", table.to_csv(index=False, float_format="%.6g"))
 
 
 def write_convergence(folder: Path, operator: Operator, solution: Solution) -> None:

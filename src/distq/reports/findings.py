@@ -1,14 +1,17 @@
 """What a comparison shows, in sentences that claim no more than the seeds do."""
 
+from collections import Counter
+
 from distq.reports import statistics
 from distq.reports.comparison import Comparison
+from distq.reports.key_findings import KeyFindings
 from distq.reports.naming import describe, number
-from distq.reports.records import Variant
+from distq.reports.records import SCORE, Variant
 
-MOST_RANKINGS = 6  # that get a sentence each
+MOST_RANKINGS = 6  # that get sentences
 
 
-def findings(comparison: Comparison) -> list[str]:
+def findings(comparison: Comparison, keys: KeyFindings) -> list[str]:
     sentences = []
     if (across := comparison.across_tasks) is not None:
         top = across.iloc[0]
@@ -17,7 +20,8 @@ def findings(comparison: Comparison) -> list[str]:
         for ranking, scale in zip(comparison.rankings, comparison.scales, strict=True):
             if scale is None:
                 sentences.append(f"That leaves out {comparison.title(ranking[0])}, where every run has the same score.")
-    sentences += [_finding(comparison, ranking) for ranking in comparison.rankings[:MOST_RANKINGS]]
+    for ranking in comparison.rankings[:MOST_RANKINGS]:
+        sentences += _ranking(comparison, ranking, keys)
     if (more := len(comparison.rankings) - MOST_RANKINGS) > 0:
         sentences.append(f"The table has {more} more.")
     records = [record for one in comparison.settings for record in one.seeds.values()]
@@ -46,28 +50,51 @@ def problems(comparison: Comparison) -> list[str]:
 
 def _clipping(one: Variant) -> str:
     """With the table's own figure, which is over all seeds."""
-    bias = number(statistics.mean(one.calibration("bias")).value)
+    bias = number(statistics.mean(one.figure("bias")).value)
     return "The support clips the targets" + (f", and the measured bias of the values is {bias}." if bias else ".")
 
 
-def _finding(comparison: Comparison, ranking: list[Variant]) -> str:
+def _ranking(comparison: Comparison, ranking: list[Variant], keys: KeyFindings) -> list[str]:
+    """Which keys matter, and then which setting leads."""
     where, scored = comparison.title(ranking[0]), [one for one in ranking if one.finished]
+    if comparison.metric != SCORE:
+        where += f", by {comparison.metric}"
     if not scored:
-        return f"{where}: no run has finished."
-    best = max(scored, key=lambda one: one.scores.mean())
-    name, others = comparison.label(best), len(scored) - 1
-    score = _estimate(statistics.mean(best.scores))
+        return [f"{where}: no run has finished."]
+    first, *rest = [*keys.sentences(ranking), _leader(comparison, scored)]
+    traded = [one for one in scored if comparison.verdict(one) == "trade-off"]
+    if traded:
+        one = max(traded, key=lambda one: abs(_tail(one) - _tail(comparison.standings[one].reference)))
+        other = comparison.standings[one].reference
+        rest.append(
+            f"There is a trade-off: {comparison.label(one)} has a mean of {number(one.scores.mean())} and a worst "
+            f"tenth of {number(_tail(one))}, where {comparison.label(other)} has {number(other.scores.mean())} and "
+            f"{number(_tail(other))}."
+        )
+    return [f"{where}: {first}", *rest]
+
+
+def _leader(comparison: Comparison, scored: list[Variant]) -> str:
+    best = comparison.best(scored)
+    name, score = comparison.label(best), _estimate(statistics.mean(best.scores))
     if len(best.finished) < len(best.seeds):
         score += f" from {len(best.finished)} of its {len(best.seeds)} seeds"
-    worse = sum(comparison.verdict(one) == "worse" for one in scored)
-    if not others:
-        return f"{where}: {name} scores {score}."
-    if worse == others:
-        return f"{where}: {name} is best, with {score}. Every other setting is worse."
-    rest = f"Of the {others} others, {worse} are worse and {others - worse} unresolved."
-    if not worse:
-        rest = "The seeds cannot tell any other setting from it."
-    return f"{where}: no clear winner. The highest mean is {score}, with {name}. {rest}"
+    if len(scored) == 1:
+        return f"{name} scores {score}."
+    counts = Counter(comparison.verdict(one) for one in scored if comparison.standings[one].reference is not one)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
+    lead = f"The {'highest' if comparison.sign > 0 else 'lowest'} mean is {score}, with {name}."
+    if comparison.baseline:
+        return f"{lead} Against the baseline: {tally or 'none'}."
+    if counts.keys() == {"worse"}:
+        return f"{name} is best, with {score}. Every other setting is worse."
+    if counts.keys() == {"unresolved"}:
+        return f"{lead} The seeds cannot tell any other setting from it."
+    return f"{lead} The other settings: {tally}."
+
+
+def _tail(one: Variant) -> float:
+    return float(one.figure("cvar_10").mean())
 
 
 def _estimate(estimate: statistics.Estimate) -> str:

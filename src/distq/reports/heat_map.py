@@ -1,71 +1,111 @@
-"""Final scores over two swept keys."""
+"""The metric over two swept keys."""
 
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
-from distq.reports.canvas import panels
+from distq.reports.canvas import Style, finish, panels
 from distq.reports.comparison import Comparison, ordering
-from distq.reports.figures import facets, limited
-from distq.reports.naming import needed_keys, number, text
+from distq.reports.facets import Facets, facets
+from distq.reports.naming import distinct, needed_keys, number
 from distq.reports.records import Variant
+from distq.reports.words import V_MAX, V_MIN, Words, minus
 
 MOST_PAIRS = 3
+FULL_ENOUGH = 0.75  # of a map's cells
 
 
 def usual_pairs(comparison: Comparison) -> list[tuple[str, str]]:
-    """The keys with the most values come first."""
-    counts = {key: len({one.values.get(key) for one in comparison.settings} - {None}) for key in comparison.agent_keys}
-    keys = sorted((key for key in counts if counts[key] > 1), key=lambda key: -counts[key])
-    values = [one.values for one in comparison.settings]
-    # Two keys that move together, as bounds that are swept in pairs do, would only fill a diagonal.
-    pairs = [(a, b) for a, b in combinations(keys, 2) if needed_keys(values, [b], [a]) or needed_keys(values, [a], [b])]
-    # With many settings, a further pair would need more panels than a page can show.
+    """Those whose maps are nearly full. The keys with the most values come first."""
+    counts = {
+        key: len({one.values[key] for one in comparison.settings if key in one.values}) for key in comparison.agent_keys
+    }
+    keys = sorted((key for key in counts if counts[key] > 1), key=lambda key: (key == "head", -counts[key]))
+    pairs = [(across, up) for across, up in combinations(keys, 2) if _is_full(comparison, across, up)]
+    # A map of other keys has the heads already. With many settings, more maps would be more than a page can show.
+    pairs = [pair for pair in pairs if "head" not in pair] or pairs
     return pairs[: MOST_PAIRS if len(comparison.settings) <= 40 else 1]
 
 
-def heat_map(comparison: Comparison, path: Path, across: str, up: str) -> str | None:
-    """Other swept keys pick the panel, so that no cell averages over settings. Returns the caption."""
-    if not (scored := [one for one in comparison.settings if one.finished]):
+def heat_map(comparison: Comparison, path: Path, style: Style, across: str, up: str) -> str | None:
+    """Other swept keys pick the panel, so that no cell averages over settings."""
+    words, found = style.words, _facets(comparison, style.words, across, up)
+    scored = [one for panel in found.panels for one in panel.settings if one.finished]
+    if not scored:
         return None
-    needed = {
-        key
-        for ranking in comparison.rankings
-        for key in needed_keys([one.values for one in ranking], comparison.agent_keys, [across, up])
-    }
-    others = [key for key in comparison.agent_keys if key in needed]
-    found, note = limited(comparison, facets(comparison, others, comparison.settings))
-    with panels(path, len(found)) as grid:
-        for axes, (title, group) in zip(grid, found, strict=True):
+    labels = [words.key("support" if _stands_for_support(scored, key) else key) for key in (across, up)]
+    with panels(path, len(found.panels), style, columns=min(len(found.panels), 1 if style.width else 2)) as grid:
+        for axes, (title, group) in zip(grid, found.panels, strict=True):
             means = [one.scores.mean() for one in scored if one.task == group[0].task] or [0]
-            _draw(axes, group, across, up, Normalize(min(means), max(means)))
+            image = _draw(axes, words, group, across, up, Normalize(min(means), max(means)))
+            axes.figure.colorbar(image, ax=axes, label=words.metric(comparison.metric))
             axes.set_title(title)
+        finish(grid, found.title, *labels)
+    note = found.note
+    if any(map(_is_clipped, scored)):
+        note += " Hatched: the support clips enough to bias the values."
     if any(len(one.finished) < len(one.seeds) for one in comparison.settings):
         note += " A fraction counts the seeds that have finished."
-    return f"Mean final score by {across} and {up}. Hatched: the support clips enough to bias the values.{note}"
+    return f"{words.metric(comparison.metric)}, as the mean over seeds.{note}"
 
 
-def _draw(axes: Axes, group: list[Variant], across: str, up: str, scale: Normalize) -> None:
-    xs, ys = (sorted({one.values.get(key) for one in group}, key=ordering) for key in (across, up))
+def _place(one: Variant, key: str) -> tuple[int, Any]:
+    """A head that ignores the key gets a row or a column of its own, after the key's values."""
+    return ordering(one.values[key]) if key in one.values else (3, one.values["head"])
+
+
+def _facets(comparison: Comparison, words: Words, across: str, up: str) -> Facets:
+    shown = [one for one in comparison.settings if across in one.values or up in one.values]
+    needed: set[str] = set()
+    for ranking in comparison.rankings:
+        rivals = [one.values | {key: _place(one, key) for key in (across, up)} for one in ranking if one in shown]
+        needed.update(needed_keys(rivals, comparison.agent_keys, [across, up]))
+    return facets(comparison, words, shown, [key for key in comparison.agent_keys if key in needed])
+
+
+def _is_full(comparison: Comparison, across: str, up: str) -> bool:
+    groups = [panel.settings for panel in _facets(comparison, Words(), across, up).panels]
+    sides = [[len({_place(one, key) for one in group}) for key in (across, up)] for group in groups]
+    return max(map(min, sides)) > 1 and sum(map(len, groups)) >= FULL_ENOUGH * np.prod(sides, 1).sum()
+
+
+def _stands_for_support(settings: list[Variant], key: str) -> bool:
+    """Whether it is a bound from which the other follows."""
+    values = [one.values for one in settings]
+    return key in (V_MIN, V_MAX) and distinct(values, [key]) == distinct(values, [V_MIN, V_MAX])
+
+
+def _is_clipped(one: Variant) -> bool:
+    return one.advice is not None and one.advice["problem"] == "clipped"
+
+
+def _draw(axes: Axes, words: Words, group: list[Variant], across: str, up: str, scale: Normalize) -> Any:
+    xs, ys = (sorted({_place(one, key) for one in group}) for key in (across, up))
     means = np.full((len(ys), len(xs)), np.nan)
     for one in group:
-        x, y = xs.index(one.values.get(across)), ys.index(one.values.get(up))
+        x, y = xs.index(_place(one, across)), ys.index(_place(one, up))
         means[y, x] = one.scores.mean() if one.finished else np.nan
-        clipped = one.advice is not None and one.advice["problem"] == "clipped"
-        if clipped:
+        if _is_clipped(one):
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, hatch="///", ec="#D55E00", lw=0))
         short = f"\n{len(one.finished)}/{len(one.seeds)}" if len(one.finished) < len(one.seeds) else ""
-        if len(xs) <= 10:
-            plate = {"fc": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.2"}
-            words = number(means[y, x]) + short + ("\nclipped" if clipped and len(ys) < 7 else "")
-            axes.text(x, y, words.strip(), ha="center", va="center", size=7.5, bbox=plate)
-    image = axes.imshow(means, cmap="viridis", norm=scale, origin="lower", aspect="auto")
-    axes.figure.colorbar(image, ax=axes, label="mean final score")
-    for axis, key, values in [(axes.xaxis, across, xs), (axes.yaxis, up, ys)]:
-        shown = range(0, len(values), 1 + len(values) // 11)
-        axis.set_ticks(shown, ["n/a" if values[index] is None else text(values[index]) for index in shown])
-        axis.set_label_text(key)
+        if max(len(xs), len(ys)) <= 7:
+            plate = {"fc": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.15"}
+            axes.text(x, y, (minus(number(means[y, x])) + short).strip(), ha="center", va="center", size=7, bbox=plate)
+    for axis, key, places in [(axes.xaxis, across, xs), (axes.yaxis, up, ys)]:
+        names = {_place(one, key): _tick(words, one, key, _stands_for_support(group, key)) for one in group}
+        shown = range(0, len(places), 1 + len(places) // 9)
+        axis.set_ticks(shown, [names[places[index]] for index in shown])
+    if sum(len(label.get_text()) + 2 for label in axes.get_xticklabels()) > 32:
+        axes.tick_params("x", labelrotation=40)
+    return axes.imshow(means, cmap="viridis", norm=scale, origin="lower", aspect="auto")
+
+
+def _tick(words: Words, one: Variant, key: str, as_support: bool) -> str:
+    if key not in one.values:
+        return words.value("head", one.values["head"])
+    return words.bounds(one.values) if as_support else words.value(key, one.values[key])

@@ -22,7 +22,7 @@ def is_added(column: str | None) -> bool:
 
 
 def read_metrics(path: Path) -> pd.DataFrame:
-    """The columns that a report uses, by step. A line that was cut short is left out."""
+    """Its columns of numbers, by step. A line that was cut short is left out."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = [row for row in csv.DictReader(file) if None not in row.values() and row["step"]]
@@ -33,7 +33,7 @@ def read_metrics(path: Path) -> pd.DataFrame:
         raise BadInput(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError, csv.Error):
         raise BadInput(f"{path} is not a table of distq's columns in UTF-8, with commas and decimal points") from None
-    for name in filter(is_added, rows[0] if rows else ()):
+    for name in (name for name in (rows[0] if rows else ()) if name and name not in USED):
         with suppress(ValueError):  # a column of remarks, from a spreadsheet
             table[name] = [float(row[name] or "nan") for row in rows]
     table = table.drop_duplicates().set_index("step").sort_index()

@@ -6,8 +6,9 @@ from typing import Any
 
 from distq.storage.identity import fingerprint, identity
 
-GROUPS = ("env", "head", "policy", "target", "replay", "projection", "optimizer", "exploration")
+GROUPS = ("env", "head", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
 USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
+SELF_EXPLAINING = ("head", "env", "env.id", "env.game")  # keys whose values need no name before them
 # The option that decides whether a key exists, where that is not the key's own section.
 OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}
 
@@ -78,7 +79,7 @@ def distinct(settings: Sequence[Values], keys: Sequence[str]) -> int:
 
 def describe(config: dict[str, Any], keys: Iterable[str]) -> str:
     values = setting(config)
-    return " ".join(f"{key}={_brief(values[key])}" for key in keys if key in values) or str(values["head"])
+    return " ".join(f"{key}={brief(values[key])}" for key in keys if key in values) or str(values["head"])
 
 
 def text(value: Any) -> str:
@@ -92,7 +93,7 @@ def number(value: float) -> str:
     return "" if value != value else f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"
 
 
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
     """Labels go into figures that are shared, so an absolute path shows only its end."""
     if isinstance(value, str) and (path := PurePath(value)).is_absolute():
         return f"…/{path.name}#{fingerprint({'path': value})[:4]}"

@@ -1,6 +1,5 @@
 """Reading run folders, finished or not, and gathering their seeds into settings."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distq.config.origin import USER
+from distq.config.origin import USER, Origin
 from distq.errors import BadInput
+from distq.reports import statistics
 from distq.reports.code_versions import code_keys
 from distq.reports.discovery import run_folders
 from distq.reports.metrics import NO_METRICS, check_whole, is_added, read_metrics
@@ -20,7 +20,16 @@ from distq.reports.naming import setting
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint
-from distq.storage.job import ORIGIN
+
+CALIBRATION = (
+    *("bias", "coverage_50", "coverage_90", "crps", "relative_crps", "uncertainty"),
+    *("wasserstein", "floor", "to_fixed_point"),
+)
+SCORE = "score"
+RESERVED = (  # the other columns of a report's tables
+    *("seed", "status", "folder", "steps", "seeds", "seeds_planned", "seeds_failed", "mean", "ci_low", "ci_high"),
+    *("iqm", "worst", "auc_low", "auc_high", "gap", "gap_low", "gap_high", "verdict", "advice", "metric"),
+)
 
 
 @dataclass
@@ -74,10 +83,8 @@ class Record:
     @property
     def users_keys(self) -> set[str]:
         """Those that were typed, swept or set in a file of the user's. None are known without the record of that."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            sources = json.loads((self.path / ORIGIN).read_bytes())["sources"]
-            return {key for key in sources if sources[key] == USER}
-        return set()
+        sources = (Origin.read(self.path) or Origin()).sources
+        return {key for key in sources if sources[key] == USER}
 
     def series(self, column: str) -> pd.Series:
         """A column's values by step."""
@@ -100,9 +107,38 @@ class Record:
             return np.nan
         return float(np.average(self.evaluations, weights=np.diff(self.evaluations.index, prepend=0)))
 
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """One number for each measure of a finished run. The last are those that a head or a callback logged."""
+        if self.status != "finished":
+            return {}
+        episodes, closing = np.array(self.result.get("eval_scores", ()), float), self.result["evaluation"]
+        figures = {
+            SCORE: self.result["eval_return_mean"],
+            **statistics.risk(episodes),
+            "auc": self.area,
+            "clipped": self.late_mean("support/clipped"),
+            **{name: closing.get(f"calibration/{name}", np.nan) for name in CALIBRATION},
+            "seconds": self.result["seconds"],
+        }
+        for name in filter(is_added, self.columns):
+            figures[f"metric/{name}" if name in {*figures, *RESERVED} else name] = self.late_mean(name)
+        return figures
+
     @property
-    def added_metrics(self) -> list[str]:
-        return [] if self.metrics is None else list(filter(is_added, self.metrics.columns))
+    def columns(self) -> list[str]:
+        return [] if self.metrics is None else list(self.metrics.columns)
+
+    def measure(self, name: str) -> float:
+        """One of `figures`, or of the closing evaluation, or else a column's late mean. NaN if the run has none."""
+        if self.status != "finished":
+            return np.nan
+        known = self.result["evaluation"] | self.figures
+        return known[name] if name in known else self.late_mean(name)
+
+    @cached_property
+    def distributions(self) -> dict[str, Any]:
+        return RunFolder(self.path).distributions(self.result["steps"]) or {}
 
     def late_mean(self, column: str) -> float:
         """Over the last quarter of training."""
@@ -116,6 +152,7 @@ class Variant:
 
     config: dict[str, Any]
     seeds: dict[int, Record] = field(default_factory=dict)
+    metric: str = SCORE  # what it is compared by
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -123,11 +160,12 @@ class Variant:
 
     @cached_property
     def finished(self) -> list[Record]:
-        return [record for _, record in sorted(self.seeds.items()) if record.status == "finished"]
+        """Those that have a value of the metric."""
+        return [record for _, record in sorted(self.seeds.items()) if np.isfinite(record.measure(self.metric))]
 
     @cached_property
     def scores(self) -> np.ndarray:
-        return np.array([record.result["eval_return_mean"] for record in self.finished], float)
+        return np.array([record.measure(self.metric) for record in self.finished], float)
 
     @cached_property
     def env(self) -> str:
@@ -150,9 +188,14 @@ class Variant:
         given = [advice for record in self.finished if (advice := record.result["support_advice"])]
         return given[0] if given and 2 * len(given) >= len(self.finished) else None
 
-    def calibration(self, name: str) -> np.ndarray:
-        closing = [record.result["evaluation"] for record in self.finished]
-        return np.array([row[f"calibration/{name}"] for row in closing if f"calibration/{name}" in row], float)
+    @property
+    def biases_z(self) -> bool:
+        return any(record.result.get("biased_z") for record in self.finished)
+
+    def figure(self, name: str) -> np.ndarray:
+        """The value of each seed that has one."""
+        values = np.array([record.figures.get(name, np.nan) for record in self.finished], float)
+        return values[~np.isnan(values)]
 
 
 def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[list[Variant], list[str]]:

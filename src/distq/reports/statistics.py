@@ -6,7 +6,7 @@ from math import comb, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
@@ -18,6 +18,10 @@ class Estimate(NamedTuple):
     value: float = nan
     low: float = nan
     high: float = nan
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
 
 
 def margin(deviation: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -37,14 +41,45 @@ def iqm(scores: np.ndarray, axis: int = -1) -> np.ndarray:
     return stats.trim_mean(scores, 0.25, axis=axis)
 
 
-def gaps_to_best(groups: Sequence[np.ndarray]) -> list[Estimate]:
-    """Each group's mean less the highest, with intervals that hold for all pairs at once (Games–Howell).
+def risk(episodes: np.ndarray) -> dict[str, float]:
+    """The scores' deviation, and the mean of their worst tenth, in which one on the border counts in part."""
+    weights = np.clip(0.1 * len(episodes) - np.arange(len(episodes)), 0, 1)
+    return {
+        "sd": float(episodes.std(ddof=1)) if len(episodes) > 1 else nan,
+        "cvar_10": float(np.average(np.sort(episodes), weights=weights)) if len(episodes) else nan,
+    }
 
-    All pairs, because the best is picked after the scores are seen. Variances may differ.
+
+def gaps(groups: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list[Estimate]:
+    """Each group's mean less its reference's, with intervals that hold for all pairs of groups at once (Games–Howell).
+
+    All pairs, because the best is picked as the reference after the scores are seen. Variances may differ.
     """
-    best = max(groups, key=np.mean)
     compared = sum(len(group) > 1 for group in groups)
-    return [_gap(group, best, compared) for group in groups]
+    return [_gap(group, reference, compared) for group, reference in zip(groups, references, strict=True)]
+
+
+def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float) -> Estimate:
+    """A weighted sum of groups' means, with Welch's interval. It misses the truth with the chance `error_rate`."""
+    value = sum(weight * float(scores.mean()) for weight, scores in terms)
+    # Groups with the very same scores are one sample twice, as when a key has no effect at all.
+    merged: dict[tuple[bool, bytes], tuple[float, np.ndarray]] = {}
+    for weight, scores in terms:
+        key = weight > 0, scores.tobytes()
+        merged[key] = merged.get(key, (0, scores))[0] + weight, scores
+    weights, groups = np.array([weight for weight, _ in merged.values()]), [scores for _, scores in merged.values()]
+    counts = np.array([len(scores) for scores in groups])
+    if counts.max() < 2:
+        return Estimate(value)
+    spreads = np.array([scores.var(ddof=1) if len(scores) > 1 and np.ptp(scores) else 0 for scores in groups])
+    variances = weights**2 * np.where(counts > 1, spreads, spreads.max()) / counts  # a lone seed borrows the largest
+    if not variances.any():
+        # With no spread to go by, ask how often shuffling the seeds would part them this cleanly.
+        above, below = (sum(len(scores) for weight, scores in terms if sign * weight > 0) for sign in (1, -1))
+        return Estimate(value, value, value) if 2 / comb(above + below, above) < 1 - CONFIDENCE else Estimate(value)
+    freedom = variances.sum() ** 2 / (variances**2 / np.maximum(counts - 1, 1)).sum()
+    half = float(special.stdtrit(freedom, 1 - error_rate / 2)) * sqrt(variances.sum())
+    return Estimate(value, value - half, value + half)
 
 
 def _gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:

@@ -5,14 +5,26 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from distq.reports.calibration_words import NEARLY_CERTAIN
 from distq.reports.naming import number
+from distq.reports.records import CALIBRATION
 
-INTERVALS = {"mean": "ci", "auc": "auc", "gap": "gap", "iqm": "iqm"}  # a column, and the prefix of its bounds
+INTERVALS = {
+    "mean": "ci",
+    "auc": "auc",
+    "gap": "gap",
+    "iqm": "iqm",
+    "effect": "effect",
+}  # a column, and the prefix of its bounds
 LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "},
+    **{"−": "$-$", "→": r"$\to$", "…": r"\dots{}", "α": r"$\alpha$", "γ": r"$\gamma$", "κ": r"$\kappa$"},
+    **{"τ": r"$\tau$"},
 }
+ABOUT_Z = ["clipped", *(name for name in CALIBRATION if name != "uncertainty")]
+IN_A_TERMINAL = ["seeds", "mean", "sd", "cvar_10", "gap", "verdict", "bias", "coverage_90", "relative_crps"]
 
 
 def readable(table: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -22,6 +34,9 @@ def readable(table: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
         if f"{prefix}_low" in shown:
             low, high = shown.pop(f"{prefix}_low"), shown.pop(f"{prefix}_high")
             shown[column] += (" [" + low + ", " + high + "]").where(low != "", "")
+    if "uncertainty" in shown:
+        shown.loc[table["uncertainty"] < NEARLY_CERTAIN, ["coverage_50", "coverage_90"]] = "certain"
+        del shown["uncertainty"]
     if "seeds" in shown:
         failed = shown.pop("seeds_failed")
         shown["seeds"] += "/" + shown.pop("seeds_planned") + (", " + failed + " failed").where(failed != "0", "")
@@ -46,21 +61,24 @@ def markdown(shown: pd.DataFrame) -> str:
     return "".join(f"| {line} |\n" for line in [header, " | ".join(["---"] * shown.shape[1]), *rows])
 
 
-def latex(shown: pd.DataFrame) -> str:
+def latex(shown: pd.DataFrame, alignment: str) -> str:
     """Needs the booktabs package."""
     # The braces keep a row that starts with [ or * from being read as part of the line break before it.
     header, *rows = (
         f"{{}}{line} \\\\" for line in _lines(shown, lambda cell: cell.translate(str.maketrans(LATEX)), " & ")
     )
-    lines = [rf"\begin{{tabular}}{{{'l' * shown.shape[1]}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    lines = [rf"{{\footnotesize\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", ""])
 
 
 def terminal(shown: pd.DataFrame, most_rows: int = 40) -> str:
-    """The calibration columns and the rows past `most_rows` are left to the files."""
-    brief = shown.drop(columns=["coverage_50", "coverage_90", "crps", "floor", "to_fixed_point"], errors="ignore")
+    """The rows past `most_rows` are left to the files."""
     more = f"\n… and {len(shown) - most_rows} more rows in summary.csv" if len(shown) > most_rows else ""
-    return brief.head(most_rows).to_string(index=False) + more
+    return shown.head(most_rows).to_string(index=False) + more
+
+
+def only(shown: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    return shown[[name for name in shown if name in columns]]
 
 
 def _lines(shown: pd.DataFrame, escape: Callable[[str], str], separator: str) -> list[str]:

@@ -22,7 +22,7 @@ FORMAT = 2
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 BUILT_IN = re.compile(  # all the columns that distq itself may write
     r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
-    r"|calibration/.*"
+    r"|calibration/.*|z/q\d\d|actor/(loss|entropy|temperature)"
 )
 LOADER, DUMPER = (yaml.CSafeLoader, yaml.CSafeDumper) if yaml.__with_libyaml__ else (yaml.SafeLoader, yaml.SafeDumper)
 
@@ -174,6 +174,16 @@ class RunFolder:
         if result["status"] != "finished" and (earned := self.last_finished()):
             result = result | {"last_finished": earned}
         write_text(self.path / "result.json", json.dumps({"format": FORMAT, **result}, indent=2) + "\n")
+
+    def write_distributions(self, quantiles: dict[str, Any]) -> None:
+        write_text(self.path / "distributions.json", json.dumps(quantiles) + "\n")
+
+    def distributions(self, step: int) -> dict[str, Any] | None:
+        """Those of the closing evaluation at `step`. A run of format 1 has none."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            quantiles = json.loads((self.path / "distributions.json").read_bytes())
+            return quantiles if quantiles["step"] == step else None
+        return None
 
     def note(self, text: str) -> None:
         with self.log.open("a", encoding="utf-8") as file:

@@ -1,5 +1,6 @@
 """From the cells of a grid to distinct jobs, each with its folder."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
@@ -11,7 +12,8 @@ from distq.config.origin import Origin
 from distq.config.preflight import Checked, Preflight
 from distq.config.stored import kept_note, settle_all, stored_jobs
 from distq.errors import BadInput, Impossible
-from distq.reports.naming import describe, telling_keys
+from distq.redaction import redact
+from distq.reports.naming import SELF_EXPLAINING, brief, describe, setting, telling_keys
 from distq.storage.files import folder_name
 from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint, identity
@@ -58,11 +60,11 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
             cells.append(key := _key(config))
             wanted.setdefault(key, _Wanted(request, checked, config, one.origin))
 
-    paths = _folders(folder, {key: one.config for key, one in wanted.items()}, stored)
     telling = telling_keys([one.config for one in wanted.values()], swept)
+    paths = _folders(folder, {key: one.config for key, one in wanted.items()}, stored, telling)
     for key, (request, checked, config, origin) in wanted.items():
-        path, setting = paths[key], describe(config, telling)
-        title, group = f"{setting} seed={config['seed']}", _group(folder, setting)
+        path, label = paths[key], describe(config, telling)
+        title, group = f"{label} seed={config['seed']}", _group(folder, label)
         plan.jobs[path] = Job(config, path, title, group, swept, origin.record(), {**request.variables}, request.chdir)
         plan.needs[path] = checked
     plan.cells = [paths[cell] if cell else None for cell in cells]
@@ -83,7 +85,9 @@ def _key(config: dict[str, Any]) -> Key:
     return fingerprint({key: value for key, value in identity(config).items() if value is not None}), config["steps"]
 
 
-def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path, Known]) -> dict[Key, Path]:
+def _folders(
+    sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path, Known], telling: list[str]
+) -> dict[Key, Path]:
     """Jobs are found by their stored configs. More steps continue one, and a shorter twin gets its own folder."""
     free = {_key(job.config): path for path, job in stored.items()}
     paths = {key: free.pop(key) for key in configs if key in free}
@@ -94,13 +98,22 @@ def _folders(sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path,
         if behind := [other for other, twin in twins.items() if not twin.is_past(steps, config["env"]["num_envs"])]:
             paths[key] = free.pop(max(behind, key=lambda other: twins[other].steps_done()))
         else:
-            stem = folder_name(f"{config['env']['name']}-{config['head']['name']}-seed{config['seed']}-{name}")
-            names = chain([stem, f"{stem}-{steps}"], (f"{stem}-{steps}-{number}" for number in count(2)))
+            stem = _folder_name(config, telling)
+            names = chain([stem, f"{stem}-{name}"], (f"{stem}-{name}-{number}" for number in count(2)))
             paths[key] = next(sweep / one for one in names if sweep / one not in taken)
             taken.add(paths[key])
     return paths
 
 
-def _group(sweep: Path, setting: str) -> str:
-    group = f"{sweep.name}: {setting}"
+def _folder_name(config: dict[str, Any], telling: list[str]) -> str:
+    """Such as `c51-num_atoms_5-seed0`. It has no sign that would need quotes in an override like `init=`."""
+    values, words = redact(setting(config)), []
+    for key in (key for key in telling if key in values):
+        value = re.sub(r"[^\w.+-]+", "_", brief(values[key])).strip("_")
+        words.append(value if key in SELF_EXPLAINING else f"{key.rpartition('.')[2]}_{value}")
+    return folder_name("-".join([*words, f"seed{config['seed']}"]))
+
+
+def _group(sweep: Path, label: str) -> str:
+    group = f"{sweep.name}: {label}"
     return group if len(group) <= 128 else f"{group[:117]} {fingerprint({'group': group})}"  # wandb's limit

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from distq.errors import BadInput
+from distq.reports.naming import number
 from distq.reports.progress import Bar
 from distq.settings import Hardware
 from distq.storage.folder import RunFolder, locked
@@ -138,6 +139,8 @@ class Schedule:
                 result = folder.last_finished()
             if result is not None and (result["status"] != "interrupted" or result["error"]):
                 self.results[job.path] = result
+                if result["status"] == "finished":
+                    self.bar.say(f"{job.title} scored {number(result['eval_return_mean'])}")
             elif not self.monitor.stopping:
                 self._retry_alone(task.pack, job, cause)
 
@@ -171,6 +174,8 @@ class Schedule:
         waiting = len(self.before) - len(self.results) - running
         done = done_already + len(self.results) - failed
         text = f"{done} done | {running} running | {failed} failed | {waiting} waiting"
+        if returns := [each for task in self.running if task.beat for each in task.beat.returns]:
+            text += " | return " + " to ".join(dict.fromkeys(map(number, (min(returns), max(returns)))))
         self.bar.show(share, text, elapsed * (1 - share) / share if share > 0 else None)
 
 

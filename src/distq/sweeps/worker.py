@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 from distq.reports.progress import ignore_output_errors
-from distq.storage.folder import RunFolder
+from distq.storage.folder import Row, RunFolder
 from distq.sweeps.packing import Pack
 from distq.training.monitor import Monitor
 
@@ -25,6 +26,7 @@ class Beat(NamedTuple):
     pid: int
     step: int
     time: float
+    returns: tuple[float, ...] = ()  # the members' latest training returns
 
     @staticmethod
     def path(pack: Pack) -> Path:
@@ -33,8 +35,8 @@ class Beat(NamedTuple):
     @classmethod
     def read(cls, pack: Pack) -> "Beat | None":
         with suppress(OSError, ValueError):
-            pid, step, stamp = cls.path(pack).read_text().split()
-            return cls(int(pid), int(step), float(stamp))
+            pid, step, stamp, *returns = cls.path(pack).read_text().split()
+            return cls(int(pid), int(step), float(stamp), tuple(map(float, returns)))
         return None
 
 
@@ -42,13 +44,18 @@ class Heartbeat(Monitor):
     def __init__(self, pack: Pack) -> None:
         super().__init__()
         self.path, self.last = Beat.path(pack), 0.0
+        self.returns: deque[float] = deque(maxlen=len(pack.jobs))
 
     def advance(self, step: int) -> None:
         self.step = step
         if (now := time.time()) - self.last >= 0.5:
             self.last = now
             with suppress(OSError):
-                self.path.write_text(f"{os.getpid()} {step} {now}")
+                self.path.write_text(" ".join(map(str, [os.getpid(), step, now, *self.returns])))
+
+    def record(self, row: Row) -> None:
+        if "train/return" in row:
+            self.returns.append(row["train/return"])
 
     def say(self, text: str) -> None:
         print(text, flush=True)

@@ -3,13 +3,15 @@
 import time
 from contextlib import suppress
 from math import isfinite
+from typing import Any
 
 from distq.agent.agent import Agent
 from distq.errors import BadInput, Interrupted, NotFinite
 from distq.evaluation.advice import advise
-from distq.evaluation.calibration import ExactAnswers, summarize
+from distq.evaluation.exact_answers import ExactAnswers
 from distq.evaluation.pictures import save_start_state
 from distq.evaluation.play import play
+from distq.evaluation.summary import Summary, summarize
 from distq.maths.randomness import Stream, derive
 from distq.networks.network import SMALL_WEIGHTS
 from distq.settings import Settings
@@ -17,7 +19,7 @@ from distq.storage import checkpoint
 from distq.storage.folder import Row
 from distq.training.member import Member
 from distq.training.monitor import Monitor
-from distq.training.run import FAILURES, is_out_of_memory
+from distq.training.run import FAILURES, Run, is_out_of_memory
 
 CHECK_EVERY = 1000  # steps
 START_UP = 4  # updates, in which the loss is compiled and the update captured
@@ -81,8 +83,7 @@ class Recorder:
         if last["sha256"] != run.result["weights_sha256"]:
             checkpoint.save(run.folder.weights("last"), last)
             run.report(status="interrupted", eval_return_mean=None, evaluation=None, weights_sha256=last["sha256"])
-            closing = self._evaluate(member, closing=True)
-            run.report(status="finished", eval_return_mean=closing["eval/return"], evaluation=closing)
+            _close(run, self._evaluate(member, closing=True))
 
     def _visit(self, member: Member, step: int, early: bool, pack: int) -> Row:
         settings, run = self.settings, member.run
@@ -117,14 +118,15 @@ class Recorder:
     def _add_row(self, member: Member, evaluating: bool) -> None:
         row, history = member.metrics(), member.run.history
         if evaluating:
-            row |= self._evaluate(member)
+            summary = self._evaluate(member)
+            row, history.evaluation = row | summary.row, summary._asdict()
             if history.best is None or row["eval/return"] > history.best["score"]:
                 history.best = member.snapshot() | {"score": row["eval/return"]}
         member.run.add_row(row)
         member.reset_metrics()
         self.monitor.record(row)
 
-    def _evaluate(self, member: Member, closing: bool = False) -> Row:
+    def _evaluate(self, member: Member, closing: bool = False) -> Summary:
         """It depends only on the seed, the step and the weights."""
         settings, step, online = member.run.settings, member.buffer.steps, member.algorithm.online
         # A small network answers sooner on the CPU than a round trip to a GPU takes.
@@ -157,13 +159,11 @@ class Recorder:
     def _finish(self, member: Member, evaluated: bool, early: bool) -> Row:
         """After the last checkpoint, so that a run given more steps is as if it had never stopped."""
         run, history, agent = member.run, member.run.history, member.run.settings.agent
-        if evaluated and run.has_row(member.buffer.steps):
-            closing = {
-                key: value for key, value in history.rows[-1].items() if key.startswith(("eval/", "calibration/"))
-            }
+        if evaluated and history.evaluation and history.evaluation["distributions"]["step"] == member.buffer.steps:
+            closing = Summary(**history.evaluation)
         else:
             closing = self._evaluate(member, closing=True)
-        score = closing["eval/return"]
+        score = closing.row["eval/return"]
         if history.best is None or score > history.best["score"]:
             checkpoint.save(run.folder.weights("best"), member.snapshot() | {"score": score})
         if not run.has_row(member.buffer.steps):
@@ -172,12 +172,18 @@ class Recorder:
         advice = advise(grid, returns, history.rows, agent.gamma**agent.n_step)
         run.tick()
         stopped = {"stopped_early": True, "planned_steps": run.settings.steps} if early else {}
-        run.report(status="finished", eval_return_mean=score, evaluation=closing, support_advice=advice, **stopped)
-        return closing
+        _close(run, closing, support_advice=advice, **stopped)
+        return closing.row
 
     def _reached(self, period: int, step: int) -> bool:
         """Whether the last step of the environments reached a multiple of `period`. Never, for 0."""
         return period > 0 and step > 0 and step // period > (step - self.settings.env.num_envs) // period
+
+
+def _close(run: Run, closing: Summary, **more: Any) -> None:
+    run.folder.write_distributions(closing.distributions)
+    figures = {"eval_return_mean": closing.row["eval/return"], "evaluation": closing.row}
+    run.report(status="finished", **figures, eval_scores=closing.scores, uncalibrated=closing.uncalibrated, **more)
 
 
 def _refuse_divergence(member: Member) -> None:

@@ -27,6 +27,7 @@ class History:
 
     rows: list[Row] = field(default_factory=list)
     best: dict[str, Any] | None = None  # the saved agent with the best periodic evaluation
+    evaluation: dict[str, Any] | None = None  # the summary of the latest periodic one
     seconds: float = 0.0
     learning_seconds: float = 0.0
     learning_steps: int = 0
@@ -117,6 +118,7 @@ class Run:
             "seconds": history.seconds,
             "steps_per_second": speed,
             "exact_resume": history.is_exact,
+            "biased_z": self.settings.biases_z,
             "swept": list(self.job.swept),
             "versions": versions(),
             "user_code": history.user_code,

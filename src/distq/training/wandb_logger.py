@@ -5,7 +5,7 @@ from typing import Any
 
 from distq.lightning_config import Logger
 from distq.redaction import redact
-from distq.storage.folder import Row
+from distq.storage.folder import Row, RunFolder
 from distq.storage.identity import fingerprint
 from distq.storage.job import Job
 from distq.storage.wandb_folder import WandbFolder
@@ -112,4 +112,6 @@ class WandbLogger(RunLogger):
             self._start_over()
         local = ("versions", "user_code")
         self.run.summary.update(redact({key: value for key, value in result.items() if key not in local}))
+        if quantiles := RunFolder(self.job.path).distributions(result["steps"]):
+            self.run.summary["z_quantiles"] = quantiles
         self.session.finish(self.run, self.folder, exit_code=int(result["status"] == "failed"))
