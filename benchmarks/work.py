@@ -31,6 +31,7 @@ class Work:
     def overrides(self, head: str) -> list[str]:
         """Plain C51, or QR-DQN with sb3-contrib's κ of 1, and none of the presets' extras."""
         settings = {
+            "recipe": "paper",
             "env": self.env,
             "head": head,
             "steps": self.learning_starts + self.steps,

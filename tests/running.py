@@ -14,6 +14,7 @@ from typing import NamedTuple
 import gymnasium as gym
 import torch
 
+from distq.algorithms.actor_critic import ActorCritic
 from distq.algorithms.q_learning import QLearning
 from distq.config import resolvers
 from distq.config.loader import compose
@@ -55,7 +56,8 @@ def checked(overrides="", config_dir=None):
 
 def algorithm(overrides="", device="cpu"):
     found = checked(overrides)
-    return QLearning(found.settings, found.spaces, found.settings.policy.read(found.spaces), torch.device(device))
+    kind = ActorCritic if found.spaces.is_continuous else QLearning
+    return kind(found.settings, found.spaces, found.settings.policy.read(found.spaces), torch.device(device))
 
 
 def batch(seed=0, size=2, device="cpu", **numbers):

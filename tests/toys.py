@@ -141,7 +141,111 @@ class Matrix(Shapes):
         self.observation_space, self.action_space = spaces.Discrete(2), spaces.Discrete(2)
 
 
-for kind in (Counter, Lives, Trouble, Unrepeatable, Shapes, Lights, Matrix):
+class Narrowing(gym.Env):
+    """Two steps. In the second, action 0 pays 1, and action 1 would pay 100 but is illegal. So Z at the start is 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, source="info"):
+        self.source, self.observation_space = source, spaces.Discrete(2)
+        if source == "observation":
+            self.observation_space = spaces.Dict(state=spaces.Discrete(2), action_mask=spaces.MultiBinary(2))
+        if source == "method":
+            self.action_masks = self.mask
+
+    def mask(self):
+        return np.int8([[1, 1], [1, 0], [0, 0]][self.count])
+
+    def show(self):
+        state = min(self.count, 1)
+        given = self.source == "info" or (self.source == "steps" and self.count)
+        observation = {"state": state, "action_mask": self.mask()} if self.source == "observation" else state
+        return observation, {"action_mask": self.mask()} if given else {}
+
+    def reset(self, *, seed=None, options=None):
+        self.count = 0
+        return self.show()
+
+    def step(self, action):
+        self.count += 1
+        observation, info = self.show()
+        return observation, [1.0, 100.0][action] * (self.count == 2), self.count == 2, False, info
+
+
+class Strict(Narrowing):
+    def step(self, action):
+        assert self.mask()[action], "an illegal action"
+        return super().step(action)
+
+
+class Blind(Counter):
+    """Pays 1 at each step, and shows nothing of the time."""
+
+    def step(self, action):
+        return np.float32([0]), *super().step(action)[1:]
+
+
+class Cue(gym.Env):
+    """The action that equals a random cue pays 1. The cue is faint, in an observation of the given `form`."""
+
+    action_space = spaces.Discrete(2)
+    FORMS = {  # noqa: RUF012
+        "tiles": (spaces.Box(0, 255, (7, 7, 3), np.uint8), (3, 3, 0), 5, 1),
+        "scales": (spaces.Box(-np.inf, np.inf, (2,)), 0, 0.5, 1e-3),
+        "stack": (spaces.Box(0, 255, (4, 12, 12, 3), np.uint8), (3, 5, 5), 100, 100),
+    }
+
+    def __init__(self, form):
+        self.observation_space, self.place, self.usual, self.step_up = self.FORMS[form]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = int(self.np_random.integers(2))
+        self.shown = np.full(self.observation_space.shape, self.usual, self.observation_space.dtype)
+        if self.shown.ndim == 1:
+            self.shown[1] = self.np_random.normal(5000, 1000)
+        self.shown[self.place] += self.cue * self.step_up
+        return self.shown, {}
+
+    def step(self, action):
+        return self.shown, float(action == self.cue), True, False, {}
+
+
+class Throw(gym.Env):
+    """One throw a in [0, 4] pays 2 − (a − 3)² ± a × `wind`, on a coin.
+
+    The mean is best at a = 3, and the worse half at a = 3 − `wind`/2.
+    """
+
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def __init__(self, wind=0.5, high=4.0):
+        self.wind, self.action_space = wind, spaces.Box(0.0, float(high), (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.float32([0]), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        (a,) = action
+        return np.float32([0]), 2 - (a - 3) ** 2 + self.np_random.choice([-1, 1]) * a * self.wind, True, False, {}
+
+
+class Unregistered(Counter):
+    pass
+
+
+class Doubled(gym.RewardWrapper):
+    def __init__(self, env, plus=0):
+        super().__init__(env)
+        self.plus = plus
+
+    def reward(self, reward):
+        return 2 * reward + self.plus
+
+
+for kind in (Narrowing, Strict, Blind, Cue, Throw, Counter, Lives, Trouble, Unrepeatable, Shapes, Lights, Matrix):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -35,16 +35,18 @@ recipe:
       adam_eps: 1.5e-4
       batch_size: 32
       learning_starts: 5000
+      train_every: 2
       target_every: 1000
       epsilon: {end: 0.01, steps: 25_000}
-    network: {hidden: [256], norm: dense, dueling: true, normalize: true}
+    network: {encoder: light, hidden: [256], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
     tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
     env: {num_envs: 4}
     agent:
-      n_step: 3
+      n_step: 5
       cut_traces: true
+      lr_scale: {end: 0.1, steps: 100_000}
       batch_size: 128
       train_every: 1
       target_tau: 0.01

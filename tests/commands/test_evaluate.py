@@ -3,7 +3,7 @@ import json
 import pytest
 from PIL import Image
 from rough import rough
-from running import TINY, command, merged, train
+from running import TINY, command, merged, rows, train
 
 
 @pytest.mark.parametrize(
@@ -89,3 +89,10 @@ def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path, monkeypa
     for ended, words in [(no_file, "'price.txt'. A relative path"), (no_module, "'shop'. Install it, or add its")]:
         assert (ended.code, len(ended.text.splitlines())) == (2, 2)
         assert words in ended.text.splitlines()[-1]
+
+
+def test_several_alphas_are_played_and_set_side_by_side(tmp_path):
+    learn = "steps=3000 agent.lr=0.02 agent.batch_size=64 replay.capacity=3000 eval.every=0"
+    train(tmp_path / "run", f"env=risky head=qr {learn}")
+    command(tmp_path, "evaluate", "run", "policy.alpha=0.1,1", "eval.episodes=99", "--video-steps", 0, "--out", "out")
+    assert [(row["alpha"], row["cvar_10"]) for row in rows(tmp_path / "out", "risk.csv")] == [("0.1", "3"), ("1", "-5")]

@@ -24,7 +24,7 @@ def test_heads_on_one_environment_differ_only_in_what_the_head_needs(env):
 
 @pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE))
 def test_prioritized_replay_is_fully_corrected_within_the_presets_budget(env):
-    settings = checked(f"env={env} replay=prioritized replay.capacity=1000").settings
+    settings = checked(f"env={env} recipe=paper replay=prioritized replay.capacity=1000").settings
     assert settings.replay.beta_steps <= settings.steps
 
 
@@ -51,7 +51,7 @@ def test_the_command_line_beats_the_environments_bounds(overrides, bounds):
     ("protocol", "periods"), [("sticky", (20_000, 8000, 250_000)), ("classic", (50_000, 10_000, 10**6))]
 )
 def test_atari_has_the_published_settings(protocol, periods):
-    settings = checked(f"env=breakout head=qr env.protocol={protocol} replay.capacity=10").settings
+    settings = checked(f"recipe=paper env=breakout head=qr env.protocol={protocol} replay.capacity=10").settings
     agent = settings.agent
     assert (agent.learning_starts, agent.target_every, agent.epsilon.steps) == periods
     assert (settings.head.num_atoms, settings.head.kappa, agent.lr, agent.adam_eps) == (200, 1, 5e-5, 0.01 / 32)
@@ -70,6 +70,7 @@ def test_rainbow_has_its_papers_settings_on_atari_and_the_presets_pace_elsewhere
     agent, network = settings.agent, settings.network
     assert (agent.lr, agent.n_step, agent.learning_starts, agent.train_every, agent.target_every) == expected
     assert (settings.head.name, settings.replay.name, settings.epsilon(0)) == ("c51", "prioritized", 0)
+    assert (network.noisy_sigma, settings.replay.priority) == (0.1, "loss")
     assert (agent.double, network.dueling, network.noisy) == (True, True, True)
 
 

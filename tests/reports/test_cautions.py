@@ -36,10 +36,13 @@ def test_jobs_under_an_older_environment_are_named_and_not_ranked_with_the_new(t
     text, table = sweep(f"{bounds} head=c51,qr")
     assert "Finished under another version of wages, and kept: support.v_min=-5 support.v_max=5" in text
     assert [(row["mean"], row["verdict"]) for row in table if row["head"] == "qr"] == [("200", "not compared")]
-    assert all(f"{path.name}" in text.partition("Edited: wages.")[2] for path in tmp_path.glob("multirun/s/gym-*"))
+    assert all(f"{path.name}" in text.partition("Edited: wages.")[2] for path in tmp_path.glob("multirun/s/*seed0"))
 
     _, table = sweep(f"{bounds} head=c51,qr steps=80")
-    exact = {path.name.split("-")[1]: result(path)["exact_resume"] for path in tmp_path.glob("multirun/s/gym-*")}
+    exact = {
+        "qr" if "qr" in path.name else "c51": result(path)["exact_resume"]
+        for path in tmp_path.glob("multirun/s/*seed0")
+    }
     assert exact == {"c51": False, "qr": True}
     assert {row["head"]: "→" in row["code.env"] for row in table} == {"c51": True, "qr": False}
     assert [row["verdict"] for row in table if row["head"] == "qr"] == ["not compared"]

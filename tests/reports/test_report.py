@@ -1,47 +1,16 @@
-from copy import deepcopy
-from functools import cache
-
 import pytest
-from running import TINY, checked, command, merged, rows
+from fake_runs import fake
+from running import TINY, command, merged, rows
 
 from distq.reports.cautions import cautions
 from distq.reports.comparison import Comparison
 from distq.reports.findings import findings, problems
+from distq.reports.frames import summary_table
+from distq.reports.key_findings import KeyFindings
 from distq.reports.records import gather
 from distq.reports.report import write_report
-from distq.storage.folder import Curve, RunFolder
-
-
-@cache
-def config(overrides):
-    return checked(f"steps=100 replay.capacity=100 {overrides}").settings.dump()
-
-
-def fake(folder, overrides, scores, facts=None, **changes):
-    """A run for each score, which was half of that halfway. A word in place of a score is its status."""
-    for seed, score in enumerate(scores):
-        run, own = (
-            RunFolder(folder / f"run-{len(list(folder.glob('*')))}"),
-            deepcopy(config(overrides)) | {"seed": seed},
-        )
-        own["env"] |= changes
-        run.path.mkdir(parents=True)
-        run.write_config(own)
-        if score == "waiting":
-            continue
-        if isinstance(score, str):
-            run.write_result({"status": score, "steps": 50, "error": "it <b>broke</b>"})
-            continue
-        Curve(run, [{"step": own["steps"] // 2, "eval/return": score / 2, "support/clipped": 0.25}])
-        usual = {
-            "evaluation": {"calibration/crps": 1.0},
-            "support_advice": None,
-            "versions": {"code": "abc"},
-            "seconds": 2.0,
-        }
-        run.write_result(
-            {"status": "finished", "steps": own["steps"], "eval_return_mean": score, **usual} | (facts or {})
-        )
+from distq.reports.words import Words
+from distq.storage.folder import RunFolder
 
 
 def report(folder):
@@ -52,7 +21,9 @@ def compared(folder):
     """What a report says, without the time that its figures take."""
     settings, notes = gather([folder])
     comparison = Comparison(settings)
-    return comparison, "\n".join([*findings(comparison), *cautions(comparison), *problems(comparison), *notes])
+    return comparison, "\n".join(
+        [*findings(comparison, KeyFindings(comparison, Words())), *cautions(comparison), *problems(comparison), *notes]
+    )
 
 
 def test_a_row_has_its_figures_and_a_clear_winner_is_named(tmp_path):
@@ -64,7 +35,8 @@ def test_a_row_has_its_figures_and_a_clear_winner_is_named(tmp_path):
     expected |= {"worst": "1", "auc": "1.5", "gap": "-100", "verdict": "worse", "clipped": "0.25", "crps": "1"}
     assert {key: other[key] for key in expected} == expected
     assert float(best["ci_high"]) == pytest.approx(102 + 4.3027 / 3**0.5, abs=1e-3)
-    assert "head.num_atoms=11 is best" in found.findings[0]
+    assert "The atom count matters: 5 loses 100 [" in found.findings[0]
+    assert "head.num_atoms=11 is best" in found.findings[1]
     assert "1 failed and 2 have not finished" in found.findings[-1]
     assert "it &lt;b&gt;broke" in (found.folder / "index.html").read_text()
     assert {path.name for path in found.folder.glob("*.pdf")} == {"curves.pdf", "atoms.pdf", "error.pdf"}
@@ -76,7 +48,7 @@ def test_close_settings_and_single_seeds_are_unresolved(tmp_path):
     found = report(tmp_path)
     assert list(found.table["verdict"]) == ["highest", "unresolved", "unresolved"]
     assert rows(found.folder, "summary.csv")[2]["ci_low"] == ""
-    assert "no clear winner" in found.findings[0]
+    assert "cannot tell any other setting" in found.findings[1]
 
 
 def test_runs_of_different_lengths_are_not_ranked_and_copies_count_once(tmp_path):
@@ -189,7 +161,7 @@ def test_versions_of_a_users_head_are_not_pooled_and_runs_without_a_record_are_t
             folder.config() | {"seed": seed, "head": folder.config()["head"] | {"_target_": "mine.Head"}}
         )
     comparison, text = compared(tmp_path)
-    assert list(zip(comparison.table["mean"], comparison.table["seeds"], strict=True)) == [
+    assert list(zip(*(summary_table(comparison)[name] for name in ("mean", "seeds")), strict=True)) == [
         (4, 1),
         (3, 1),
         (2, 1),

@@ -5,6 +5,14 @@ from scipy import stats
 from distq.reports import statistics
 
 
+def gaps_to_best(groups):
+    return statistics.gaps(groups, [max(groups, key=np.mean)] * len(groups))
+
+
+def test_the_worst_tenth_counts_a_score_on_its_border_in_part():
+    assert statistics.risk(np.arange(15.0)) == pytest.approx({"sd": 20**0.5, "cvar_10": 0.5 / 1.5})
+
+
 def test_the_mean_and_its_interval_by_hand():
     assert statistics.mean(np.array([1.0, 2, 3])) == pytest.approx(
         (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4
@@ -25,18 +33,18 @@ def test_equal_settings_give_a_finding_at_most_7_percent_of_the_time(seeds, sett
     sweeps = (
         np.random.default_rng(seeds).normal(size=(800, settings, seeds)) * np.linspace(1, spread, settings)[:, None]
     )
-    assert np.mean([any(gap.high < 0 for gap in statistics.gaps_to_best(list(sweep))) for sweep in sweeps]) <= 0.07
+    assert np.mean([any(gap.high < 0 for gap in gaps_to_best(list(sweep))) for sweep in sweeps]) <= 0.07
 
 
 def test_gaps_are_games_howell():
     groups = [np.array([1.0, 2, 3, 4]) + shift for shift in (0, 2, 9)]  # equal variances, so the freedom is whole
     theirs = stats.tukey_hsd(*groups, equal_var=False).confidence_interval()
-    assert statistics.gaps_to_best(groups)[0] == pytest.approx((-9, theirs.low[0, 2], theirs.high[0, 2]))
+    assert gaps_to_best(groups)[0] == pytest.approx((-9, theirs.low[0, 2], theirs.high[0, 2]))
 
 
 @pytest.mark.parametrize(("seeds", "resolved"), [(2, False), (5, True)])
 def test_scores_with_no_spread_need_enough_seeds(seeds, resolved):
-    assert (statistics.gaps_to_best([np.zeros(seeds), np.ones(seeds)])[0].high < 0) == resolved
+    assert (gaps_to_best([np.zeros(seeds), np.ones(seeds)])[0].high < 0) == resolved
 
 
 def test_the_bootstrap_resamples_within_tasks():

@@ -25,7 +25,7 @@ def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
         flag = str(source.settings.network.standardizes).lower()
         raise BadInput(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
     fresh = [layer for layer, names in layers.items() if not all(map(fits, names))]
-    if len(fresh) == len(layers):
+    if all(layer in fresh or layer.endswith(".standardize") for layer in layers):
         raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")
     network.load_state_dict({name: (ours if name.rpartition(".")[0] in fresh else theirs)[name] for name in ours})
     # A module that has parameters beside its layers goes by the names of those.

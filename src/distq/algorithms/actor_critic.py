@@ -29,18 +29,15 @@ class ActorCritic(Algorithm):
     @torch.no_grad()
     def bootstrap(self, batch: Batch) -> Distribution:
         config, features = self.settings.actor, self.target.eval().features(batch.next_observation)
-        actor, bonus = self.online.eval().actor, None
-        import os
-
-        if config.entropy_bonus or os.environ.get("DRAW"):
+        actor, reward = self.online.eval().actor, batch.reward
+        if config.entropy_bonus:
             next_action, log_density = actor.draw(features, self.noise)
-            bonus = -actor.log_temperature.exp() * log_density if config.entropy_bonus else None
+            reward = reward - batch.discount * actor.log_temperature.exp() * log_density
         else:
             next_action = actor(features)
         next_z = self.pooled([each.only() for each in self.target.predict(features, next_action, self.noise)])
         if config.drop:
             next_z = next_z.without_top(config.drop)
-        reward = batch.reward if bonus is None else batch.reward + batch.discount * bonus
         return Distribution(reward[:, None] + batch.discount[:, None] * next_z.atoms, next_z.probs)
 
     def loss(self, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:

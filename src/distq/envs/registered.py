@@ -69,6 +69,8 @@ def load_entry(name: str) -> tuple[EnvSpec, Any]:
         try:
             return spec, load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
         except gym.error.DependencyNotInstalled as error:
+            if "MuJoCo" in str(error):
+                raise BadInput('MuJoCo is an optional extra: run `pip install "gymnasium[mujoco]"`') from error
             if "Box2D" not in str(error):
                 raise
             raise BadInput(

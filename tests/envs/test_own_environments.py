@@ -1,0 +1,119 @@
+"""Wrappers, unregistered classes, finite horizons and scaling, through the config alone."""
+
+import re
+
+import gymnasium as gym
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from running import checked, train
+from toys import toy
+
+import distq
+from distq.envs import registered
+from distq.envs.spaces import Spaces
+from distq.errors import BadInput
+from distq.networks.standardize import Standardize
+
+LEARN = (
+    "steps=1500 agent.train_every=1 agent.batch_size=32 agent.lr=0.01 agent.lr_scale.end=0.02 "
+    "agent.lr_scale.steps=1500 network.hidden=[32] eval.every=0"
+)
+
+
+def test_wrappers_apply_in_order_around_a_class_that_is_not_registered(tmp_path):
+    wrappers = "env.wrappers=[{_target_:toys.Doubled,plus:1},toys.Doubled]"
+    assert train(tmp_path, f"env=gym env.id=toys:Unregistered {wrappers} steps=10")["eval_return_mean"] == 3 * 6
+
+
+def test_a_registered_id_wins_over_a_class_of_its_name():
+    gym.register("Unregistered-v0", "toys:Counter", kwargs={"length": 7})
+    try:
+        assert registered._spec("toys:Unregistered").kwargs == {"length": 7}
+    finally:
+        del gym.registry["Unregistered-v0"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ("env.wrappers=[os.system]", "not a subclass of gymnasium.core.Wrapper"),
+        ("env.wrappers=[{plus:1}]", "needs a _target_"),
+        ("env.wrappers=[{_target_:toys.Doubled,pluss:1}]", "toys.Doubled cannot wrap it"),
+        ("env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "network.normalize"),
+        ("env=gym env.id=os:system", "not a subclass of gymnasium.core.Env"),
+        ("env.channels=first", "no image"),
+        (f"{toy('Counter')} env.finite_horizon=true", "env.time_limit"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_its_cause(overrides, cause):
+    with pytest.raises(BadInput, match=cause):
+        checked(overrides)
+
+
+def test_minigrids_mission_is_refused_with_an_override_that_works():
+    overrides = "env=gym env.id=minigrid:MiniGrid-Empty-5x5-v0"
+    with pytest.raises(BadInput, match="mission") as refusal:
+        checked(overrides)
+    cure = re.search("add '(.*)'", str(refusal.value))[1]
+    assert checked(f"{overrides} {cure}").settings.recipe.kind == "grid"
+
+
+@pytest.mark.parametrize("limit", ["+env.kwargs.length=99 env.time_limit=4", "+env.kwargs.length=4"])
+def test_under_a_finite_horizon_the_return_is_the_time_left(tmp_path, limit):
+    found = train(tmp_path, f"{toy('Blind', terminal=False)} {limit} env.finite_horizon=true agent.gamma=1 {LEARN}")
+    agent = distq.load(tmp_path)
+    means = agent.distributions([[0]] * 4, actions=[0] * 4, steps_left=[4, 3, 2, 1]).mean()
+    assert means.tolist() == pytest.approx([4, 3, 2, 1], abs=0.15)
+    assert (abs(found["evaluation"]["calibration/bias"]) < 0.1, agent.saved["grid"][-1] < 5.5) == (True, True)
+    with pytest.raises(BadInput, match="steps_left, from 4"):
+        agent.act([0])
+
+
+def test_an_export_takes_the_steps_left(tmp_path):
+    train(tmp_path, "env.time_limit=5 env.finite_horizon=true head=qr steps=60")
+    agent = distq.load(tmp_path)
+    agent.export(tmp_path / "policy.onnx")
+    inputs = {"observation": np.zeros((3, 4), np.float32), "steps_left": np.float32([5, 2, 1])}
+    (atoms,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["atoms"], inputs)
+    torch.testing.assert_close(torch.tensor(atoms), agent.distributions([[0] * 4] * 3, steps_left=[5, 2, 1]).atoms)
+
+
+@pytest.mark.parametrize("form", ["tiles", "scales", "stack"])
+def test_a_faint_cue_is_learned_whatever_its_space_declares(tmp_path, form):
+    found = train(tmp_path, f"{toy('Cue', form=form)} {LEARN} agent.lr=0.001 eval.episodes=30")
+    assert found["eval_return_mean"] == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "channels", "image", "frames"),
+    [
+        ((4, 12, 10, 3), "auto", (12, 10, 3), 4),
+        ((4, 3, 12, 10), "auto", (12, 10, 3), 4),
+        ((5, 5, 9), "auto", (5, 5, 9), 1),
+        ((5, 5, 9), "first", (5, 9, 5), 1),
+        ((4, 6, 9), "last", (4, 6, 9), 1),
+    ],
+)
+def test_an_images_axes(shape, channels, image, frames):
+    env = gym.Env()
+    env.observation_space, env.action_space = gym.spaces.Box(0, 255, shape, np.uint8), gym.spaces.Discrete(2)
+    (part,) = Spaces.of(env, channels=channels).parts
+    assert (part.is_image, part.image_shape, part.frames) == (True, image, frames)
+    assert Spaces.of(env, channels=None).parts[0].is_image == (frames == 1)  # as runs of format 1 saw it
+
+
+def test_scaling_has_the_moments_of_all_that_it_has_seen():
+    values = torch.rand(300, 3, generator=torch.Generator().manual_seed(0)) * torch.tensor([1e-4, 1e4, 0]) + 0.5
+    scaling = Standardize(3)
+    for piece in values.split([1, 100, 199]):
+        scaling.observe(piece)
+    expected = (values[:, :2] - values[:, :2].mean(0)) / values[:, :2].std(0, correction=0)
+    torch.testing.assert_close(scaling(values), torch.cat([expected, torch.zeros(300, 1)], 1), atol=5e-3, rtol=0)
+
+
+def test_a_rare_flag_is_not_blown_up():
+    flags, scaling = torch.eye(10_000, 1), Standardize(1)
+    scaling.observe(flags)
+    assert scaling(flags).max().item() == pytest.approx(5)

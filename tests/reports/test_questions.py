@@ -1,0 +1,99 @@
+"""Steering a report, its measures of risk, and its DataFrames."""
+
+import pytest
+from fake_runs import fake
+from PIL import Image
+from running import TINY, command, merged, rows
+
+import distq
+from distq.errors import BadInput
+from distq.reports.comparison import Comparison
+from distq.reports.frames import summary_table
+from distq.reports.question import Question
+from distq.reports.records import gather
+from distq.storage.folder import RunFolder
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    for overrides, score, crps in [
+        ("head=c51 support.v_max=10", 10, 1),
+        ("head=c51 support.v_max=110", 100, 3),
+        ("head=qr", 50, 2),
+    ]:
+        fake(folder, overrides, [score - 1, score, score + 1], {"evaluation": {"calibration/crps": crps}})
+    return folder
+
+
+def asked(folder, **question):
+    table = summary_table(Comparison(gather([folder])[0], Question(**question)))
+    return list(zip(table["mean"], table["gap"], table["verdict"], strict=True))
+
+
+def test_a_baseline_is_what_gaps_are_measured_to(study):
+    assert asked(study, baseline=["head=qr"]) == [(100, 50, "better"), (50, 0, "baseline"), (10, -40, "worse")]
+
+
+def test_where_keeps_a_head_that_ignores_the_key(study):
+    assert [mean for mean, *_ in asked(study, where=["support.v_max=1e1"])] == [50, 10]
+    assert [mean for mean, *_ in asked(study, where=["head!=qr", "seed=1,2"])] == [100.5, 10.5]
+
+
+def test_an_error_is_ranked_from_the_lowest(study):
+    assert [row[:2] for row in asked(study, metric="calibration/crps")] == [(1, 0), (2, 1), (3, 2)]
+    assert asked(study, metric="auc", minimize=True)[0] == (7.5, 0, "lowest")
+
+
+@pytest.mark.parametrize(
+    ("question", "cause"),
+    [
+        ({"metric": "crsp"}, "They have .*crps"),
+        ({"where": ["v_max=10"]}, "Did you mean support.v_max"),
+        ({"where": ["support.v_max=11"]}, "support.v_max is 10, 110"),
+        ({"where": ["qr"]}, "write KEY=VALUE"),
+        ({"baseline": ["head=iqn"]}, "no setting of CartPole"),
+        ({"baseline": ["head=c51"]}, "Add --baseline support.v_max"),
+    ],
+)
+def test_a_question_without_an_answer_is_refused(study, question, cause):
+    with pytest.raises(BadInput, match=cause):
+        asked(study, **question)
+
+
+def test_labels_and_size_reach_the_figures_and_the_papers_table(study, tmp_path):
+    flags = ["--out", "out", "--width", 3, "--label", "qr=Ours & better"]
+    assert command(tmp_path, "compare", study, *flags).code == 0
+    assert Image.open(tmp_path / "out/curves.png").width == 3 * 170
+    assert r"{}Ours \& better & 3 & 50 [47.5, 52.5]" in (tmp_path / "out/summary.tex").read_text()
+    assert "C51, Support [0, 110]" in (tmp_path / "out/summary.tex").read_text()
+    assert "Did you mean head" in command(tmp_path, "compare", study, "--label", "haed=x").text
+
+
+def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
+    fake(tmp_path, "policy=cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 5})
+    fake(tmp_path, "policy=cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8]})
+    ended = command(tmp_path, "compare", ".")
+    found = [(row["cvar_10"], float(row["sd"]), row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")]
+    assert found == [("-5", pytest.approx(40**0.5), "highest"), ("3", pytest.approx((10 / 9) ** 0.5), "trade-off")]
+    assert ("worse" in ended.text, (tmp_path / "report/risk.pdf").exists()) == (False, True)
+
+
+def test_a_sweep_names_its_folders_keeps_its_distributions_and_reads_as_frames(tmp_path):
+    words = merged(TINY, "name=s env=risky head=c51,qr head.num_atoms=5,11 steps=100 hardware.jobs=1 eval.episodes=9")
+    ended = command(tmp_path, "train", "-m", *words)
+    sweep = tmp_path / "multirun/s"
+    results, curves = distq.results(sweep), distq.curves(sweep)
+    names = [f"{head}-num_atoms_{atoms}-seed0" for head in ("c51", "qr") for atoms in (5, 11)]
+    assert list(results["folder"]) == [str(sweep / name) for name in names]
+    assert list(results["head.num_atoms"]) == [5, 11, 5, 11]
+    assert list(results["score"]) == list(curves[curves["step"] == 100]["eval/return"])
+    assert list(results["score"]) == pytest.approx([float(row["score"]) for row in rows(sweep / "report", "runs.csv")])
+    assert f"head=qr head.num_atoms=11 seed=0 scored {results['score'][3]:.3g}" in ended.text
+    assert {row["key"] for row in rows(sweep / "report", "effects.csv")} == {"head", "head.num_atoms"}
+
+    kept = RunFolder(sweep / names[0]).distributions(100)
+    outcomes = [-4.5, 2.7, 4.5, 6.48, 9.72]
+    assert all(min(abs(value - each) for each in outcomes) < 0.02 for value in kept["observed"] + kept["exact"])
+    assert set(kept["learned"]) <= {-5, -0.75, 3.5, 7.75, 12}
+    assert (sweep / "report/distributions.pdf").exists()
