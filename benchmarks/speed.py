@@ -8,7 +8,7 @@ from statistics import median
 
 import torch
 from turns import take_turns
-from work import BREAKOUT, CARTPOLE, MINATAR, ROOT, Distq, Jax, Peer, Work
+from work import BREAKOUT, CARTPOLE, MINATAR, PENDULUM, ROOT, Distq, Jax, Peer, Work
 
 from distq.accelerate.pack import fast_products
 from distq.config.machine import cores
@@ -44,6 +44,7 @@ def races(device: str) -> dict[str, Race]:
         "cartpole-c51": Race(CARTPOLE, "c51", ("jax", *c51_peers), job_steps=10_000),
         "cartpole-sweep-qr": Race(CARTPOLE, "qr", ("jax", "sb3"), 16, 20_000, cores()),
         "cartpole-sweep-c51": Race(CARTPOLE, "c51", ("jax", *c51_peers), 16, 20_000, cores()),
+        "pendulum-tqc": Race(PENDULUM, "qr", ("sb3_tqc",)),
         "minatar-qr": Race(MINATAR, "qr", ("sb3",)),
         "minatar-sweep-qr": Race(MINATAR, "qr", ("sb3",), 16, 20_000, cores()),
     }
@@ -79,7 +80,7 @@ def run(name: str, race: Race, arguments: Namespace) -> None:
             peaks[runner] = max(peaks[runner], one.peak)
     print(name)
     for runner, own in rates.items():
-        line = f"  {runner:9}{median(own):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
+        line = f"  {runner:10}{median(own):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
         if runner != "distq":
             ratios = [distq / peer for distq, peer in zip(rates["distq"], own, strict=True)]
             line += f"   distq is {median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f})"

@@ -60,11 +60,13 @@ class Work:
         }
         if self.threads:
             settings["hardware.threads"] = self.threads
-        classic = ["env.protocol=classic"] if self.env == "breakout" else []
-        return [f"{key}={value}" for key, value in settings.items()] + classic
+        more = {"breakout": ["env.protocol=classic"], "pendulum": ["experiment=tqc", "agent.target_tau=0.005"]}
+        return [f"{key}={value}" for key, value in settings.items()] + more.get(self.env, [])
 
     def flops_per_step(self) -> float:
         """In matrix products: the target's pass, the online pass and its gradients, and acting."""
+        if self.env == "pendulum":  # the actor makes 5 passes' worth, and each of two critics 6
+            return 2 * self.batch * 17 * self.hidden[0] * self.hidden[1] / self.train_every
         convolutions, inputs, actions = {
             "cartpole": ([], 4, 2),
             "minatar": ([64 * 36 * 16], 1024, 6),
@@ -79,6 +81,7 @@ class Work:
 CARTPOLE = Work("cartpole", (128, 128), batch=64, train_every=1, steps=3000, support=(0, 100))
 MINATAR = Work("minatar", (128,), batch=32, train_every=4, steps=6000, support=(0, 20), lr=2.5e-4)
 BREAKOUT = Work("breakout", (512,), batch=32, train_every=4, steps=2400, support=(-10, 10), threads=2, lr=1e-4)
+PENDULUM = Work("pendulum", (256, 256), 256, train_every=1, steps=800, support=(-1, 0), atoms=25, lr=3e-4, epsilon=0)
 
 
 class Distq(Entrant):

@@ -18,8 +18,12 @@ def begin() -> SimpleNamespace:
     work = SimpleNamespace(**json.loads(sys.argv[1]))
     torch.set_num_threads(work.threads)
     stamps: list[float] = []
+    first: list[Any] = []
 
-    def count(*_: Any) -> None:
+    def count(optimizer: Any, *_: Any) -> None:
+        first[:] = first or [optimizer]
+        if optimizer is not first[0]:  # an actor-critic steps several in each update
+            return
         stamps.append(time.time())
         if len(stamps) > WARM_UP + work.steps // work.train_every:
             print(f"\n{stamps[WARM_UP]} {stamps[-1]}")
@@ -40,7 +44,7 @@ def make_env(name: str) -> gym.Env:
         from minatar.gym import BaseEnv
 
         return BaseEnv("breakout")
-    return gym.make("CartPole-v1")
+    return gym.make({"cartpole": "CartPole-v1", "pendulum": "Pendulum-v1"}[name])
 
 
 class MinAtarFilters(torch.nn.Module):

@@ -15,15 +15,15 @@ recipe:
       epsilon: {end: 0.02, steps: 10_000}
     network: {norm: layer, normalize: true}
   grid:  # images under 36 pixels
-    tuned: {lr: 1e-3, num_atoms: 51, iqn: {num_atoms: 8}}
+    tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
     env: {num_envs: 8}
     agent:
       n_step: 3
       cut_traces: true
-      adam_eps: 3.125e-4
+      adam_eps: 1e-5
       batch_size: 32
-      target_every: 1000
-      epsilon: {end: 0.1, steps: 50_000}
+      target_every: 200
+      epsilon: {end: 0.1, steps: 40_000}
     network: {hidden: [128], norm: dense, normalize: true}
   image:
     steps: 1_000_000

@@ -181,6 +181,7 @@ class Settings(Section):
             (["network.noisy_sigma"], not self.network.noisy, "network.noisy is false"),
             (["network.rescale"], self.network.standardizes, "network.normalize scales the observations"),
             (["network.normalize"], self.network.user_encoder, "your encoder gets the space's own values"),
+            (["agent.n_step"], self.policy.fixed and self.agent.cut_traces, "agent.cut_traces cuts a fixed policy's"),
             (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
             (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),
         ]

@@ -1,3 +1,4 @@
+import re
 import tomllib
 
 import pytest
@@ -5,6 +6,10 @@ import yaml
 from running import ROOT, checked, train
 
 NEED_MORE = {"gym", "atari", "finite", "toytext"}
+
+
+def last_of(values):
+    return re.findall(r"{.*?}|[^,]+", values)[-1].strip()
 
 
 def options(group):
@@ -76,9 +81,11 @@ def test_rainbow_has_its_papers_settings_on_atari_and_the_presets_pace_elsewhere
 
 @pytest.mark.parametrize("experiment", sorted(set(options("experiment")) - {"theory", "optuna"}))
 def test_every_study_trains_at_a_tiny_budget(tmp_path, experiment):
+    if experiment == "highway":
+        pytest.importorskip("highway_env")
     study = yaml.safe_load((ROOT / f"conf/experiment/{experiment}.yaml").read_text())
     swept = study.get("hydra", {}).get("sweeper", {}).get("params", {})
-    last = " ".join(f"{key}={values.split(',')[-1].strip()}" for key, values in swept.items() if key != "seed")
+    last = " ".join(f"{key}={last_of(values)}" for key, values in swept.items() if key != "seed")
     found = train(tmp_path, f"experiment={experiment} hydra.mode=RUN {last} steps=60 eval.episodes=1 eval.max_steps=3")
     assert (found["error"], found["updates"]) == (None, 5)
 

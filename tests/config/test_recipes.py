@@ -3,6 +3,9 @@ from running import checked, request, train
 from toys import toy
 
 import distq
+from distq.config.continuing import Known
+from distq.config.origin import Origin
+from distq.config.stored import settle_all
 from distq.errors import BadInput
 
 PRESETS = ["cartpole", "acrobot", "lunarlander", "mountaincar", "minatar", "breakout", "taxi", "risky", "pendulum"]
@@ -83,3 +86,32 @@ def test_exploration_stays_out_of_an_n_step_return(tmp_path, overrides, mean):
     choice = "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:1}],[{reward:3}]]]"
     train(tmp_path, f"{choice} {LEARN} head=dqn {overrides}")
     assert distq.load(tmp_path).distribution(0).mean().tolist() == pytest.approx([mean] * 2, abs=0.15)
+
+
+def test_held_random_actions_do_not_bias_a_fixed_policys_return(tmp_path):
+    choice = "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:0}],[{reward:1}]]]"
+    train(tmp_path, f"{choice} {LEARN} head=dqn policy=uniform agent.explore_for=2")
+    assert distq.load(tmp_path).distribution(0).mean().tolist() == pytest.approx([0.5, 0.5], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("stored", "added"),
+    [
+        ("head=qr env=minatar recipe=paper", "head=qr env=minatar recipe=modern"),
+        ("head=qr recipe=modern replay=prioritized", "head=qr recipe=paper replay=prioritized"),
+        ("env=cartpole", "env=pendulum"),
+        ("env=gym env.id=CartPole-v1 head=iqn", "env=gym env.id=Pendulum-v1 head=iqn"),
+        ("env=pendulum", "env=pendulum agent.target_every=100"),
+        ("env=gym env.id=CartPole-v1", toy("Counter")),
+    ],
+)
+def test_a_job_that_joins_a_sweep_has_its_own_recipe(stored, added):
+    old = Known(checked(stored).settings.dump(), request(stored).origin)
+    assert settle_all([request(added)], [old])[0].config == checked(added).settings.dump()
+
+
+def test_a_study_of_format_1_continues_although_it_now_picks_a_recipe():
+    overrides = "experiment=rainbow env=cartpole"
+    config = checked(f"{overrides} network.noisy_sigma=0.5").settings.dump() | {"recipe": {"name": None, "kind": None}}
+    (settled,) = settle_all([request(overrides)], [Known(config, Origin())])
+    assert (settled.continues, settled.config) == (0, config)

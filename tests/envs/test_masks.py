@@ -54,6 +54,11 @@ def test_a_mask_that_only_steps_give_is_refused_and_not_ignored(tmp_path):
         checked("env.action_mask=true")
 
 
+def test_a_wrapper_that_hides_the_mask_is_refused():
+    with pytest.raises(BadInput, match="hides the observation's action_mask"):
+        checked(f"{toy('Narrowing', source='observation')} env.wrappers=[gymnasium.wrappers.FlattenObservation]")
+
+
 def test_the_finite_presets_ignore_taxis_mask():
     assert (checked("env=taxi").spaces.masked, checked("env=gym env.id=Taxi-v4").spaces.masked) == (False, True)
 

@@ -27,6 +27,11 @@ def test_wrappers_apply_in_order_around_a_class_that_is_not_registered(tmp_path)
     assert train(tmp_path, f"env=gym env.id=toys:Unregistered {wrappers} steps=10")["eval_return_mean"] == 3 * 6
 
 
+def test_a_wrapper_gets_a_shape_as_a_tuple():
+    spaces = checked("env.wrappers=[{_target_:gymnasium.wrappers.ReshapeObservation,shape:[2,2]}]").spaces
+    assert spaces.parts[0].shape == (2, 2)
+
+
 def test_a_registered_id_wins_over_a_class_of_its_name():
     gym.register("Unregistered-v0", "toys:Counter", kwargs={"length": 7})
     try:

@@ -18,6 +18,7 @@ NOISES = {
     "collapses": lambda rng, values, seeds: 500.0 - 400 * (rng.random(seeds) < 0.1),
     "noisy collapses": lambda rng, values, seeds: rng.normal(500, 5, seeds) - 400 * (rng.random(seeds) < 0.1),
     "failures": lambda rng, values, seeds: rng.normal(size=rng.binomial(seeds, 0.7)),
+    "nearly all alone": lambda rng, values, seeds: rng.normal(size=1 + (rng.random() < seeds / 20)),
 }
 
 
@@ -25,7 +26,7 @@ def verdicts(cells, keys=KEYS):
     return {" ".join(map("+".join, effect.factors)): effect.matters for effect in effects(cells, keys)}
 
 
-@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("seeds", [2, 5])
 @pytest.mark.parametrize("noise", NOISES)
 def test_idle_keys_give_a_finding_in_at_most_7_percent_of_reports(noise, seeds):
     rng = np.random.default_rng(seeds)
@@ -70,13 +71,33 @@ def test_failed_seeds_do_not_pass_for_an_effect():
     ]
 
 
+def test_a_head_that_has_one_value_of_a_key_is_still_compared():
+    seeds = np.arange(4.0)
+    cells = [Cell({"head": "c51", "atoms": atoms}, 50 + seeds - atoms / 100) for atoms in (5, 21, 51)]
+    cells += [Cell({"head": "dqn"}, 50 + seeds), Cell({"head": "qr", "atoms": 51}, 5 + seeds)]
+    assert verdicts(cells, ["head", "atoms"]) == {"head": True, "atoms": False}
+
+
+def test_keys_that_never_vary_alone_are_not_credited_with_each_others_effect():
+    cells = [Cell({"lr": lr, "atoms": lr % 2}, 100 * (lr % 2) + np.arange(4.0)) for lr in range(6)]
+    assert verdicts(cells, ["lr", "atoms"]) == {"lr": False, "atoms": False}
+
+
+def test_two_values_are_compared_wherever_both_have_scores():
+    cells = [Cell({"a": a, "b": b}, 100 * a + np.arange(4.0) + b) for a in range(3) for b in range(2) if a != b]
+    assert verdicts(cells, ["a", "b"])["a"]
+
+
 def test_a_pair_is_named_when_it_interacts():
     assert verdicts(grid(lambda values: 300 * (values["atoms"] == 5 and values.get("v_max") == 110)))["atoms v_max"]
 
 
 def test_bounds_that_are_swept_in_pairs_are_one_factor():
-    cells = [Cell({"low": low, "high": high}, high + np.arange(3.0)) for low, high in [(0, 1), (0, 20), (-99, 99)]]
-    assert verdicts(cells, ["low", "high"]) == {"high+low": True}
+    cells = [
+        Cell({"support.v_min": low, "support.v_max": high}, high + np.arange(3.0))
+        for low, high in [(0, 1), (0, 20), (-99, 99)]
+    ]
+    assert verdicts(cells, list(cells[0].values)) == {"support.v_max+support.v_min": True}
 
 
 def test_shares_are_those_of_an_analysis_of_variance():

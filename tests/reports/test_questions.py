@@ -79,6 +79,26 @@ def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
     assert ("worse" in ended.text, (tmp_path / "report/risk.pdf").exists()) == (False, True)
 
 
+def test_a_worst_tenth_that_is_higher_by_chance_makes_no_trade_off(tmp_path):
+    for lr, mean, tails in [(0.1, 10, [8, 9, 10.5]), (0.2, 450, [8, 9, 10])]:
+        for seed, tail in enumerate(tails):
+            fake(tmp_path, f"agent.lr={lr}", ["waiting"] * seed + [mean + seed], {"eval_scores": [tail]})
+    assert [verdict for *_, verdict in asked(tmp_path)] == ["highest", "worse"]
+
+
+def test_a_bias_is_ranked_by_its_size(tmp_path):
+    for lr, bias in [(0.1, 50), (0.2, -1), (0.3, -40)]:
+        fake(tmp_path, f"agent.lr={lr}", [0], {"evaluation": {"calibration/bias": bias}})
+    assert [mean for mean, *_ in asked(tmp_path, metric="bias")] == [-1, -40, 50]
+
+
+def test_no_secret_reaches_a_report(tmp_path):
+    for secret in ("hunter2", "hunter3"):
+        fake(tmp_path, "", [1, 2], kwargs={"api_key": secret}, wrappers=[{"_target_": "a.B", "token": secret}])
+    assert "hunter" not in distq.results(tmp_path).to_csv()
+    assert len(asked(tmp_path)) == 2
+
+
 def test_a_sweep_names_its_folders_keeps_its_distributions_and_reads_as_frames(tmp_path):
     words = merged(TINY, "name=s env=risky head=c51,qr head.num_atoms=5,11 steps=100 hardware.jobs=1 eval.episodes=9")
     ended = command(tmp_path, "train", "-m", *words)

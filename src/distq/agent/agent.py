@@ -122,9 +122,9 @@ class Agent:
         stack, horizon = self.spaces.frame_stack, self.spaces.horizon
         if horizon is None and steps_left is not None:
             raise BadInput("steps_left is for an agent that learned with env.finite_horizon=true")
-        left = np.broadcast_to(0 if steps_left is None else np.ravel(steps_left), len(observations))
-        if horizon is not None and not ((left >= 1) & (left <= horizon)).all():
-            raise BadInput(f"this agent learned with a finite horizon. Give steps_left, from {horizon} down to 1")
+        left = np.zeros(len(observations)) if steps_left is None else np.ravel(steps_left)
+        if horizon is not None and not (len(left) == len(observations) and ((left >= 1) & (left <= horizon)).all()):
+            raise BadInput(f"this agent has a finite horizon. Give each observation's steps_left, from {horizon} to 1")
         if stack > 1 and any(len(frames) != stack for frames in observations):
             raise BadInput(f"an observation must be the last {stack} frames, oldest first")
         stacks = observations if stack > 1 else [[observation] for observation in observations]

@@ -17,6 +17,8 @@ from distq.storage.identity import flatten, identity
 
 ABSENT: Any = object()
 FOR_THE_HEAD = re.compile(r"(head|support|projection)\..*|agent\.lr")  # these suit one head on one environment
+# Whether a recipe sets the one key depends on the others.
+WITHHELD_BY = {"agent.target_tau": {"agent.target_every"}, "env.num_envs": {"env.id", "env.wrappers"}}
 NEVER_KEPT = ("seed", "policy.sha256")
 
 Changes = dict[str, Any]  # dotted keys and their new values
@@ -158,6 +160,7 @@ def _offered(job: Known, old: Known, keys: set[str]) -> Changes:
     # An option with no name leaves no trace in a stored config, but for its values. A study's values may be retuned.
     untraced = {group for group in job.origin.chosen if f"{group}.name" not in job.values} - old.origin.options.keys()
     untraced.discard("experiment")
+    other_recipe = "recipe" in others or (bool(others or differences) and _other_kind(job, old))
 
     def applies(key: str) -> bool:
         sources, formula = {job.origin.source(key), old.origin.sources.get(key)}, job.origin.formulas.get(key, "")
@@ -165,8 +168,10 @@ def _offered(job: Known, old: Known, keys: set[str]) -> Changes:
             return False
         if others & {"head", "env"} and (_is_tuned(formula) or FOR_THE_HEAD.fullmatch(key)):
             return False
-        if "recipe" in sources and old.values.get("recipe.kind") not in (None, job.values.get("recipe.kind")):
-            return not differences  # the same job keeps its settings, and one of another kind has its own
+        if other_recipe and ("recipe" in sources or _is_tuned(formula)):
+            return False
+        if differences & WITHHELD_BY.get(key, set()):
+            return False
         if "env" in others and (sources - {BASE, "recipe"} or key.startswith("env.")):
             return False
         return _is_tuned(formula) or job.origin.source(key) not in untraced
@@ -174,6 +179,12 @@ def _offered(job: Known, old: Known, keys: set[str]) -> Changes:
     offered = {key: old.values.get(key, ABSENT) for key in keys - old.users_keys - {"steps"} if applies(key)}
     budget = old.origin.steps if old.origin.options or "steps" in old.users_keys else old.config["steps"]
     return offered | ({"steps": budget} if budget and "steps" in keys and applies("steps") else {})
+
+
+def _other_kind(job: Known, old: Known) -> bool:
+    """Of observation. Format 1 did not record it, and had no continuous actions."""
+    now, then = job.values.get("recipe.kind"), old.values.get("recipe.kind")
+    return now != then if then else now == "continuous"
 
 
 def _other_groups(job: Known, old: Known) -> set[str]:
@@ -186,6 +197,8 @@ def _other_groups(job: Known, old: Known) -> set[str]:
         if job.values.get(f"{group}.name") != old.values.get(f"{group}.name")
         or then.options.get(group, now.options.get(group)) != now.options.get(group)
     }
+    if old.values.get("recipe.name") is None and "experiment" in now.chosen:
+        others.discard("recipe")  # format 1 had none, so the study's own pick is no change
     if "experiment" in others:  # which may pick other groups' options
         nameless = {group for group in now.options if f"{group}.name" not in job.values}
         others |= {group for group in nameless if then.options.get(group) != now.options[group]}

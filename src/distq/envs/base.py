@@ -16,6 +16,7 @@ from distq.envs.masks import SOURCES, find_mask
 from distq.envs.parts import Channels
 from distq.envs.probe import Behaviour, probe
 from distq.envs.random_play import time_limit
+from distq.envs.reach import layers
 from distq.envs.spaces import Spaces
 from distq.envs.wrappers import Wrapper, wrapped
 from distq.errors import BadInput, Impossible, NotFinite
@@ -77,10 +78,7 @@ class Environment(Component):
             spaces = Spaces.of(env, self.frame_stack, self.channels)
             if self.channels in ("first", "last") and not any(part.is_image for part in spaces.parts):
                 raise BadInput(f"env.channels={self.channels} leaves it no image of 3 × 3 pixels or more")
-            masked = self.action_mask is not False and not spaces.is_continuous
-            masked = masked and find_mask(*env.reset(seed=0), env) is not None
-            if self.action_mask is True and not masked:
-                raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
+            masked = self._is_masked(env, spaces)
             horizon = time_limit(env) if self.finite_horizon else None
         return spaces.model_copy(update={"masked": masked, "horizon": horizon})
 
@@ -106,6 +104,18 @@ class Environment(Component):
             yield
         except (Exception, SystemExit) as error:
             raise BadInput(f"{self._label}: {_cause(error)}") from error
+
+    def _is_masked(self, env: gym.Env, spaces: Spaces) -> bool:
+        if self.action_mask is False or (spaces.is_continuous and self.action_mask == "auto"):
+            return False
+        if not spaces.is_continuous and find_mask(*env.reset(seed=0), env) is not None:
+            return True
+        if self.action_mask is True:
+            raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
+        inner = [getattr(layer, "observation_space", None) for layer in layers(env)]
+        if any(isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces for space in inner):
+            raise BadInput("a wrapper hides the observation's action_mask. Remove it, or set env.action_mask=false")
+        return False
 
     def _isolated(self, run_seed: int = 0, render: bool = False) -> Isolated:
         seed = derive(run_seed, Stream.EPISODES)

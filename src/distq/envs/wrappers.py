@@ -27,8 +27,13 @@ def _wrap(env: gym.Env, arguments: dict[str, Any]) -> gym.Env:
         raise BadInput(f"env.wrappers: {arguments} needs a _target_, which is the wrapper's dotted name")
     name = str(arguments.pop("_target_"))
     try:
-        return find_class(name, gym.Wrapper)(env, **arguments)
+        return find_class(name, gym.Wrapper)(env, **_with_tuples(arguments))
     except BadInput as error:
         raise BadInput(f"env.wrappers: {error}") from error
     except (AssertionError, LookupError, TypeError, ValueError) as error:
         raise BadInput(f"env.wrappers: {name} cannot wrap it ({type(error).__name__}: {error})") from error
+
+
+def _with_tuples(arguments: dict[str, Any]) -> dict[str, Any]:
+    """YAML has only lists, and Gymnasium's wrappers insist on a tuple for a shape."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in arguments.items()}

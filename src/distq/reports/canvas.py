@@ -85,6 +85,7 @@ def finish(grid: list[Axes], title: str, xlabel: str, ylabel: str) -> None:
     if title:
         figure.suptitle(fill(title, int(0.8 * letters)))
     columns = figure.axes[0].get_subplotspec().get_gridspec().ncols
+    xlabel = fill(xlabel, max(10, letters // columns - 4))
     for index, axes in enumerate(grid):
         axes.set(xlabel=xlabel if index + columns >= len(grid) else "", ylabel="" if index % columns else ylabel)
     entries = {label: handle for axes in grid for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}

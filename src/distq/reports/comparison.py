@@ -13,7 +13,7 @@ import pandas as pd
 from distq.errors import BadInput
 from distq.reports import published, statistics
 from distq.reports.naming import describe, differently_set, needed_keys, telling_keys, text, varying_keys
-from distq.reports.question import Condition, Question
+from distq.reports.question import IDEALS, Condition, Question
 from distq.reports.records import SCORE, Variant
 
 Item = TypeVar("Item")
@@ -55,7 +55,7 @@ class Comparison:
         self.baseline = [Condition.parse("--baseline", typed, settings) for typed in question.baseline]
         settings, self.metric, self.sign = question.select(settings), question.measure, question.sign
         swept = [key for one in settings for record in one.seeds.values() for key in record.result.get("swept", ())]
-        axes = telling_keys([one.config for one in settings], swept)
+        self.axes = axes = telling_keys([one.config for one in settings], swept)
         self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in axes])
         # Only settings with the same task and the same budget are ranked against each other.
         self.rankings = grouped(self.settings, lambda one: (one.task, one.config["steps"]))
@@ -97,8 +97,17 @@ class Comparison:
         details = [describe(one.config, [key]) for key in self.task_keys(one)]
         return ", ".join([self.env_name(one), *details, f"{one.config['steps']:,} steps"])
 
+    def merit(self, one: Variant) -> float:
+        """Higher is better."""
+        mean = one.scores.mean() if one.finished else np.nan
+        return -abs(mean - IDEALS[self.metric]) if self.metric in IDEALS else self.sign * mean
+
+    @property
+    def superlative(self) -> str:
+        return "truest" if self.metric in IDEALS else "highest" if self.sign > 0 else "lowest"
+
     def best(self, settings: Iterable[Variant]) -> Variant:
-        return max((one for one in settings if one.finished), key=lambda one: self.sign * one.scores.mean())
+        return max((one for one in settings if one.finished), key=self.merit)
 
     @cached_property
     def standings(self) -> dict[Variant, Standing]:
@@ -118,13 +127,15 @@ class Comparison:
 
     def _verdict(self, one: Variant, reference: Variant, gap: statistics.Estimate) -> str:
         if one is reference:
-            return "baseline" if self.baseline else "highest" if self.sign > 0 else "lowest"
+            return "baseline" if self.baseline else self.superlative
         if not gap.excludes_zero:
             return "unresolved"
-        tails = [statistics.mean(each.figure("cvar_10")).value for each in (one, reference)]
-        if self.metric == SCORE and gap.value * (tails[0] - tails[1]) < 0:
-            return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
-        return "better" if self.sign * gap.value > 0 else "worse"
+        tails = [each.figure("cvar_10") for each in (one, reference)]
+        if self.metric == SCORE and all(map(len, tails)):
+            tail, _ = statistics.gaps(tails, [tails[1]] * 2)
+            if gap.value * tail.value < 0 and not tail.low <= 0 <= tail.high:
+                return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
+        return "better" if self.merit(one) > self.merit(reference) else "worse"
 
     def _baselines(self, scored: list[Variant]) -> list[Variant]:
         """For each setting, the one that fits `--baseline`, or of several, the one that has its other keys."""

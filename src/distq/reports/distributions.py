@@ -13,6 +13,7 @@ from distq.reports.records import Variant
 from distq.reports.words import ATOMS, V_MAX, V_MIN
 
 MOST_ROWS, NARROWEST = 8, 0.75  # of a table of panels, and a panel's inches
+MOST_PANELS = 24
 LEVELS = np.linspace(0, 1, 401)
 
 
@@ -40,7 +41,7 @@ def distributions(comparison: Comparison, path: Path, style: Style) -> str | Non
                 for axes in line[1:]:
                     axes.tick_params(labelleft=False)
     else:
-        found = facets(comparison, words, shown, comparison.agent_keys)
+        found = facets(comparison, words, shown, comparison.agent_keys, MOST_PANELS)
         with panels(path, len(found.panels), style, height=1.9) as grid:
             for axes, (title, group) in zip(grid, found.panels, strict=True):
                 _draw(axes, group[0], _limits(group))

@@ -1,7 +1,8 @@
 """Which swept keys matter: each one's effect on the score, pooled over the other keys.
 
-A block is a group of settings that differ only in the key under study. Only blocks that have all its values count,
-and each counts equally. So neither a head that ignores the key nor a failed seed can pass for an effect.
+A block is a group of settings that differ only in the key under study. Two of its values are compared in the blocks
+that have both, and each block counts equally. So neither a head that ignores the key nor a failed seed can pass for
+an effect.
 """
 
 from collections import defaultdict
@@ -16,10 +17,12 @@ from distq.reports.statistics import Estimate, contrast
 
 # The chance of a false finding in a whole report, which Bonferroni's rule shares out among all comparisons.
 KEYS_ERROR_RATE, PAIRS_ERROR_RATE = 0.04, 0.01
-MOST_COMPARISONS = 2000  # of a pair's values
+MOST_COMPARISONS = 5000  # of a key's values, or a pair's
+BOUNDS = ("support.v_min", "support.v_max")
 
-Factor = tuple[str, ...]  # a key, and any that move with it
+Factor = tuple[str, ...]  # a key, or both bounds
 Level = tuple[Any, ...]  # their values
+Block = dict[Any, np.ndarray]  # scores, by the levels of what is studied
 
 
 class Cell(NamedTuple):
@@ -43,7 +46,7 @@ class Effect(NamedTuple):
     factors: tuple[Factor, ...]  # one, or two that may interact
     share: float = nan  # of the variance of all scores
     differences: Sequence[Difference] = ()
-    held: Sequence[tuple[Factor, Level]] = ()  # factors that only some of its levels have, each at its best
+    held: Sequence[Factor] = ()  # factors that only some of its levels have, each at its best
 
     @property
     def matters(self) -> bool:
@@ -72,63 +75,65 @@ def effects(cells: Sequence[Cell], keys: Sequence[str], sign: int = 1, rankings:
 
 
 def _factors(cells: Sequence[Cell], keys: Sequence[str]) -> list[Factor]:
-    """A key whose value follows from another's, as when bounds are swept in pairs, joins that one."""
+    """Each key that varies by itself, but for a bound that follows from the other, as when they are swept in pairs."""
 
-    def count(*some: str, having: Sequence[str]) -> int:
-        present = [cell.values for cell in cells if all(key in cell.values for key in having)]
-        return len({tuple(values[key] for key in some) for values in present})
+    def count(*some: str) -> int:
+        return len({tuple(cell.values[key] for key in some) for cell in cells if {*some} <= cell.values.keys()})
 
-    def follows(key: str, leader: str) -> bool:
-        both = (key, leader)
-        return count(key, having=both) > 1 and count(*both, having=both) == count(leader, having=both)
-
-    factors: list[Factor] = []
-    for key in sorted((key for key in keys if count(key, having=[key]) > 1), key=lambda key: -count(key, having=[key])):
-        if leaders := [index for index, factor in enumerate(factors) if follows(key, factor[0])]:
-            factors[leaders[0]] += (key,)
-        else:
-            factors.append((key,))
-    return factors
+    varying = [key for key in keys if count(key) > 1]
+    bounds = sorted((key for key in varying if key in BOUNDS), key=lambda key: -count(key))
+    if len(bounds) == 2 and count(*bounds) == count(bounds[0]):
+        return [tuple(bounds), *((key,) for key in varying if key not in bounds)]
+    return [(key,) for key in varying]
 
 
 def _effect(
     everything: Sequence[Cell], factors: list[Factor], studied: tuple[Factor, ...], sign: int, error_rate: float
 ) -> Effect:
     cells = [cell for cell in everything if all(cell.level(factor) is not None for factor in studied)]
-    others, held = [factor for factor in factors if factor not in studied], []
-    for other in [factor for factor in others if any(_comes_and_goes(cells, factor, each) for each in studied)]:
-        # Else a head would be blamed for the worst values of a key that its rival does not have.
-        means = _pooled_means(cells, other)
-        best = max(means, key=lambda level: sign * means[level])
-        cells, error_rate = [cell for cell in cells if cell.level(other) in (best, None)], error_rate / len(means)
-        others.remove(other)
-        held.append((other, best))
+    others = [factor for factor in factors if factor not in studied]
+    # A head must not be blamed for the worst values of a key that its rival does not have.
+    held = [other for other in others if any(_comes_and_goes(cells, other, factor) for factor in studied)]
+    for other in held:
+        error_rate /= len({cell.level(other) for cell in cells} - {None}) or 1  # any of them might have been the best
+        cells = _at_best(cells, studied, other, sign)
 
-    levels = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
-    blocks: dict[Any, dict[Any, np.ndarray]] = defaultdict(dict)
+    blocks: dict[Any, Block] = defaultdict(dict)
     for cell in cells:
-        blocks[tuple(map(cell.level, others))][tuple(map(cell.level, studied))] = cell.scores
-    whole = [block for block in blocks.values() if len(block) == prod(map(len, levels))]
-    comparisons = prod(comb(len(each), 2) for each in levels)
-    if not whole or not 0 < comparisons <= MOST_COMPARISONS:
+        block = blocks[tuple(cell.level(other) for other in others if other not in held)]
+        block[tuple(map(cell.level, studied))] = cell.scores
+    levels = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
+    if not 0 < prod(comb(len(each), 2) for each in levels) <= MOST_COMPARISONS:
         return Effect(studied)
+    comparisons = {
+        pairs: usable
+        for pairs in product(*(combinations(each, 2) for each in levels))
+        if (usable := [block for block in blocks.values() if all(corner in block for _, corner in _corners(pairs))])
+    }
+    differences = [_difference(*each, sign, error_rate / len(comparisons)) for each in comparisons.items()]
+    return Effect(studied, _share(everything, list(blocks.values()), levels), differences, held)
 
-    means = np.array([[block[corner].mean() for corner in product(*levels)] for block in whole]).mean(0)
-    table = dict(zip(product(*levels), means, strict=True))
-    differences = []
-    for chosen in product(*(combinations(each, 2) for each in levels)):
-        pairs: list[Any] = list(chosen)
-        if sign * sum(weight * table[corner] for weight, corner in _corners(pairs)) > 0:  # the worse level goes first
-            pairs[0] = pairs[0][::-1]
-        terms = [(weight / len(whole), block[corner]) for weight, corner in _corners(pairs) for block in whole]
-        differences.append(Difference(tuple(pairs), contrast(terms, error_rate / comparisons)))
 
+def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float) -> Difference:
+    """With the worse level first."""
+    terms = [(weight / len(blocks), block[corner]) for weight, corner in _corners(pairs) for block in blocks]
+    value, low, high = contrast(terms, error_rate)
+    if sign * value > 0:
+        return Difference((pairs[0][::-1], *pairs[1:]), Estimate(-value, -high, -low))
+    return Difference(pairs, Estimate(value, low, high))
+
+
+def _share(everything: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
+    """η², from the blocks that have every level."""
+    corners = list(product(*levels))
+    if not (whole := [block for block in blocks if len(block) == len(corners)]):
+        return nan
+    means = np.mean([[block[corner].mean() for corner in corners] for block in whole], 0)
     explained = means.reshape([len(each) for each in levels])
     for axis in range(len(levels)):
         explained = explained - explained.mean(axis, keepdims=True)
     total = np.var([cell.scores.mean() for cell in everything]) + np.mean([cell.scores.var() for cell in everything])
-    share = len(whole) * np.square(explained).sum() / len(everything) / total if total else 0.0
-    return Effect(studied, float(share), differences, held)
+    return float(len(whole) * np.square(explained).sum() / len(everything) / total) if total else 0.0
 
 
 def _corners(pairs: Sequence[tuple[Level, Level]]) -> list[tuple[int, tuple[Level, ...]]]:
@@ -143,9 +148,13 @@ def _comes_and_goes(cells: Sequence[Cell], factor: Factor, studied: Factor) -> b
     return bool(having) and any(cell.level(studied) not in having for cell in cells)
 
 
-def _pooled_means(cells: Sequence[Cell], factor: Factor) -> dict[Level, float]:
-    means = defaultdict(list)
+def _at_best(cells: Sequence[Cell], studied: tuple[Factor, ...], factor: Factor, sign: int) -> list[Cell]:
+    """For each level of what is studied, the cells at its own best level of `factor`."""
+    groups: dict[Any, dict[Level | None, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
-        if (level := cell.level(factor)) is not None:
-            means[level].append(cell.scores.mean())
-    return {level: float(np.mean(each)) for level, each in means.items()}
+        groups[tuple(map(cell.level, studied))][cell.level(factor)].append(cell)
+    best = [
+        max(group.values(), key=lambda alike: sign * np.mean([cell.scores.mean() for cell in alike]))
+        for group in groups.values()
+    ]
+    return [cell for alike in best for cell in alike]

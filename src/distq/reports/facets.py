@@ -26,7 +26,9 @@ class Facets(NamedTuple):
     note: str  # for the caption, if panels were left out
 
 
-def facets(comparison: Comparison, words: Words, settings: Sequence[Variant], keys: Sequence[str]) -> Facets:
+def facets(
+    comparison: Comparison, words: Words, settings: Sequence[Variant], keys: Sequence[str], most: int = MOST_PANELS
+) -> Facets:
     """A panel for each ranking and each value of `keys`. A head that ignores a key is in the panels of all values."""
     rankings, found = grouped(settings, lambda one: (one.task, one.config["steps"])), []
     for ranking in rankings:
@@ -39,7 +41,7 @@ def facets(comparison: Comparison, words: Words, settings: Sequence[Variant], ke
                     words.setting(example.values, keys),
                 ]
                 found.append(Panel("\n".join(filter(None, lines)), [one for one in ranking if marks[one] <= mark]))
-    title, most = task_title(comparison, words, settings[0]) * (len(rankings) == 1), max(MOST_PANELS, len(rankings))
+    title, most = task_title(comparison, words, settings[0]) * (len(rankings) == 1), max(most, len(rankings))
     if len(found) <= most:
         return Facets(title, found, "")
     kept = sorted(np.argsort([_behind(comparison, panel) for panel in found], kind="stable")[:most])

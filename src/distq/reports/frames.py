@@ -58,7 +58,7 @@ def ranked(comparison: Comparison) -> list[Variant]:
     return [
         one
         for ranking in comparison.rankings
-        for one in sorted(ranking, key=lambda one: -comparison.sign * one.scores.mean() if one.finished else np.inf)
+        for one in sorted(ranking, key=lambda one: -comparison.merit(one) if one.finished else np.inf)
     ]
 
 

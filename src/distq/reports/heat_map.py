@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
+from distq.config.composed import HEAD_KEYS
 from distq.reports.canvas import Style, finish, panels
 from distq.reports.comparison import Comparison, ordering
 from distq.reports.facets import Facets, facets
@@ -26,6 +27,9 @@ def usual_pairs(comparison: Comparison) -> list[tuple[str, str]]:
         key: len({one.values[key] for one in comparison.settings if key in one.values}) for key in comparison.agent_keys
     }
     keys = sorted((key for key in counts if counts[key] > 1), key=lambda key: (key == "head", -counts[key]))
+    for bound, other in [(V_MAX, V_MIN), (V_MIN, V_MAX)]:
+        if {bound, other} <= {*keys} and _stands_for_support(comparison.settings, bound):
+            keys.remove(other)
     pairs = [(across, up) for across, up in combinations(keys, 2) if _is_full(comparison, across, up)]
     # A map of other keys has the heads already. With many settings, more maps would be more than a page can show.
     pairs = [pair for pair in pairs if "head" not in pair] or pairs
@@ -56,7 +60,7 @@ def heat_map(comparison: Comparison, path: Path, style: Style, across: str, up: 
 
 def _place(one: Variant, key: str) -> tuple[int, Any]:
     """A head that ignores the key gets a row or a column of its own, after the key's values."""
-    return ordering(one.values[key]) if key in one.values else (3, one.values["head"])
+    return ordering(one.values[key]) if key in one.values else (3, one.values["head"] * key.startswith(HEAD_KEYS))
 
 
 def _facets(comparison: Comparison, words: Words, across: str, up: str) -> Facets:
@@ -107,5 +111,5 @@ def _draw(axes: Axes, words: Words, group: list[Variant], across: str, up: str, 
 
 def _tick(words: Words, one: Variant, key: str, as_support: bool) -> str:
     if key not in one.values:
-        return words.value("head", one.values["head"])
+        return words.value("head", one.values["head"]) if key.startswith(HEAD_KEYS) else "none"
     return words.bounds(one.values) if as_support else words.value(key, one.values[key])

@@ -27,7 +27,7 @@ class KeyFindings:
         return [self._sentence(effect) for effect in self.effects.get(ranking[0], ())]
 
     def table(self, pairs: bool) -> pd.DataFrame:
-        """A row for each key, or with `pairs` for each two that interact. Keys that move together get equal rows."""
+        """A row for each key, or with `pairs` for each two that interact. Paired bounds get equal rows."""
         rows = []
         for first, found in self.effects.items():
             for effect in (effect for effect in found if (len(effect.factors) == 2) == pairs):
@@ -36,6 +36,8 @@ class KeyFindings:
                 verdict, task = "matters" if effect.matters else "unresolved", self.comparison.title(first)
                 names = [" × ".join(factor[0] for factor in effect.factors)] if pairs else effect.factors[0]
                 rows += [[name, effect.share, verdict, *sides, *estimate, effect.bound, task] for name in names]
+        apart = [] if pairs else [key for key in self.comparison.axes if key not in self.comparison.agent_keys]
+        rows += [[key, np.nan, "unresolved", *[None] * 6, "its values are different tasks"] for key in apart]
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def _sentence(self, effect: Effect) -> str:
@@ -43,9 +45,8 @@ class KeyFindings:
         subject = " and ".join(names)
         subject = subject.replace("the", "The", 1) if subject.startswith("the ") else subject
         if largest is None:
-            return f"{subject}: no settings with a score differ in it alone, so its effect is unknown."
-        held = " and ".join(f"{self._name(factor)} at {self._level(factor, level)}" for factor, level in effect.held)
-        held = f", with {held}, the best found" if held else ""
+            return f"{subject}: its effect is unknown, since that takes a grid of settings with scores."
+        held = f", with the best choice of {' and '.join(map(self._name, effect.held))}" if effect.held else ""
         if not effect.matters:
             if np.isnan(effect.bound):
                 return f"{subject}: too few seeds to tell."
@@ -57,11 +58,11 @@ class KeyFindings:
         value, low, high = largest.estimate
         size = with_interval(Estimate(value, low, high) if value > 0 else Estimate(-value, -high, -low))
         verb = "loses" if self.comparison.metric == SCORE else "is higher by" if value > 0 else "is lower by"
-        share = f"That is {effect.share:.0%} of the variance."
+        share = "" if np.isnan(effect.share) else f" That is {effect.share:.0%} of the variance."
         if not second:
-            return f"{subject} matters: {worse} {verb} {size} against {better}{held}. {share}"
+            return f"{subject} matters: {worse} {verb} {size} against {better}{held}.{share}"
         where = f"with {names[1]} at {second[0][0]} than at {second[0][1]}"
-        return f"{subject} interact: against {better}, {worse} {verb} {size} more {where}{held}. {share}"
+        return f"{subject} interact: against {better}, {worse} {verb} {size} more {where}{held}.{share}"
 
     def _name(self, factor: Factor) -> str:
         if {*factor} == {V_MIN, V_MAX}:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from distq.redaction import without_secrets
 from distq.storage.identity import fingerprint, identity
 
 GROUPS = ("env", "head", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
@@ -24,9 +25,8 @@ def setting(config: dict[str, Any]) -> Values:
     }
     if "path" in config["policy"]:
         keys["policy.path"] = config["policy"]["path"]
-    return {key: str(value) if isinstance(value, list) else value for key, value in keys.items()} | {
-        "steps": config["steps"]
-    }
+    shown = without_secrets(keys) | {"steps": config["steps"]}  # labels end up in figures, which are shared
+    return {key: str(value) if isinstance(value, list) else value for key, value in shown.items()}
 
 
 def telling_keys(configs: Sequence[dict[str, Any]], swept: Iterable[str] = ()) -> list[str]:

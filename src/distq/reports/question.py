@@ -12,7 +12,9 @@ from distq.reports.naming import text
 from distq.reports.records import SCORE, Variant
 
 ALIASES = {"mean": SCORE, "eval/return": SCORE, "eval_return_mean": SCORE, "support/clipped": "clipped"}
-ERRORS = {"sd", "clipped", "crps", "relative_crps", "wasserstein", "floor", "to_fixed_point", "seconds", "train/loss"}
+ERRORS = {"sd", "clipped", "crps", "relative_crps", "wasserstein", "floor", "to_fixed_point", "seconds"}
+ERRORS |= {"train/loss", "eval/cut"}
+IDEALS = {"bias": 0.0, "coverage_50": 0.5, "coverage_90": 0.9, "support/lost_mean": 0.0}  # nearer is better
 
 
 @dataclass(frozen=True)

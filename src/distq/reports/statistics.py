@@ -10,6 +10,7 @@ from scipy import special, stats
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
+FEWEST_SCORES = 3  # on each side of a contrast. Two runs that both collapse are too common
 
 
 class Estimate(NamedTuple):
@@ -69,14 +70,15 @@ def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float) -> Es
         merged[key] = merged.get(key, (0, scores))[0] + weight, scores
     weights, groups = np.array([weight for weight, _ in merged.values()]), [scores for _, scores in merged.values()]
     counts = np.array([len(scores) for scores in groups])
-    if counts.max() < 2:
+    above, below = (sum(len(scores) for weight, scores in terms if sign * weight > 0) for sign in (1, -1))
+    if counts.max() < 2 or min(above, below) < FEWEST_SCORES:
         return Estimate(value)
     spreads = np.array([scores.var(ddof=1) if len(scores) > 1 and np.ptp(scores) else 0 for scores in groups])
-    variances = weights**2 * np.where(counts > 1, spreads, spreads.max()) / counts  # a lone seed borrows the largest
+    variances = weights**2 * spreads / counts
+    variances[spreads.argmax()] += spreads.max() * np.square(weights[counts == 1]).sum()  # lone seeds borrow it
     if not variances.any():
         # With no spread to go by, ask how often shuffling the seeds would part them this cleanly.
-        above, below = (sum(len(scores) for weight, scores in terms if sign * weight > 0) for sign in (1, -1))
-        return Estimate(value, value, value) if 2 / comb(above + below, above) < 1 - CONFIDENCE else Estimate(value)
+        return Estimate(value, value, value) if 2 / comb(above + below, above) < error_rate else Estimate(value)
     freedom = variances.sum() ** 2 / (variances**2 / np.maximum(counts - 1, 1)).sum()
     half = float(special.stdtrit(freedom, 1 - error_rate / 2)) * sqrt(variances.sum())
     return Estimate(value, value - half, value + half)

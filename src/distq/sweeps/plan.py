@@ -12,7 +12,6 @@ from distq.config.origin import Origin
 from distq.config.preflight import Checked, Preflight
 from distq.config.stored import kept_note, settle_all, stored_jobs
 from distq.errors import BadInput, Impossible
-from distq.redaction import redact
 from distq.reports.naming import SELF_EXPLAINING, brief, describe, setting, telling_keys
 from distq.storage.files import folder_name
 from distq.storage.folder import RunFolder
@@ -107,7 +106,7 @@ def _folders(
 
 def _folder_name(config: dict[str, Any], telling: list[str]) -> str:
     """Such as `c51-num_atoms_5-seed0`. It has no sign that would need quotes in an override like `init=`."""
-    values, words = redact(setting(config)), []
+    values, words = setting(config), []
     for key in (key for key in telling if key in values):
         value = re.sub(r"[^\w.+-]+", "_", brief(values[key])).strip("_")
         words.append(value if key in SELF_EXPLAINING else f"{key.rpartition('.')[2]}_{value}")

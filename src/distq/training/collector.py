@@ -74,7 +74,8 @@ class Collector:
             if done:
                 self.scores.append(env.score)
                 self.lengths.append(env.length)
-            cuts = self.settings.agent.cut_traces and action != own
+            # An exploring action that happens to equal a fixed policy's own draw would pass for one.
+            cuts = self.settings.agent.cut_traces and (self.settings.policy.fixed or action != own)
             transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None, cuts))
         return transitions
 

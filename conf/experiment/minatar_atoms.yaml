@@ -1,0 +1,16 @@
+# @package _global_
+# Atoms by bounds, on a task where both matter.
+defaults:
+  - override /env: minatar
+name: minatar_atoms
+steps: 120_000
+eval: {every: 40_000, episodes: 50}
+checkpoint: {every: 0}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      head: c51,qr,dqn
+      head.num_atoms: 5,11,21,51
+      support: "{v_min:0,v_max:1},{v_min:0,v_max:10},{v_min:-100,v_max:100}"
+      seed: range(3)
