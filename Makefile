@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: train test lint test-slurm gpu benchmark
+.PHONY: train test lint docs test-slurm gpu benchmark
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
-test: lint
+test: lint docs
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --quiet
 
 test-slurm: .venv/installed-dev
 	unshare --net bash tests/sweeps/with_slurm.sh $(BIN)/pytest -m slurm

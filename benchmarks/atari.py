@@ -36,7 +36,7 @@ def stuck() -> None:
     games, steps = 20, 3000
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         brief = ["steps=10", "eval.episodes=1", f"eval.max_steps={steps}", "eval.epsilon=0", "logger=none"]
-        agent = distq.train("env=breakout", "head=qr", "agent.learning_starts=4", *brief)
+        agent = distq.train("recipe=paper", "env=breakout", "head=qr", "agent.learning_starts=4", *brief)
     with torch.no_grad():
         for weights in agent.network.parameters():
             weights.zero_()  # every action ties, so it takes the first, which does nothing

@@ -42,7 +42,7 @@ def test_bad_input_is_refused(tmp_path):
         ("run eval.episode=3", "Did you mean eval.episodes?"),
         ("run eval.episodes=0", "eval.episodes"),
         ("run eval.episodes=1000000000", "the limit is"),
-        ("run policy.alpha=0.1", "It comes with policy=cvar."),
+        ("run policy.alpha=0.1", "needs a return distribution"),
         ("run/checkpoints/best.pt", "Give the run's folder"),
         ("none", "there is no none/"),
     ]:

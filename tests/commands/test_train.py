@@ -31,7 +31,7 @@ import distq
         ("env=atari env.game=brekout", "Did you mean breakout?"),
         ("env=frozenlake +env.kwargs.map_name=9x9", "env.id=FrozenLake-v1: KeyError: '9x9'"),
         ("env=gym", "env.id: needs a value"),
-        ("env=gym env.id=Pendulum-v1", "env.id=Pendulum-v1: its actions are continuous"),
+        ("env=gym env.id=toys:Throw-v0 +env.kwargs.high=inf", "env.id=toys:Throw-v0: its actions are unbounded"),
         (
             "env=breakout replay.capacity=1000000000",
             "replay.capacity: the replay needs 9",
@@ -54,7 +54,8 @@ def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
 def test_a_run_is_quiet_and_prints_the_command_that_continues_it(tmp_path):
     ended = command(tmp_path, "train", *merged(TINY, "head=qr support.v_max=5"))
     (folder,) = tmp_path.glob("outputs/*")
-    note, _, again, score, place = ended.text.splitlines()
+    note, _, again, calibration, score, place = ended.text.splitlines()
+    assert "alibration: " in calibration
     assert note == "Note: support.v_max has no effect with head=qr."
     assert score.startswith(f"Score: {result(folder)['eval_return_mean']:.4g}")
     assert place == f"Folder: outputs/{folder.name}"

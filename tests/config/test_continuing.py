@@ -17,9 +17,9 @@ from distq.sweeps.plan import make_plan
 
 CHANGES = {
     "config.yaml": {"batch_size: 64": "batch_size: 48", "num_atoms,51": "num_atoms,31", "norm: null": "norm: 5"},
+    "recipe/modern.yaml": {"n_step: 5": "n_step: 4"},
     "env/cartpole.yaml": {
         "2e-3": "7e-3",
-        "n_step: 20": "n_step: 4",
         "v_max: 100": "v_max: 150",
         "\nsteps: 30": "\nsteps: 90",
     },
@@ -142,14 +142,16 @@ def test_added_seeds_and_values_get_the_stored_settings(sweep):
 
 
 def test_another_head_or_environment_gets_only_what_applies_to_it(sweep):
+    recorded = sweep.recorded
     sweep.launch()
     sweep.upgrade()
     keys = "agent.lr", "head.num_atoms", "agent.batch_size", "agent.n_step", "steps", "new"
+    n_step = 5 if recorded else 4  # only a record shows that the recipe set it, and not the old environment
     assert pick(sweep.launch("head=c51|qr env=cartpole|mountaincar"), *keys) == [
-        (2e-3, 51, 64, 20, 30_000, False),
-        (3e-3, 31, 64, 5, 60_000, True),
-        (7e-3, 31, 64, 20, 30_000, True),
-        (3e-3, 31, 64, 5, 60_000, True),
+        (2e-3, 51, 64, 5, 30_000, False),
+        (3e-3, 31, 64, n_step, 60_000, True),
+        (7e-3, 31, 64, 5, 30_000, True),
+        (3e-3, 31, 64, n_step, 60_000, True),
     ]
 
 
@@ -238,7 +240,7 @@ def test_old_jobs_that_fit_equally_well_are_not_guessed_between(tmp_path, monkey
 
 def test_what_todays_defaults_make_impossible_still_continues(sweep):
     before = sweep.launch("replay.capacity=100")
-    sweep.upgrade({"env/cartpole.yaml": {"num_envs: 4": "num_envs: 64"}})
+    sweep.upgrade({"recipe/modern.yaml": {"num_envs: 4": "num_envs: 64"}})
     assert sweep.launch("replay.capacity=100") == again(before)
 
 

@@ -99,7 +99,9 @@ def test_a_tuned_value_that_nothing_reads_is_refused(own, table, words):
 
 def test_the_users_tuned_values_beat_a_presets_and_may_serve_other_jobs(own):
     table = "{lr: 0.5, beta_steps: 9, qr: {kappa: 2}, sticky: {target_every: 9}}"
-    found = own("env/own.yaml", f"{HEADER}defaults: [pong, _self_]\ntuned: {table}", "env=own replay.capacity=9")
+    found = own(
+        "env/own.yaml", f"{HEADER}defaults: [pong, _self_]\ntuned: {table}", "env=own recipe=paper replay.capacity=9"
+    )
     assert (found["agent.lr"], found["agent.target_every"]) == (0.5, 9)
 
 
@@ -114,7 +116,7 @@ def test_the_users_tuned_values_beat_a_presets_and_may_serve_other_jobs(own):
     ],
 )
 def test_a_derived_head_differs_from_ours_only_in_name_and_class(own, parent, target, env):
-    overrides = f"env={env} replay.capacity=10"
+    overrides = f"env={env} recipe=paper replay.capacity=10"
     ours = flatten(checked(f"head={parent} {overrides}").settings.dump())
     found = own("head/own.yaml", f"_target_: {target}\nname: own", f"head=own {overrides}")
     assert found == ours | {"head.name": "own", "head._target_": target}
@@ -129,7 +131,7 @@ def test_a_derived_heads_own_values_beat_its_ancestors(own):
 
 
 def test_a_saved_config_gives_its_settings_and_takes_overrides(own):
-    saved = checked("head=qr env=pong replay=prioritized replay.capacity=10").settings.dump()
+    saved = checked("head=qr env=pong replay=prioritized replay.capacity=100").settings.dump()
     assert own("config.yaml", yaml.safe_dump(saved), "seed=3") == flatten(saved) | {"seed": 3}
     with pytest.raises(BadInput, match="head: the config file has its own"):
         own("config.yaml", yaml.safe_dump(saved), "head=c51")

@@ -44,7 +44,7 @@ def test_aliases_are_the_same_head():
         ("env=acrobot support=symmetric support.v_max=7", (-7, 7)),
         ("env=cartpole support=auto", (None, None)),
         ("env=gym env.id=CartPole-v1", (None, None)),
-        ("env=pong replay.capacity=10", (-10, 10)),
+        ("env=pong replay.capacity=100", (-10, 10)),
     ],
 )
 def test_the_command_line_beats_the_environments_bounds(overrides, bounds):

@@ -31,7 +31,7 @@ def test_a_score_is_unclipped_and_covers_all_lives():
 
 @pytest.mark.parametrize(("protocol", "zero_discounts"), [("classic", 5), ("sticky", 1)])
 def test_breakout_is_played_through_its_five_lives(protocol, zero_discounts):
-    with game(f"env=breakout env.protocol={protocol} replay.capacity=10") as playing:
+    with game(f"env=breakout env.protocol={protocol} replay.capacity=100") as playing:
         playing.reset(reseed=True)
         steps = [playing.step(1)]
         while not steps[-1].done:

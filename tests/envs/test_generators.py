@@ -82,7 +82,7 @@ def test_a_sweep_over_noise_has_a_score_for_each_seed_and_no_other_difference(tm
         ended = command(tmp_path, "train", *arguments)
         assert ended.code == 0, ended.text
     scores = [
-        {result(run)["eval_return_mean"] for run in tmp_path.glob(f"multirun/all/*-seed{seed}-*")} for seed in (0, 1)
+        {result(run)["eval_return_mean"] for run in tmp_path.glob(f"multirun/all/*-seed{seed}")} for seed in (0, 1)
     ]
     assert scores[0] != scores[1] == {result(tmp_path / "outputs/one")["eval_return_mean"]}
     assert len(scores[0]) == 1

@@ -110,7 +110,7 @@ def test_loose_values_that_have_one_meaning_train(tmp_path, habit):
         (rough("Loose", habit="four_values") + " env.time_limit=5", "step() must return five values"),
         (rough("Loose", habit="no_reward"), "step() gave None as `reward`"),
         (rough("Loose", habit="two_rewards") + " env.reward_scale=2", "as `reward`"),
-        (rough("wrapped", wrapper="NormalizeObservation"), "TransformObservation"),
+        (rough("wrapped", wrapper="NormalizeObservation"), "network.normalize"),
         (rough("wrapped", wrapper="NormalizeReward"), "env.reward_scale"),
         (rough("wrapped", wrapper="Centred"), "Centred keeps running statistics"),
         (rough("OneLicence", licence="b", returned="false"), "Release the simulator in close()"),

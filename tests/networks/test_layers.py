@@ -44,7 +44,7 @@ def test_a_hidden_layer_is_normalised_and_then_activated():
 
 
 def test_a_convolution_is_normalised_over_the_channels_of_each_pixel():
-    block = Layers(actions=2, layer_norm=True).conv(3, 8, 3, 1)
+    block = Layers(actions=2, norm="layer").conv(3, 8, 3, 1)
     x = block.layer(images(5, 3))
     expected = (x - x.mean(1, keepdim=True)) / (x.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
     assert_close(block(images(5, 3)), expected.relu())
@@ -74,4 +74,4 @@ def test_impala_is_three_stages_of_pooling_and_two_residual_blocks():
 
 
 def test_breakouts_network_has_the_published_size():
-    assert algorithm("env=breakout head=qr").online.size == 8224 + 32832 + 36928 + 1606144 + 513 * 800
+    assert algorithm("env=breakout head=qr recipe=paper").online.size == 8224 + 32832 + 36928 + 1606144 + 513 * 800

@@ -45,7 +45,7 @@ def test_replay_never_joins_an_episodes_end_to_the_next_start(tmp_path):
     pairs = set()
     train(
         tmp_path,
-        f"{toy('Counter', terminal='false')} env.num_envs=2",
+        f"{toy('Counter', terminal='false')} env.num_envs=2 agent.n_step=1",
         callbacks=[LambdaCallback(on_train_batch_start=watch)],
     )
     assert pairs == {(0, 1), (1, 2), (2, 3)}

@@ -63,7 +63,7 @@ def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, he
     atoms, probs = greedy.distribution(0)
     assert distq.wasserstein(atoms[0], probs[0], *SAFE) < 0.4
     assert distq.wasserstein(atoms[1], probs[1], *RISKY) < 0.7
-    wary = learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar steps=4000 {also}")
+    wary = learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar {also}")
     assert (greedy.act(0), wary.act(0)) == (1, 0)
 
 

@@ -50,7 +50,7 @@ def test_an_encoder_gets_its_space_and_floats_in_that_shape(tmp_path, index):
 
 
 def test_an_encoder_gets_ataris_four_frames_unscaled():
-    found = checked("env=breakout network.encoder=own_parts.Spy replay.capacity=10")
+    found = checked("env=breakout network.encoder=own_parts.Spy replay.capacity=100")
     network = found.settings.build_network(found.spaces)
     network(torch.full((1, 4, 84, 84), 255, dtype=torch.uint8))
     assert (network.encoder.module.space.shape, network.encoder.module.given.max()) == ((4, 84, 84), 255)

@@ -13,10 +13,10 @@ template: |
     seed, steps     the random seed and the budget
     head.           num_atoms, kappa
     support.        v_min, v_max
-    env.            id (gym), game (atari, minatar), protocol (Atari), num_envs
+    env.            id (gym), game (atari, minatar), protocol (Atari), num_envs, wrappers, action_mask, finite_horizon
     agent.          gamma, n_step, double, lr, batch_size, learning_starts, train_every, target_every, target_tau
     agent.epsilon.  start, end, steps
-    network.        hidden, encoder, norm, activation, dueling, noisy
+    network.        hidden, encoder, normalize, norm, activation, dueling, noisy
     policy.         alpha (cvar), path (table, saved)
     hardware.       threads, precision, capture, jobs
     others          init, replay.capacity, eval.every, eval.episodes, checkpoint.every
@@ -24,6 +24,7 @@ template: |
   Examples
     distq-train head=qr env=breakout name=first
     distq-train env=gym env.id=Acrobot-v1
+    distq-train head=qr env=pendulum
     distq-train -m name=grid head=c51,qr head.num_atoms=11,51 'seed=range(5)'
     distq-train -m experiment=atoms
     distq-train head=qr env=pong --cfg job --resolve      (show every key, and train nothing)

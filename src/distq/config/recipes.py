@@ -1,10 +1,8 @@
 """Applying a recipe's settings for the kind of observation that the environment has."""
 
-import json
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from hydra.core.utils import env_override
@@ -58,15 +56,10 @@ def _is_taken(key: str, taken: set[str]) -> bool:
 
 def _look_at_environment(config: DictConfig) -> tuple[str | None, bool]:
     """Its kind, and whether it is safe to open several copies. If it cannot be made, checking the config says why."""
-    with suppress(Exception), env_override(dict(config.hydra.job.env_set)), warnings.catch_warnings(action="ignore"):
-        env: Any = OmegaConf.to_container(config.env, resolve=True)
-        return _opened(json.dumps(env | {"num_envs": 1}))
-    return None, False
-
-
-@cache
-def _opened(config: str) -> tuple[str, bool]:
     from distq.envs.base import Environment  # it imports PyTorch, for which `--help` should not wait
 
-    environment = Environment.build(json.loads(config))
-    return environment.declared_spaces().kind, environment.is_independent
+    with suppress(Exception), env_override(dict(config.hydra.job.env_set)), warnings.catch_warnings(action="ignore"):
+        keys: Any = OmegaConf.to_container(config.env, resolve=True)
+        environment = Environment.build(keys | {"num_envs": 1})
+        return environment.declared_spaces().kind, environment.is_independent
+    return None, False

@@ -23,6 +23,7 @@ from distq.errors import BadInput, Impossible, NotFinite
 from distq.maths.randomness import Stream, derive
 
 _BEHAVIOURS: dict[tuple[type, str], Behaviour] = {}
+_DECLARED: dict[tuple[type, str], Spaces] = {}
 
 
 class Environment(Component):
@@ -70,8 +71,10 @@ class Environment(Component):
 
     def declared_spaces(self) -> Spaces:
         """Without masks and a horizon, which only playing can show."""
-        with self.explaining(), closing(self.make_seeded()) as env:
-            return Spaces.of(env, self.frame_stack, self.channels)
+        if self._task not in _DECLARED:
+            with self.explaining(), closing(self.make_seeded()) as env:
+                _DECLARED[self._task] = Spaces.of(env, self.frame_stack, self.channels)
+        return _DECLARED[self._task]
 
     def spaces(self) -> Spaces:
         with self.explaining(), closing(self.make_seeded()) as env:
@@ -84,14 +87,19 @@ class Environment(Component):
 
     def behaviour(self) -> Behaviour:
         """The first call in a process plays a user's environment for a moment, so no copy may be open then."""
-        if (key := (type(self), repr(self))) not in _BEHAVIOURS:
+        if (task := self._task) not in _BEHAVIOURS:
             with self.explaining():
-                _BEHAVIOURS[key] = Behaviour() if self.is_independent else probe(self._isolated)
-        return _BEHAVIOURS[key]
+                _BEHAVIOURS[task] = Behaviour() if self.is_independent else probe(self._isolated, task in _DECLARED)
+        return _BEHAVIOURS[task]
 
     def check_trainable(self) -> None:
         if (conflict := self.behaviour().conflict) and self.num_envs > 1:
             raise Impossible(f"{self._label}: {conflict}. Use env.num_envs=1, or give each copy its own simulator")
+
+    @property
+    def _task(self) -> tuple[type, str]:
+        """Equal for configs that make the same environment."""
+        return type(self), repr(self.model_copy(update={"num_envs": 1}))
 
     @property
     def _label(self) -> str:

@@ -32,9 +32,9 @@ class _Moment(NamedTuple):
     done: bool
 
 
-def probe(make: Callable[[], Isolated]) -> Behaviour:
+def probe(make: Callable[[], Isolated], made_before: bool = False) -> Behaviour:
     """Refuses an environment that breaks the API or its spaces, or on which no score would be right."""
-    with closing(make()) as first:
+    with closing(_make_again(make) if made_before else make()) as first:
         trial = _first_trial(first, Spaces.of(first))
         steps = len(trial)
         alone = trial, _trial(first, steps)
@@ -51,11 +51,7 @@ def probe(make: Callable[[], Isolated]) -> Behaviour:
     if beside == alone and not failure:  # which proves little if the trials were too short to see an episode end
         return Behaviour(repeats, None if trial[-1].done else sharing, bool(shared))
 
-    try:
-        last = make()
-    except Exception as error:
-        raise BadInput(f"it cannot be made again after close() ({error}). Release the simulator in close()") from error
-    with closing(last):
+    with closing(_make_again(make)) as last:
         afresh = _trial(last, steps), _trial(last, steps)
     if failure or afresh == alone:
         return Behaviour(repeats, failure or "a copy plays differently while another is in play")
@@ -65,6 +61,13 @@ def probe(make: Callable[[], Isolated]) -> Behaviour:
             "In the constructor draw from NumPy's generators, not from the clock or random.Random()"
         )
     return Behaviour(repeats, sharing)  # it never repeats itself, so its trials cannot be compared
+
+
+def _make_again(make: Callable[[], Isolated]) -> Isolated:
+    try:
+        return make()
+    except Exception as error:
+        raise BadInput(f"it cannot be made again after close() ({error}). Release the simulator in close()") from error
 
 
 def _first_trial(env: Isolated, spaces: Spaces) -> list[_Moment]:

@@ -18,6 +18,7 @@ from distq.envs.generators import Generators
 from distq.errors import BadInput
 
 gym.register_envs(ale_py)
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Warning)  # or it prints a banner
 
 
 class Registered(Environment):
