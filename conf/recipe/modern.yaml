@@ -35,10 +35,9 @@ recipe:
       adam_eps: 1.5e-4
       batch_size: 32
       learning_starts: 5000
-      train_every: 2
       target_every: 1000
       epsilon: {end: 0.01, steps: 25_000}
-    network: {encoder: light, hidden: [256], norm: dense, dueling: true, normalize: true}
+    network: {hidden: [256], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
     tuned: {lr: 1e-3, iqn: {num_atoms: 8}}

@@ -142,16 +142,14 @@ def test_added_seeds_and_values_get_the_stored_settings(sweep):
 
 
 def test_another_head_or_environment_gets_only_what_applies_to_it(sweep):
-    recorded = sweep.recorded
     sweep.launch()
     sweep.upgrade()
     keys = "agent.lr", "head.num_atoms", "agent.batch_size", "agent.n_step", "steps", "new"
-    n_step = 5 if recorded else 4  # only a record shows that the recipe set it, and not the old environment
     assert pick(sweep.launch("head=c51|qr env=cartpole|mountaincar"), *keys) == [
         (2e-3, 51, 64, 5, 30_000, False),
-        (3e-3, 31, 64, n_step, 60_000, True),
+        (3e-3, 31, 64, 5, 60_000, True),
         (7e-3, 31, 64, 5, 30_000, True),
-        (3e-3, 31, 64, n_step, 60_000, True),
+        (3e-3, 31, 64, 5, 60_000, True),
     ]
 
 

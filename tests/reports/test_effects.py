@@ -26,7 +26,7 @@ def verdicts(cells, keys=KEYS):
     return {" ".join(map("+".join, effect.factors)): effect.matters for effect in effects(cells, keys)}
 
 
-@pytest.mark.parametrize("seeds", [2, 5])
+@pytest.mark.parametrize("seeds", [2, 3, 5])
 @pytest.mark.parametrize("noise", NOISES)
 def test_idle_keys_give_a_finding_in_at_most_7_percent_of_reports(noise, seeds):
     rng = np.random.default_rng(seeds)

@@ -15,7 +15,6 @@ from distq.networks.layers import Layers
 # Filters, their size and their stride.
 STACKS = {
     "nature": [(32, 8, 4), (64, 4, 2), (64, 3, 1)],  # Mnih et al. 2015
-    "light": [(16, 8, 4), (32, 4, 2)],  # Mnih et al. 2013
     "efficient": [(32, 5, 5), (64, 5, 5)],  # van Hasselt et al. 2019
 }
 
@@ -24,7 +23,7 @@ def image_encoder(kind: str, height: int, width: int, channels: int, layers: Lay
     encoder: Stack | Small | Impala
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
-    elif kind in ("auto", "light") and min(height, width) < LARGE_IMAGE:
+    elif kind == "auto" and min(height, width) < LARGE_IMAGE:
         encoder = Small(height, width, channels, layers)
     else:
         encoder = Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)

@@ -110,14 +110,15 @@ def _effect(
         for pairs in product(*(combinations(each, 2) for each in levels))
         if (usable := [block for block in blocks.values() if all(corner in block for _, corner in _corners(pairs))])
     }
-    differences = [_difference(*each, sign, error_rate / len(comparisons)) for each in comparisons.items()]
+    usual = float(np.mean([cell.scores.var(ddof=1) for cell in everything if len(cell.scores) > 1] or [0]))
+    differences = [_difference(*each, sign, error_rate / len(comparisons), usual) for each in comparisons.items()]
     return Effect(studied, _share(everything, list(blocks.values()), levels), differences, held)
 
 
-def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float) -> Difference:
+def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, usual_variance: float) -> Difference:
     """With the worse level first."""
     terms = [(weight / len(blocks), block[corner]) for weight, corner in _corners(pairs) for block in blocks]
-    value, low, high = contrast(terms, error_rate)
+    value, low, high = contrast(terms, error_rate, usual_variance)
     if sign * value > 0:
         return Difference((pairs[0][::-1], *pairs[1:]), Estimate(-value, -high, -low))
     return Difference(pairs, Estimate(value, low, high))

@@ -60,8 +60,11 @@ def gaps(groups: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list
     return [_gap(group, reference, compared) for group, reference in zip(groups, references, strict=True)]
 
 
-def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float) -> Estimate:
-    """A weighted sum of groups' means, with Welch's interval. It misses the truth with the chance `error_rate`."""
+def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float, usual_variance: float = 0.0) -> Estimate:
+    """A weighted sum of groups' means, with Welch's interval. It misses the truth with the chance `error_rate`.
+
+    Two seeds may agree by luck, as when both collapse, so they are taken to have at least the `usual_variance`.
+    """
     value = sum(weight * float(scores.mean()) for weight, scores in terms)
     # Groups with the very same scores are one sample twice, as when a key has no effect at all.
     merged: dict[tuple[bool, bytes], tuple[float, np.ndarray]] = {}
@@ -73,7 +76,8 @@ def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float) -> Es
     above, below = (sum(len(scores) for weight, scores in terms if sign * weight > 0) for sign in (1, -1))
     if counts.max() < 2 or min(above, below) < FEWEST_SCORES:
         return Estimate(value)
-    spreads = np.array([scores.var(ddof=1) if len(scores) > 1 and np.ptp(scores) else 0 for scores in groups])
+    spreads = np.array([scores.var(ddof=1) if len(scores) > 1 and np.ptp(scores) else 0.0 for scores in groups])
+    spreads[counts == 2] = spreads[counts == 2].clip(min=usual_variance)
     variances = weights**2 * spreads / counts
     variances[spreads.argmax()] += spreads.max() * np.square(weights[counts == 1]).sum()  # lone seeds borrow it
     if not variances.any():
