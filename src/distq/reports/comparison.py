@@ -97,10 +97,13 @@ class Comparison:
         details = [describe(one.config, [key]) for key in self.task_keys(one)]
         return ", ".join([self.env_name(one), *details, f"{one.config['steps']:,} steps"])
 
-    def merit(self, one: Variant) -> float:
-        """Higher is better."""
-        mean = one.scores.mean() if one.finished else np.nan
-        return -abs(mean - IDEALS[self.metric]) if self.metric in IDEALS else self.sign * mean
+    def merit(self, one: Variant) -> tuple[float, float]:
+        """Higher is better. Of two with the same mean, the one whose Z has the smaller error leads."""
+        if not one.finished:
+            return -np.inf, -np.inf
+        mean, errors = one.scores.mean(), one.figure("crps")
+        first = -abs(mean - IDEALS[self.metric]) if self.metric in IDEALS else self.sign * mean
+        return first, -errors.mean() if len(errors) else -np.inf
 
     @property
     def superlative(self) -> str:

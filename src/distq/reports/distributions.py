@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from distq.reports.canvas import COLOURS, PAGE, Style, finish, panels
-from distq.reports.comparison import Comparison, grouped
+from distq.reports.comparison import Comparison, grouped, ordering
 from distq.reports.facets import facets, task_title
 from distq.reports.records import Variant
 from distq.reports.words import ATOMS, V_MAX, V_MIN
@@ -21,6 +21,7 @@ def distributions(comparison: Comparison, path: Path, style: Style) -> str | Non
     shown = [one for one in comparison.settings if _quantiles(one, "learned") is not None]
     if not shown:
         return None
+    shown.sort(key=lambda one: ordering(one.values.get(V_MAX)))
     words, others = style.words, [key for key in comparison.agent_keys if key != ATOMS]
     counts = sorted({one.values.get(ATOMS, 0) for one in shown})
     rows = grouped(shown, lambda one: words.setting(one.values, others))

@@ -83,7 +83,8 @@ def _leader(comparison: Comparison, scored: list[Variant]) -> str:
         return f"{name} scores {score}."
     counts = Counter(comparison.verdict(one) for one in scored if comparison.standings[one].reference is not one)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
-    lead = f"The {comparison.superlative} mean is {score}, with {name}."
+    tied = sum(one.scores.mean() == best.scores.mean() for one in scored) - 1
+    lead = f"The {comparison.superlative} mean is {score}, with {name}{f' and {tied} more' if tied else ''}."
     if comparison.baseline:
         return f"{lead} Against the baseline: {tally or 'none'}."
     if counts.keys() == {"worse"}:

@@ -55,11 +55,7 @@ def summary_table(comparison: Comparison) -> pd.DataFrame:
 
 def ranked(comparison: Comparison) -> list[Variant]:
     """Ranking by ranking, from the best mean down."""
-    return [
-        one
-        for ranking in comparison.rankings
-        for one in sorted(ranking, key=lambda one: -comparison.merit(one) if one.finished else np.inf)
-    ]
+    return [one for ranking in comparison.rankings for one in sorted(ranking, key=comparison.merit, reverse=True)]
 
 
 def _summary_row(comparison: Comparison, one: Variant) -> dict[str, Any]:
