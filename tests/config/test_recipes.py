@@ -70,7 +70,7 @@ def test_a_users_environment_is_not_copied_unasked():
 
 
 LEARN = (
-    "steps=6000 env.num_envs=8 agent.batch_size=64 agent.lr=0.01 agent.lr_scale.end=0.01 agent.lr_scale.steps=5000 "
+    "agent.n_step=5 steps=6000 env.num_envs=8 agent.batch_size=64 agent.lr=0.01 agent.lr_scale.end=0.01 agent.lr_scale.steps=5000 "
     "replay.capacity=6000 agent.gamma=1 agent.epsilon.end=0.8 eval.every=0 log.every=0 checkpoint.every=0"
 )
 
