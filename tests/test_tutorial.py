@@ -19,7 +19,7 @@ def test_the_tutorial_runs_and_writes_the_files_that_it_names(tmp_path, monkeypa
         words = merged(" ".join(words), SMALL) if name == "distq-train" else words
         ended = command(tmp_path, name.removeprefix("distq-"), *words)
         assert ended.code == 0, ended.text
-    named = re.findall(r"`((?:outputs|multirun|paper)/[^`]*)`", (ROOT / "docs/tutorial.md").read_text())
+    named = re.findall(r"`((?:outputs|multirun|by-error)/[^`]*)`", (ROOT / "docs/tutorial.md").read_text())
     assert (len(commands), len(named) > 4) == (4, True)
     assert [path for path in named if not (tmp_path / path).exists()] == []
 
@@ -28,5 +28,5 @@ def test_the_tutorial_runs_and_writes_the_files_that_it_names(tmp_path, monkeypa
     exec("".join(blocks("tutorial", "python")), names)
     assert len(names["runs"]) == 16
     for page in ("python", "update"):
-        exec("".join(blocks(page, "python")).replace('"steps=5000", "name=first"', '"steps=50", "logger=none"'), {})
+        exec("".join(blocks(page, "python")).replace('"steps=5000"', '"steps=50", "logger=none"'), {})
     assert (tmp_path / "policy.onnx").exists()

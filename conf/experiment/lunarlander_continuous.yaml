@@ -3,7 +3,7 @@ defaults:
   - override /env: gym
 name: lunarlander_continuous
 env: {id: LunarLanderContinuous-v3}
-steps: 60_000
+steps: 100_000
 eval: {every: 20_000, episodes: 30}
 log: {every: 2500}
 hydra:

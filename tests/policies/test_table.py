@@ -1,5 +1,5 @@
 import pytest
-from running import checked
+from running import Listener, checked, train
 
 from distq.errors import BadInput
 
@@ -43,3 +43,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_a_bad_table_is_refused_with_the_cause(tmp_path, data, cause):
     with pytest.raises(BadInput, match=f"policy.path: .*{cause}"):
         read(tmp_path, data)
+
+
+def test_an_update_under_a_table_is_captured(tmp_path):
+    (tmp_path / "table.csv").write_text("0.5,0.5\n" * 4)
+    found = train(tmp_path / "run", f"env=risky policy=table policy.path={tmp_path}/table.csv", heard := Listener())
+    assert (found["updates"], heard.said) == (65, [])

@@ -70,6 +70,12 @@ def test_labels_and_size_reach_the_figures_and_the_papers_table(study, tmp_path)
     assert "Did you mean head" in command(tmp_path, "compare", study, "--label", "haed=x").text
 
 
+def test_a_file_of_the_users_is_never_overwritten(study, tmp_path):
+    (tmp_path / "summary.tex").write_text("my abstract")
+    assert command(tmp_path, "compare", study, "--out", ".").code == 2
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("summary.tex", "my abstract")]
+
+
 def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
     fake(tmp_path, "policy=cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 5})
     fake(tmp_path, "policy=cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8]})

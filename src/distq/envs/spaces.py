@@ -71,9 +71,8 @@ class Spaces(Section):
     @property
     def extras(self) -> list[Part]:
         """What a frame holds after the observation's own parts."""
-        mask = Part(path=("mask",), shape=(self.actions,), dtype="uint8")
-        steps_left = Part(path=("steps_left",), shape=(), dtype="float32")
-        return [part for part, used in [(mask, self.masked), (steps_left, self.horizon)] if used]
+        mask = [Part(path=("mask",), shape=(self.actions,), dtype="uint8")] if self.masked else []
+        return [*mask, Part(path=("steps_left",), shape=(), dtype="float32")] if self.horizon else mask
 
     @property
     def frame_bytes(self) -> int:

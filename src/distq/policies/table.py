@@ -35,7 +35,7 @@ class Table(FilePolicy):
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         table = data.to(device)
-        return lambda observation, z: table[state_numbers(spaces, observation)]
+        return lambda observation, z: table.index_select(0, state_numbers(spaces, observation).long())
 
 
 def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:

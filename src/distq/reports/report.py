@@ -34,6 +34,7 @@ DRAWINGS: dict[str, Callable[[Comparison, Path, Style], str | None]] = {
     "curves": figures.learning_curves,
     "risk": risk,
 }
+USUAL_FILES = ("summary.csv", "summary.md", "summary.tex", "runs.csv", "effects.csv", "index.html")
 OPTIONAL_FILES = (
     *(f"{name}.p[nd][gf]" for name in DRAWINGS),
     *("heat-map-*", "across-tasks.csv", "other-keys.csv", "interactions.csv"),
@@ -72,10 +73,7 @@ def write_report(
         "other-keys.csv": comparison.other_differences,
     }
 
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / "summary.csv").exists():  # an earlier report may have had files that this one has not
-        for stale in (path for pattern in OPTIONAL_FILES for path in folder.glob(pattern)):
-            stale.unlink()
+    _clear(folder)
     for name, table in files.items():
         if table is not None:
             write_text(folder / name, tables.csv(table))
@@ -104,6 +102,17 @@ def write_report(
     printed = ["\n".join(found), *(tables.terminal(table) for table in (short, across) if table is not None)]
     printable = "\n\n".join([*printed, "\n".join(_few(warnings))])
     return Report(folder, summary, list(captions), found, notes, printable)
+
+
+def _clear(folder: Path) -> None:
+    """Make the folder, or remove the files of an earlier report that this one may not have. Others' files are safe."""
+    folder.mkdir(parents=True, exist_ok=True)
+    summary = folder / "summary.csv"
+    if summary.exists() and b"seeds_planned" in summary.read_bytes():
+        for stale in [path for pattern in OPTIONAL_FILES for path in folder.glob(pattern)]:
+            stale.unlink()
+    elif foreign := [path for pattern in (*USUAL_FILES, *OPTIONAL_FILES) for path in folder.glob(pattern)]:
+        raise BadInput(f"{foreign[0]} is no file of a report, and would be overwritten. Choose another --out")
 
 
 def _check_names(comparison: Comparison, pairs: Sequence[Sequence[str]], style: Style) -> None:
