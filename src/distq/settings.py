@@ -155,38 +155,6 @@ class Settings(Section):
         also = f" and agent.train_every={period}" if self.steps > warm_up else ""
         return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
 
-    def check_actions(self, spaces: Spaces) -> None:
-        """Refuse what has no meaning for this kind of action."""
-        network, actor = self.network, self.actor
-        for_discrete = {
-            f"policy={self.policy.name}": self.policy.fixed,
-            f"target={self.target.name}": type(self.target) is not Bellman,
-            "network.dueling": network.dueling,
-            "network.noisy": network.noisy,
-            "eval.epsilon": self.eval.epsilon > 0,
-        }
-        for_continuous = {
-            "actor.critics": actor.critics > 1,
-            "actor.entropy_bonus": actor.entropy_bonus,
-            "actor.drop": actor.drop > 0,
-        }
-        misplaced, needed = (for_discrete, "discrete") if spaces.is_continuous else (for_continuous, "continuous")
-        if keys := [key for key, is_set in misplaced.items() if is_set]:
-            raise Impossible(f"{keys[0]} is for {needed} actions, which this environment does not have")
-
-    def idle_keys(self, spaces: Spaces) -> dict[str, str]:
-        """Those that are stored, although they have nothing to do, and why."""
-        causes = [
-            (["agent.adam_eps"], not self.optimizer.takes_eps, f"optimizer={self.optimizer.name} takes no such eps"),
-            (["network.noisy_sigma"], not self.network.noisy, "network.noisy is false"),
-            (["network.rescale"], self.network.standardizes, "network.normalize scales the observations"),
-            (["network.normalize"], self.network.user_encoder, "your encoder gets the space's own values"),
-            (["agent.n_step"], self.policy.fixed and self.agent.cut_traces, "agent.cut_traces cuts a fixed policy's"),
-            (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
-            (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),
-        ]
-        return {key: cause for keys, holds, cause in causes if holds for key in keys}
-
     @property
     def biases_z(self) -> bool:
         """Whether the target is shaped, so that Z is not meant to be the distribution of the real return."""

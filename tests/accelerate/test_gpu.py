@@ -15,6 +15,8 @@ AGENTS = [
     "head=dqn target=munchausen agent.max_grad_norm=1",
     "head=qr replay=prioritized policy=uniform",
     "head=qr hardware.precision=bf16",
+    "env=pendulum head=qr actor.hidden=[8]",
+    "env=gym env.id=Taxi-v4 env.finite_horizon=true",
     "env=minatar",
     "env=breakout head=qr",
 ]

@@ -53,6 +53,13 @@ def test_the_environment_beats_the_recipe_and_the_experiment_and_the_command_lin
     assert [agent[key] for key in ("n_step", "batch_size", "gamma", "train_every")] == [2, 3, 0.4, 5]
 
 
+def test_a_key_for_all_kinds_in_the_users_recipe_beats_the_tables(tmp_path):
+    (tmp_path / "recipe").mkdir()
+    (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\ndefaults: [modern, _self_]\nagent: {n_step: 2}")
+    found = request("recipe=mine", tmp_path)
+    assert (found.config["agent"]["n_step"], found.origin.source("agent.n_step")) == (2, "user")
+
+
 def test_a_typo_in_a_recipe_is_refused(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\nrecipe: {vector: {agent: {nstep: 2}}}")
@@ -70,7 +77,8 @@ def test_a_users_environment_is_not_copied_unasked():
 
 
 LEARN = (
-    "agent.n_step=5 steps=6000 env.num_envs=8 agent.batch_size=64 agent.lr=0.01 agent.lr_scale.end=0.01 agent.lr_scale.steps=5000 "
+    "steps=6000 env.num_envs=8 agent.batch_size=64 agent.lr=0.01 agent.lr_scale.end=0.01 agent.lr_scale.steps=5000 "
+    "agent.n_step=5 "
     "replay.capacity=6000 agent.gamma=1 agent.epsilon.end=0.8 eval.every=0 log.every=0 checkpoint.every=0"
 )
 

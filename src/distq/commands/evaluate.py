@@ -36,6 +36,7 @@ def main() -> None:
 def _evaluate(arguments: Namespace) -> None:
     from distq.agent.agent import Agent, load  # PyTorch is slow to import
     from distq.config.limits import refuse_oversized
+    from distq.config.relevance import check_actions
     from distq.maths.randomness import Stream, derive
     from distq.reports.assessment import assess, compare_alphas
     from distq.settings import Settings
@@ -51,7 +52,7 @@ def _evaluate(arguments: Namespace) -> None:
     configs = [_overridden(trained.saved["config"], choice) for choice in choices]
     refuse_oversized({"eval": configs[0]["eval"]})
     settings = [Settings.parse(config) for config in configs]
-    settings[0].check_actions(trained.spaces)
+    check_actions(settings[0], trained.spaces)
     if trained.spaces.is_continuous and any(each.policy != trained.policy for each in settings):
         raise BadInput("policy: an actor is trained for one policy. Train another with these keys")
     # Training's evaluations, which picked the best weights, played other episodes than these.

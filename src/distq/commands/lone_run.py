@@ -12,6 +12,7 @@ from distq.config import composed, imports, machine
 from distq.config.composed import Request
 from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight
+from distq.config.relevance import idle_keys
 from distq.config.stored import kept_note, settle_run
 from distq.errors import BadInput, Interrupted
 from distq.evaluation.labels import BIASED_Z
@@ -112,7 +113,7 @@ class LoneRun:
             yield f"Note: {key} has no effect with head={settings.head.name}."
         for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
             yield f"Note: {key} has no effect without -m."
-        for key, cause in settings.idle_keys(self.spaces).items():
+        for key, cause in idle_keys(settings, self.spaces).items():
             if key in composed.typed(overrides):
                 yield f"Note: {key} has no effect, since {cause}."
         if settings.biases_z:

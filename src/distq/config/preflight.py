@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
-from distq.config import limits, machine
+from distq.config import limits, machine, relevance
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
@@ -58,7 +58,7 @@ class Preflight:
                 self.spaces[env] = settings.env.spaces()
                 self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
         spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
-        settings.check_actions(spaces)
+        relevance.check_actions(settings, spaces)
         if settings.recipe.name and not settings.recipe.kind:
             raise BadInput(f"recipe.kind: the environment did not open at first. Give recipe.kind={spaces.kind}")
         provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts

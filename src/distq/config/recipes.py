@@ -14,7 +14,7 @@ from distq.errors import BadInput
 from distq.storage.identity import flatten
 
 KINDS = ("vector", "grid", "image", "continuous")
-RECORD = ("recipe.name", "recipe.kind")
+TABLES = tuple(f"recipe.{kind}." for kind in KINDS)
 
 
 def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) -> None:
@@ -28,9 +28,12 @@ def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) 
     if kind not in (*KINDS, None):
         raise BadInput(f"recipe.kind={kind}: choose from {', '.join(KINDS)}")
 
-    places = [index for index, layer in enumerate(layers) if layer.group == "recipe"]
-    sources = file_sources([layer for layer in layers if layer.group != "recipe"])
-    taken = {*typed, *(key for key, source in sources.items() if source != BASE)}
+    # A recipe's file has a table for each kind, and may set keys for all kinds too, as any file does.
+    files = {index: layer for index, layer in enumerate(layers) if layer.group == "recipe"}
+    for index, layer in files.items():
+        layers[index] = layer._replace(values={k: v for k, v in layer.values.items() if not k.startswith(TABLES)})
+    sources = file_sources(layers)
+    taken = {*typed, *(key for key, source in sources.items() if source not in (BASE, "recipe"))}
     if "agent.target_every" in taken:  # which asks for copies
         taken.add("agent.target_tau")
     if not may_be_copied:  # a user's simulator may be costly, or there may be only one
@@ -40,18 +43,15 @@ def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) 
         if not key.startswith(("tuned.", "recipe.")) and key not in sources:
             raise BadInput(f"recipe.{kind}.{key}: unknown key")
         OmegaConf.update(config, key, value, merge=False, force_add=True)
-    for index in places:
-        record = {key: value for key, value in layers[index].values.items() if key in RECORD}
-        own = {key: value for key, value in values.items() if f"recipe.{kind}.{key}" in layers[index].values}
-        layers[index] = layers[index]._replace(values=record | own)
+    for index, layer in files.items():
+        layers[index].values.update({key: values[key] for key in values if f"recipe.{kind}.{key}" in layer.values})
 
 
 def _is_taken(key: str, taken: set[str]) -> bool:
     """By itself, with its section, or in part. A later value for all heads beats the recipe's for one."""
     for_all_heads = f"tuned.{key.rpartition('.')[2]}" if key.startswith("tuned.") else key
-    return any(f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.") for other in taken) or (
-        for_all_heads in taken
-    )
+    overlaps = any(f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.") for other in taken)
+    return overlaps or for_all_heads in taken
 
 
 def _look_at_environment(config: DictConfig) -> tuple[str | None, bool]:
