@@ -102,7 +102,7 @@ def _effect(
     for cell in cells:
         block = blocks[tuple(cell.level(other) for other in others if other not in held)]
         block[tuple(map(cell.level, studied))] = cell.scores
-    levels = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
+    levels: list[list[Any]] = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
     if not 0 < prod(comb(len(each), 2) for each in levels) <= MOST_COMPARISONS:
         return Effect(studied)
     comparisons = {
