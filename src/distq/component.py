@@ -46,7 +46,9 @@ def is_capturable(kind: type) -> bool:
 class Section(BaseModel):
     """A group of config keys. Unknown keys, NaN and infinity are refused."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, ser_json_inf_nan="constants"
+    )
 
 
 class Component(Section):

@@ -122,3 +122,8 @@ def test_a_rare_flag_is_not_blown_up():
     flags, scaling = torch.eye(10_000, 1), Standardize(1)
     scaling.observe(flags)
     assert scaling(flags).max().item() == pytest.approx(5)
+
+
+def test_an_infinite_argument_reaches_the_environment_as_typed(tmp_path):
+    train(tmp_path, f"{toy('Counter', length='inf')} steps=10")
+    assert distq.load(tmp_path).settings.env.kwargs == {"length": float("inf")}

@@ -46,7 +46,7 @@ def risk(episodes: np.ndarray) -> dict[str, float]:
     """The scores' deviation, and the mean of their worst tenth, in which one on the border counts in part."""
     weights = np.clip(0.1 * len(episodes) - np.arange(len(episodes)), 0, 1)
     return {
-        "sd": float(episodes.std(ddof=1)) if len(episodes) > 1 else nan,
+        "sd": float((episodes - episodes[0]).std(ddof=1)) if len(episodes) > 1 else nan,
         "cvar_10": float(np.average(np.sort(episodes), weights=weights)) if len(episodes) else nan,
     }
 
