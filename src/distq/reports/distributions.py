@@ -31,14 +31,16 @@ def distributions(comparison: Comparison, path: Path, style: Style) -> str | Non
         with panels(path, len(rows) * len(counts), style, len(counts), 1.3 if len(rows) > 1 else 2) as grid:
             table = np.reshape(np.array(grid), (len(rows), -1))
             for line, row in zip(table, rows, strict=True):
+                limits = _limits(row)
                 for one in row:
-                    _draw(line[counts.index(one.values.get(ATOMS, 0))], one, _limits(row))
+                    _draw(line[counts.index(one.values.get(ATOMS, 0))], one, limits)
             for axes, count in zip(table[0], counts, strict=True):
                 axes.set_title(words.setting({ATOMS: count}, [ATOMS]))
             finish(grid, task_title(comparison, words, shown[0]), xlabel, "")
             grid[0].figure.supylabel(ylabel)
             for line, row in zip(table, rows, strict=True):
-                line[0].set_ylabel(_row_name(words.setting(row[0].values, others), row[0]), size=7)
+                name = "\n".join(words.phrases(row[0].values, others)) + "\n(biased Z)" * row[0].biases_z
+                line[0].set_ylabel(name, size=7)
                 for axes in line[1:]:
                     axes.tick_params(labelleft=False)
     else:
@@ -57,13 +59,6 @@ def distributions(comparison: Comparison, path: Path, style: Style) -> str | Non
         f"The learned Z beside the returns that followed, pooled over seeds and {states}. "
         f"A coarse grid shows as stairs, and clipping as a jump at a bound.{note}"
     )
-
-
-def _row_name(name: str, one: Variant) -> str:
-    """In short lines, with a support's bounds kept together."""
-    phrases = name.replace(", ", "\n").split("[")
-    joined = "[".join([phrases[0], *(phrase.replace("\n", ", ", 1) for phrase in phrases[1:])])
-    return joined + "\n(biased Z)" * one.biases_z
 
 
 def _quantiles(one: Variant, name: str) -> np.ndarray | None:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distq.reports.statistics import Estimate, contrast
+from distq.reports.words import V_MAX, V_MIN
 
 # The chance of a false finding in a whole report, which Bonferroni's rule shares out among all comparisons.
 KEYS_ERROR_RATE, PAIRS_ERROR_RATE = 0.04, 0.01
 MOST_COMPARISONS = 5000  # of a key's values, or a pair's
-BOUNDS = ("support.v_min", "support.v_max")
 
 Factor = tuple[str, ...]  # a key, or both bounds
 Level = tuple[Any, ...]  # their values
@@ -81,7 +81,7 @@ def _factors(cells: Sequence[Cell], keys: Sequence[str]) -> list[Factor]:
         return len({tuple(cell.values[key] for key in some) for cell in cells if {*some} <= cell.values.keys()})
 
     varying = [key for key in keys if count(key) > 1]
-    bounds = sorted((key for key in varying if key in BOUNDS), key=lambda key: -count(key))
+    bounds = sorted((key for key in varying if key in (V_MIN, V_MAX)), key=lambda key: -count(key))
     if len(bounds) == 2 and count(*bounds) == count(bounds[0]):
         return [tuple(bounds), *((key,) for key in varying if key not in bounds)]
     return [(key,) for key in varying]

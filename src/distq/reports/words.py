@@ -74,6 +74,9 @@ class Words:
 
     def setting(self, values: Values, keys: Iterable[str]) -> str:
         """Such as "C51, 51 atoms, Support [−10, 10]". Nothing, if the setting has none of the keys."""
+        return ", ".join(self.phrases(values, keys))
+
+    def phrases(self, values: Values, keys: Iterable[str]) -> list[str]:
         phrases = []
         for key in sorted((key for key in keys if key in values), key=lambda key: key not in SELF_EXPLAINING):
             value = self.value(key, values[key])
@@ -83,7 +86,7 @@ class Words:
                 phrases.append(f"{value} atoms")
             else:
                 phrases.append(value if key in SELF_EXPLAINING else f"{self.key(key)} {value}")
-        return ", ".join(dict.fromkeys(phrases))
+        return list(dict.fromkeys(phrases))
 
 
 def minus(figure: str) -> str:
