@@ -47,6 +47,7 @@ agent:
   train_every: 4
   target_every: 250
   target_tau: null  # Polyak averaging after each update, in place of copies
+  act_averaged: false  # whether that average acts, is evaluated and is saved
   epsilon: {start: 1.0, end: 0.05, steps: 20_000}
   explore_for: 1  # steps of one environment for which a random action is held
 

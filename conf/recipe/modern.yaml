@@ -27,17 +27,19 @@ recipe:
     network: {hidden: [128], norm: dense, normalize: true}
   image:
     steps: 1_000_000
-    tuned: {lr: 2.5e-4, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
+    tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
     env: {num_envs: 8}
     agent:
-      n_step: 5
+      n_step: 3
       cut_traces: true
+      lr_scale: {end: 0.1, steps: 1_000_000}
       adam_eps: 1.5e-4
       batch_size: 32
       learning_starts: 5000
-      target_every: 1000
+      target_tau: 0.005
+      act_averaged: true
       epsilon: {end: 0.01, steps: 25_000}
-    network: {hidden: [256], norm: dense, dueling: true, normalize: true}
+    network: {encoder: pooled, hidden: [128], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
     tuned: {lr: 1e-3, iqn: {num_atoms: 8}}

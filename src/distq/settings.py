@@ -55,6 +55,7 @@ class Learning(Section):
     train_every: Count
     target_every: Count
     target_tau: Annotated[Number, Field(gt=0, le=1)] | None
+    act_averaged: bool = False
     epsilon: Ramp
     explore_for: Count
 

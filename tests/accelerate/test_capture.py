@@ -15,7 +15,7 @@ AGENTS = [
     "head=c51 network.hidden=[128,128]",
     "head=c51 projection=stochastic support=symlog policy=cvar",
     "head=c51 projection=hl_gauss agent.max_grad_norm=0.1 network.activation=tanh",
-    "head=c51 projection=two_hot agent.target_tau=0.1 replay=prioritized",
+    "head=c51 projection=two_hot agent.target_tau=0.1 agent.act_averaged=true replay=prioritized",
     "head=c51 projection=nearest optimizer=sgd +optimizer.momentum=0.9 network.activation=elu",
     "head=qr head.kappa=1 network.dueling=true network.norm=layer network.activation=gelu",
     "head=iqn network.noisy=true network.rescale=true head.num_atoms=8",

@@ -8,6 +8,8 @@ from running import Listener, StopAt, result, train
 from toys import Shapes, toy
 
 import distq
+from distq.storage import checkpoint
+from distq.storage.folder import RunFolder
 
 
 def test_a_batch_gives_each_observations_own_distribution(tmp_path):
@@ -66,3 +68,13 @@ def test_init_takes_the_layers_that_fit_and_never_logits_for_quantiles(tmp_path)
     assert fresh == {"output.values.advantage.output"}
     assert heard.said[0].endswith("start afresh: output.values.advantage.output.")
     assert "none of its layers fits" in train(tmp_path / "wide", f"network.hidden=[9] init={tmp_path}/source")["error"]
+
+
+def test_the_agent_is_the_polyak_average_if_that_acts(tmp_path):
+    train(tmp_path, "steps=100 agent.target_tau=0.01 agent.act_averaged=true")
+    networks, saved = (
+        checkpoint.load(RunFolder(tmp_path).checkpoint)["algorithm"],
+        distq.load(tmp_path).saved["weights"],
+    )
+    assert all(weight.equal(networks["target"][name]) for name, weight in saved.items())
+    assert not all(weight.equal(networks["online"][name]) for name, weight in saved.items())

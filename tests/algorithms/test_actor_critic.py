@@ -86,7 +86,7 @@ def test_the_actors_loss_trains_the_actor_alone():
     [
         f"{PENDULUM} head=c51 policy=cvar replay=prioritized env.num_envs=2",
         f"{PENDULUM} experiment=tqc",
-        "env=hopper head=iqn head.num_atoms=4 actor.hidden=[8] optimizer=adamw agent.target_tau=0.1",
+        "env=hopper head=iqn head.num_atoms=4 actor.hidden=[8] optimizer=adamw agent.act_averaged=true",
     ],
 )
 def test_a_packed_and_interrupted_job_is_the_lone_job(tmp_path, overrides):

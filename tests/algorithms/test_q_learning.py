@@ -121,6 +121,17 @@ def test_a_polyak_target_moves_its_share_after_each_update_and_is_never_copied()
     assert not torch.allclose(before, flat(agent.online), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "action"),
+    [("agent.target_tau=0.1", 0), ("agent.target_tau=0.1 agent.act_averaged=true", 1), ("agent.act_averaged=true", 0)],
+)
+def test_the_polyak_average_acts_if_asked_and_a_stale_copy_never_does(overrides, action):
+    agent = algorithm(f"head=dqn network.hidden=[] {overrides}")
+    answer(agent.online, [[1.0], [0]])
+    answer(agent.target, [[0.0], [1]])
+    assert agent.act(batch().observation).action.tolist() == [action, action]
+
+
 def test_mean_q_and_the_gradient_are_reported():
     agent = algorithm("head=qr head.num_atoms=2 network.hidden=[]")
     answer(agent.online, [[2.0, 4], [10, 30]])

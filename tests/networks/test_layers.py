@@ -6,7 +6,7 @@ from torch.nn.functional import conv2d, gelu, layer_norm
 from torch.testing import assert_close
 
 from distq.networks.encoder import _interleave
-from distq.networks.images import Impala, Small
+from distq.networks.images import Impala, Motion, Pooled, Small
 from distq.networks.layers import Layers, NoisyLinear
 
 
@@ -71,6 +71,24 @@ def test_impala_is_three_stages_of_pooling_and_two_residual_blocks():
             expected = expected + block.outer(block.inner(expected.relu()).relu())
     assert expected.shape == (2, 32, 3, 3)
     assert_close(impala(images(21, 4)), expected.relu().permute(0, 2, 3, 1).flatten(1))
+
+
+def test_motion_is_each_colours_differences_and_its_newest_frame():
+    red, green = [1.0, 2, 5], [7.0, 7, 7]
+    mixed = Motion(channels=6, frames=3)(tensor(red + green).view(1, 6, 1, 1))
+    assert mixed.flatten().tolist() == pytest.approx([3 * 1, 3 * 3, 0.2 * 5, 0, 0, 0.2 * 7])
+
+
+def test_a_still_picture_has_no_motion_in_bf16_either():
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = Motion(channels=4, frames=4)(images(8, 1).expand(-1, 4, -1, -1))
+    assert not mixed[:, :3].any()
+
+
+@pytest.mark.parametrize(("height", "width"), [(36, 36), (37, 50), (84, 84), (210, 160)])
+def test_the_pooled_encoder_knows_its_size(height, width):
+    pooled = Pooled(height, width, channels=6, frames=2, layers=Layers(actions=2))
+    assert pooled(torch.zeros(2, 6, height, width)).shape == (2, pooled.size)
 
 
 def test_breakouts_network_has_the_published_size():

@@ -38,7 +38,7 @@ class Pack:
         for tensor in (tensor for algorithm in algorithms for tensor in _updated(algorithm)):
             tensor.data = tensor.data.clone()  # out of the rows of any earlier pack
         rows = Rows(len(algorithms))
-        acting = [Member(partial(act, each), partial(_online, each), each.acting_noise) for each in algorithms]
+        acting = [Member(partial(act, each), partial(_acting, each), each.acting_noise) for each in algorithms]
         updating = [Member(partial(update, each), partial(_updated, each), each.noise) for each in algorithms]
         self._act: Captured[Decision] = Captured(acting, rows, partial(give_up, "Acting"))
         self._update: Captured[Update] = Captured(updating, rows, partial(give_up, "The update"), fast_products)
@@ -50,8 +50,8 @@ class Pack:
         return self._update([(batch.frames, batch.numbers) for batch in batches])
 
 
-def _online(algorithm: Algorithm) -> list[Tensor]:
-    return [*algorithm.online.parameters(), *algorithm.online.buffers()]
+def _acting(algorithm: Algorithm) -> list[Tensor]:
+    return [*algorithm.acting.parameters(), *algorithm.acting.buffers()]
 
 
 def _updated(algorithm: Algorithm) -> list[Tensor]:

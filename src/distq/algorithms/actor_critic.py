@@ -21,9 +21,9 @@ class ActorCritic(Algorithm):
     @torch.no_grad()
     def act(self, observation: Observation) -> Decision:
         with self.acting_noise.seeding_globals():
-            features = self.online.eval().features(observation)
-            action, _ = self.online.actor.draw(features, self.acting_noise)
-            z = self.pooled(self.online.predict(features, action))
+            features = self.acting.eval().features(observation)
+            action, _ = self.acting.actor.draw(features, self.acting_noise)
+            z = self.pooled(self.acting.predict(features, action))
             return Decision(action, self.rule(observation, z), *z.full())
 
     @torch.no_grad()

@@ -55,9 +55,14 @@ class Algorithm(nn.Module, ABC):
         self.acting_noise = Noise(derive(settings.seed, Stream.ACTING), device)
         self.metrics, self.updates, self.syncs = RunningMeans(), 0, 0
 
+    @property
+    def acting(self) -> Any:
+        """The network that acts, is evaluated and is saved. A Polyak average has less of the last updates' noise."""
+        return self.target if self.config.act_averaged and self.config.target_tau is not None else self.online
+
     @abstractmethod
     def act(self, observation: Observation) -> Decision:
-        """What the online network and the policy make of a batch of observations."""
+        """What the acting network and the policy make of a batch of observations."""
 
     @abstractmethod
     def bootstrap(self, batch: Batch) -> Distribution:

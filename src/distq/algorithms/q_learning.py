@@ -18,7 +18,7 @@ class QLearning(Algorithm):
     @torch.no_grad()
     def act(self, observation: Observation) -> Decision:
         with self.acting_noise.seeding_globals():
-            z = self.head.distribution(self.online.eval()(observation, self.acting_noise))
+            z = self.head.distribution(self.acting.eval()(observation, self.acting_noise))
             scores = self.rule(observation, z)
             return Decision(self.policy.choose(scores, self.acting_noise), scores, *z.full())
 

@@ -42,6 +42,7 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
             settings.policy.fixed and settings.agent.cut_traces,
             "a fixed policy's targets have one step under agent.cut_traces=true",
         ),
+        (["agent.act_averaged"], settings.agent.target_tau is None, "agent.target_tau is null"),
         (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
         (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),
     ]

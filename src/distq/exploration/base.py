@@ -12,7 +12,7 @@ from distq.component import Component
 
 
 class Decision(NamedTuple):
-    """What the online network and the policy make of a batch of observations."""
+    """What the acting network and the policy make of a batch of observations."""
 
     action: Tensor  # the policy's own (batch,), or the actor's draw (batch, dimension)
     scores: Tensor  # (batch, action), which under the greedy policy is Q. An illegal action has −∞

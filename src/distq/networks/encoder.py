@@ -108,7 +108,7 @@ class _Image(nn.Module):
         # A grid's channels may hold different things, and a picture's all hold brightness.
         scales = self.stack * channels if min(height, width) < LARGE_IMAGE else 1
         self.standardize = Standardize(scales) if normalize else None
-        self.net = image_encoder(kind, height, width, self.stack * channels, layers)
+        self.net = image_encoder(kind, height, width, self.stack * channels, self.stack, layers)
         self.size = self.net.size
 
     def arranged(self, x: Tensor) -> Tensor:

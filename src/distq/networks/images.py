@@ -4,9 +4,11 @@ Images and filters are laid out channels-last, which is what the CPU's and the G
 """
 
 from itertools import pairwise
+from math import ceil
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from distq.envs.spaces import LARGE_IMAGE
 from distq.errors import Impossible
@@ -17,14 +19,18 @@ STACKS = {
     "nature": [(32, 8, 4), (64, 4, 2), (64, 3, 1)],  # Mnih et al. 2015
     "efficient": [(32, 5, 5), (64, 5, 5)],  # van Hasselt et al. 2019
 }
+MOTION_GAIN, STILL_GAIN = 3.0, 0.2
 
 
-def image_encoder(kind: str, height: int, width: int, channels: int, layers: Layers) -> "Stack | Small | Impala":
-    encoder: Stack | Small | Impala
+def image_encoder(kind: str, height: int, width: int, channels: int, frames: int, layers: Layers) -> "ImageEncoder":
+    """`channels` counts those of all `frames`."""
+    encoder: ImageEncoder
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
-    elif kind == "auto" and min(height, width) < LARGE_IMAGE:
+    elif kind in ("auto", "pooled") and min(height, width) < LARGE_IMAGE:
         encoder = Small(height, width, channels, layers)
+    elif kind == "pooled":
+        encoder = Pooled(height, width, channels, frames, layers)
     else:
         encoder = Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
     return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -45,6 +51,44 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.convs(x).movedim(1, -1).flatten(1)
+
+
+class Pooled(nn.Module):
+    """Two convolutions with max pooling, over what moves. Pooling lets what is learned in one place hold beside it."""
+
+    def __init__(self, height: int, width: int, channels: int, frames: int, layers: Layers) -> None:
+        super().__init__()
+        self.motion = Motion(channels, frames) if frames > 1 else nn.Identity()
+        self.stages = nn.Sequential()
+        for size, stride in [(6, 3), (3, 1)]:
+            convolution, pooling = nn.Conv2d(channels, 32, size, stride), nn.MaxPool2d(2, ceil_mode=True)
+            self.stages.append(nn.Sequential(convolution, pooling, layers.conv_activation(32)))
+            height, width = (ceil(((length - size) // stride + 1) / 2) for length in (height, width))
+            channels = 32
+        self.size = height * width * channels
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.stages(self.motion(x)).movedim(1, -1).flatten(1)
+
+
+class Motion(nn.Module):
+    """Rewrites a stack of frames as the differences between them, and a faint copy of the newest.
+
+    No information is lost. But a ball of two pixels now stands out from the start, and not the background.
+    """
+
+    mixing: Tensor
+
+    def __init__(self, channels: int, frames: int) -> None:
+        """The channels are in order of colour, and within a colour from the oldest frame to the newest."""
+        super().__init__()
+        each_frame = torch.eye(frames)
+        one_colour = torch.cat([MOTION_GAIN * each_frame.diff(dim=0), STILL_GAIN * each_frame[-1:]])
+        mixing = torch.kron(torch.eye(channels // frames), one_colour)
+        self.register_buffer("mixing", mixing[:, :, None, None], persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return conv2d(x, self.mixing)
 
 
 class Small(nn.Module):
@@ -71,7 +115,7 @@ class Impala(nn.Module):
             entry = nn.Conv2d(inputs, filters, 3, padding=1), nn.MaxPool2d(3, stride=2, padding=1)
             self.stages.append(nn.Sequential(*entry, Residual(filters, layers), Residual(filters, layers)))
             height, width = (height + 1) // 2, (width + 1) // 2
-        self.activation = layers.pre_activation(32)
+        self.activation = layers.conv_activation(32)
         self.size = height * width * 32
 
     def forward(self, x: Tensor) -> Tensor:
@@ -81,8 +125,11 @@ class Impala(nn.Module):
 class Residual(nn.Module):
     def __init__(self, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.before_inner, self.inner = layers.pre_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
-        self.before_outer, self.outer = layers.pre_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
+        self.before_inner, self.inner = layers.conv_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
+        self.before_outer, self.outer = layers.conv_activation(channels), nn.Conv2d(channels, channels, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.outer(self.before_outer(self.inner(self.before_inner(x))))
+
+
+ImageEncoder = Stack | Pooled | Small | Impala

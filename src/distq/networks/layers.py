@@ -110,8 +110,8 @@ class Layers:
         norm = nn.LayerNorm(outputs) if self.norm == "layer" else nn.Identity()
         return Block(nn.Linear(inputs, outputs), norm, self._activation())
 
-    def pre_activation(self, channels: int) -> nn.Module:
-        """What comes before a convolution in a residual block."""
+    def conv_activation(self, channels: int) -> nn.Module:
+        """Any normalisation, and the activation, where they do not follow a convolution at once."""
         return nn.Sequential(
             ChannelNorm(channels) if self.norm == "layer" else nn.Identity(), ACTIVATIONS[self.activation]()
         )

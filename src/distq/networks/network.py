@@ -19,7 +19,7 @@ from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
 from distq.networks.layers import ActionValues, Activation, Layers, Norm
 
-ENCODERS = ("auto", "nature", "efficient", "impala")
+ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
 
 

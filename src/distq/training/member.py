@@ -92,7 +92,7 @@ class Member:
 
     def snapshot(self) -> dict[str, Any]:
         """All that `Agent` needs."""
-        weights = _copied(self.algorithm.online.state_dict())
+        weights = _copied(self.algorithm.acting.state_dict())
         return {
             "config": self.run.job.config,
             "spaces": self.spaces.model_dump(),
