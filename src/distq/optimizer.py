@@ -11,6 +11,7 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from distq.component import Section, find_class
 from distq.errors import BadInput, nearest
+from distq.networks.actor_critic import OUTPUT_LAYER
 
 FUSED = (Adam, AdamW, SGD)  # their step is one kernel that reads its rate from a tensor, so it can be replayed
 
@@ -80,8 +81,8 @@ def parameter_groups(network: nn.Module, rate: float, own_rates: dict[str, float
     rest = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     groups = []
     for own_name, own_rate in own_rates.items():
-        part = f"output.{own_name}"
-        if not (names := [name for name in rest if re.match(rf"(critics\.\d+\.)?{re.escape(part)}(\.|$)", name)]):
+        if not (names := [name for name in rest if re.match(rf"{OUTPUT_LAYER}{re.escape(own_name)}(\.|$)", name)]):
+            part = f"output.{own_name}"
             raise BadInput(f"head: learning_rates names {part}, which has no parameters.{nearest(part, rest)}")
         groups.append({"params": [rest.pop(name) for name in names], "lr": own_rate})
     return [{"params": list(rest.values()), "lr": rate}, *groups] if rest else groups

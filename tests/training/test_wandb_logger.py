@@ -84,6 +84,8 @@ def test_each_member_of_a_pack_gets_its_own_rows_and_its_own_end(tmp_path, serve
         assert (losses(run.rows), run.exit_code) == (column(folder, "train/loss"), exit_code)
         assert run.summary.get("eval_return_mean") == result(folder)["eval_return_mean"]
     assert sync_hints(tmp_path, "*/") == []
+    stored = json.loads((tmp_path / "seed0/distributions.json").read_text())
+    assert server.named("seed0").summary["z_quantiles"] == stored
 
 
 def test_an_interruption_is_no_failure_and_an_exact_resume_repeats_no_row(tmp_path, server):

@@ -6,6 +6,7 @@ from typing import Any
 
 from distq.agent.agent import Agent
 from distq.errors import BadInput
+from distq.networks.actor_critic import OUTPUT_LAYER
 from distq.networks.network import Network
 from distq.settings import Settings
 
@@ -17,7 +18,7 @@ def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
     related = isinstance(settings.head, type(source.head)) or isinstance(source.head, type(settings.head))
 
     def fits(name: str) -> bool:
-        is_last = re.match(r"(critics\.\d+\.)?output\.", name) and ".hidden." not in name
+        is_last = re.match(OUTPUT_LAYER, name) and ".hidden." not in name
         return name in theirs and _shape(theirs[name]) == _shape(ours[name]) and (related or not is_last)
 
     layers = {layer: list(names) for layer, names in groupby(ours, lambda name: name.rpartition(".")[0])}

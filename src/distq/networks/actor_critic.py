@@ -18,6 +18,7 @@ from distq.networks.network import Architecture, Network, OutputLayer, Predictio
 
 LOWEST_LOG_SIGMA, HIGHEST_LOG_SIGMA = -5.0, 2.0
 FIRST_TEMPERATURE = 0.1
+OUTPUT_LAYER = r"(critics\.\d+\.)?output\."  # how the names of a head's weights start, here and in a QNetwork
 
 
 class ActorConfig(Section):
