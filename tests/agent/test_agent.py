@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from pytorch_lightning import Callback
 from running import Listener, StopAt, result, train
 from toys import Shapes, toy
 
@@ -70,8 +71,9 @@ def test_init_takes_the_layers_that_fit_and_never_logits_for_quantiles(tmp_path)
     assert "none of its layers fits" in train(tmp_path / "wide", f"network.hidden=[9] init={tmp_path}/source")["error"]
 
 
-def test_the_agent_is_the_polyak_average_if_that_acts(tmp_path):
-    train(tmp_path, "steps=100 agent.target_tau=0.01 agent.act_averaged=true")
+@pytest.mark.parametrize("callbacks", [[], [Callback()]])
+def test_the_agent_is_the_polyak_average_if_that_acts(tmp_path, callbacks):
+    train(tmp_path, "steps=100 agent.target_tau=0.01 agent.act_averaged=true", callbacks=callbacks)
     networks, saved = (
         checkpoint.load(RunFolder(tmp_path).checkpoint)["algorithm"],
         distq.load(tmp_path).saved["weights"],

@@ -70,6 +70,7 @@ def test_a_typo_in_a_recipe_is_refused(tmp_path):
 def test_typing_a_period_alone_chooses_copies():
     taus = [request(f"env=pendulum {typed}").config["agent"]["target_tau"] for typed in ("", "agent.target_every=9")]
     assert taus == [pytest.approx(0.01), None]
+    assert not request("env=breakout agent.target_every=9").config["agent"]["act_averaged"]
 
 
 def test_a_users_environment_is_not_copied_unasked():

@@ -1,3 +1,5 @@
+import gymnasium as gym
+import numpy as np
 import pytest
 import torch
 from running import algorithm
@@ -5,7 +7,8 @@ from torch import nn, tensor
 from torch.nn.functional import conv2d, gelu, layer_norm
 from torch.testing import assert_close
 
-from distq.networks.encoder import _interleave
+from distq.envs.spaces import Spaces
+from distq.networks.encoder import Encoder, _interleave
 from distq.networks.images import Impala, Motion, Pooled, Small
 from distq.networks.layers import Layers, NoisyLinear
 
@@ -77,6 +80,16 @@ def test_motion_is_each_colours_differences_and_its_newest_frame():
     red, green = [1.0, 2, 5], [7.0, 7, 7]
     mixed = Motion(channels=6, frames=3)(tensor(red + green).view(1, 6, 1, 1))
     assert mixed.flatten().tolist() == pytest.approx([3 * 1, 3 * 3, 0.2 * 5, 0, 0, 0.2 * 7])
+
+
+@pytest.mark.parametrize(("shape", "colours"), [((4, 40, 40), 1), ((4, 40, 40, 3), 3), ((2, 3, 40, 40), 3)])
+def test_a_users_stack_of_equal_frames_has_no_motion(shape, colours):
+    env = gym.make("CartPole-v1")
+    env.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
+    image = Encoder(Spaces.of(env), Layers(actions=2), "pooled", rescale=False, normalize=False).encoders[0]
+    stack = (255 * torch.rand(shape[1:], generator=torch.Generator().manual_seed(0))).expand(shape)
+    mixed = image.net.motion(image.arranged(stack).movedim(-1, 1))[0].unflatten(0, (colours, -1))
+    assert mixed[:, :-1].abs().max() < 1e-3 < mixed[:, -1].max()
 
 
 def test_a_still_picture_has_no_motion_in_bf16_either():

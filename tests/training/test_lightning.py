@@ -67,6 +67,19 @@ def test_weights_that_a_callback_averages_are_the_ones_that_are_saved(tmp_path):
     torch.testing.assert_close(saved, torch.stack(biases).mean(0))
 
 
+@pytest.mark.parametrize("last_step", [100, 300])
+def test_a_closing_change_to_the_online_network_is_saved_although_its_average_acts(tmp_path, last_step):
+    def stop(trainer, module, *_):
+        trainer.should_stop |= module.env_steps >= last_step
+
+    def erase(trainer, module):
+        module.algorithm.online.output.values.advantage.output.bias.data.zero_()
+
+    callback = LambdaCallback(on_train_batch_end=stop, on_train_end=erase)
+    train(tmp_path, "agent.target_tau=0.01 agent.act_averaged=true", callbacks=[callback])
+    assert not distq.load(tmp_path).network.output.values.advantage.output.bias.any()
+
+
 def test_a_stop_while_averaged_weights_are_scored_leaves_no_score_of_other_weights(tmp_path):
     monitor = Listener()
     stop = LambdaCallback(on_train_end=lambda *_: setattr(monitor, "stopping", 15))

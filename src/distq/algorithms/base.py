@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import get_total_norm
 
 from distq.algorithms.means import RunningMeans
+from distq.algorithms.polyak import average_into
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
@@ -114,7 +115,7 @@ class Algorithm(nn.Module, ABC):
                 differentiate()
                 optimizer.step()
         if self.config.target_tau is not None:
-            self._average_target(self.config.target_tau)
+            average_into(self.target, self.online, self.config.target_tau, with_statistics=self.acting is self.target)
         return result
 
     def before_update(self, step: int) -> None:
@@ -176,12 +177,6 @@ class Algorithm(nn.Module, ABC):
             for weight, gradient in gradients.items():
                 weight.grad = gradient * scale
         return list(gradients.values())
-
-    @torch.no_grad()
-    def _average_target(self, tau: float) -> None:
-        """Polyak averaging. Buffers, such as BatchNorm's statistics, are averages already and are copied."""
-        torch._foreach_lerp_(list(self.target.parameters()), list(self.online.parameters()), tau)
-        torch._foreach_copy_(list(self.target.buffers()), list(self.online.buffers()))
 
     def _scale_rates(self, factor: float, before: float = 0.0) -> None:
         """From the rates as they are, where it can, so that what a callback has done to them lasts."""

@@ -14,7 +14,6 @@ from distq.config import limits, machine, relevance
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
-from distq.networks.network import SMALL_WEIGHTS
 from distq.optimizer import parameter_groups
 from distq.policies.base import FilePolicy
 from distq.replay.buffer import footprint
@@ -69,7 +68,7 @@ class Preflight:
         if (key := repr((env, settings.network, settings.actor, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
-        weights, convolves = self.networks[key]
+        weights, small = self.networks[key]
         if self.local:
             machine.devices(settings.hardware)
             _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity, frame_bytes))
@@ -77,7 +76,7 @@ class Preflight:
             _fit("agent.batch_size, head.num_atoms", "a batch", limits.batch_bytes(settings, spaces))
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
-        return Checked(settings, spaces, memory, small=weights < SMALL_WEIGHTS and not convolves)
+        return Checked(settings, spaces, memory, small)
 
 
 def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
@@ -90,7 +89,7 @@ def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
 
 
 def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
-    """The network's number of weights, and whether it convolves. One of distq's own is not allocated."""
+    """The network's number of weights, and whether it is small. One of distq's own is not allocated."""
     encoder = settings.network.user_encoder
     own = encoder is None and type(settings.head).__module__.startswith("distq.")
     try:
@@ -104,7 +103,7 @@ def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
         raise BadInput(f"{part}: {kind}{error}") from error
     _refuse_unregistered(network)
     parameter_groups(network, settings.agent.lr, settings.head.learning_rates())
-    return network.size, any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in network.modules())
+    return network.size, network.is_small
 
 
 def _refuse_unregistered(network: nn.Module) -> None:

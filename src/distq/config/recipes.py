@@ -35,7 +35,7 @@ def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) 
     sources = file_sources(layers)
     taken = {*typed, *(key for key, source in sources.items() if source not in (BASE, "recipe"))}
     if "agent.target_every" in taken:  # which asks for copies
-        taken.add("agent.target_tau")
+        taken |= {"agent.target_tau", "agent.act_averaged"}
     if not may_be_copied:  # a user's simulator may be costly, or there may be only one
         taken.add("env.num_envs")
     values = {key: value for key, value in flatten(tables.get(kind) or {}).items() if not _is_taken(key, taken)}

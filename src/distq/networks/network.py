@@ -20,7 +20,7 @@ from distq.networks.encoder import Encoder, UserEncoder
 from distq.networks.layers import ActionValues, Activation, Layers, Norm
 
 ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
-SMALL_WEIGHTS = 1_000_000  # below this, a network's time goes on calls and not on arithmetic
+SMALL_WEIGHTS = 1_000_000
 
 
 class Architecture(Section):
@@ -135,6 +135,12 @@ class Network(nn.Module):
     @property
     def size(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its time goes on calls and not on arithmetic."""
+        convolves = any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in self.modules())
+        return self.size < SMALL_WEIGHTS and not convolves
 
     def precision(self) -> AbstractContextManager[Any]:
         device = self.grid.device.type

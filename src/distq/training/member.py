@@ -90,6 +90,9 @@ class Member:
         rates = [float(group["lr"]) for group in self.algorithm.optimizer.param_groups]
         return weights_sha256(_copied(self.algorithm.state_dict())), rates
 
+    def online_sha256(self) -> str:
+        return weights_sha256(_copied(self.algorithm.online.state_dict()))
+
     def snapshot(self) -> dict[str, Any]:
         """All that `Agent` needs."""
         weights = _copied(self.algorithm.acting.state_dict())

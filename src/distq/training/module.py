@@ -46,6 +46,7 @@ class AgentModule(LightningModule):
         self.products = fast_products if self.settings.hardware.capture is not False else nullcontext
         self.exchange = MetricExchange(monitor.say)
         self.as_restored = members[0].fingerprint() if stepwise and data.step else None
+        self.as_trained: str | None = None
         self.callback_seed = derive(self.settings.seed, Stream.CALLBACKS)
 
     @property
@@ -166,9 +167,13 @@ class AgentModule(LightningModule):
         self._log_rows()
         for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
             callback.on_validation_end(self.trainer, self)
+        self.as_trained = self.members[0].online_sha256() if self.stepwise else None
 
     def on_train_end(self) -> None:
         """Unless the runs have finished, a callback has stopped the training."""
+        if self.as_trained and self.as_trained != self.members[0].online_sha256():
+            # A callback's closing change to the online network would never reach an average that acts.
+            self.algorithm.acting.load_state_dict(self.algorithm.online.state_dict())
         if self.members[0].run.should_train:
             self.record(early=True)
         elif self.stepwise and self.members[0].run.error is None:

@@ -13,7 +13,6 @@ from distq.evaluation.pictures import save_start_state
 from distq.evaluation.play import play
 from distq.evaluation.summary import Summary, summarize
 from distq.maths.randomness import Stream, derive
-from distq.networks.network import SMALL_WEIGHTS
 from distq.settings import Settings
 from distq.storage import checkpoint
 from distq.storage.folder import Row
@@ -130,7 +129,7 @@ class Recorder:
         """It depends only on the seed, the step and the weights."""
         settings, step, online = member.run.settings, member.buffer.steps, member.algorithm.online
         # A small network answers sooner on the CPU than a round trip to a GPU takes.
-        agent = Agent(member.snapshot(), "cpu" if online.size < SMALL_WEIGHTS else online.grid.device)
+        agent = Agent(member.snapshot(), "cpu" if online.is_small else online.grid.device)
         seed = derive(settings.seed, Stream.EVALUATION, step)
         task = None if settings.env.is_independent else settings.seed  # a user's constructor may draw its MDP
         with member.envs_set_aside(self.monitor):
