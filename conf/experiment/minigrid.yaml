@@ -4,7 +4,7 @@ defaults:
   - override /env: gym
 name: minigrid
 env: {wrappers: [minigrid.wrappers.ImgObsWrapper]}
-steps: 100_000
+steps: 200_000
 eval: {every: 50_000, episodes: 30}
 log: {every: 5000}
 hydra:
