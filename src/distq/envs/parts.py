@@ -56,6 +56,12 @@ class Part(Section):
         return prod(self.shape[:-3])
 
     @property
+    def grey_frames(self) -> int:
+        """Of one image: how many its channels are. Gymnasium stacks them first, and three would look like colour."""
+        channels = self.image_shape[2]
+        return channels if self.channels_first and channels != 3 else 1
+
+    @property
     def image_shape(self) -> tuple[int, ...]:
         """(height, width, channel) of one frame."""
         shape = self.shape[-3:]

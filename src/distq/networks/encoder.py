@@ -108,8 +108,7 @@ class _Image(nn.Module):
         # A grid's channels may hold different things, and a picture's all hold brightness.
         scales = self.stack * channels if min(height, width) < LARGE_IMAGE else 1
         self.standardize = Standardize(scales) if normalize else None
-        # Gymnasium stacks grey frames as (frame, height, width). Three of them would look like one in colour.
-        frames = channels if self.stack == 1 and part.channels_first and channels != 3 else self.stack
+        frames = part.grey_frames if self.stack == 1 else self.stack
         self.net = image_encoder(kind, height, width, self.stack * channels, frames, layers)
         self.size = self.net.size
 

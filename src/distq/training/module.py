@@ -167,7 +167,8 @@ class AgentModule(LightningModule):
         self._log_rows()
         for callback in self.trainer.callbacks:  # type: ignore[attr-defined]
             callback.on_validation_end(self.trainer, self)
-        self.as_trained = self.members[0].online_sha256() if self.stepwise else None
+        if self.stepwise and self.algorithm.acting is not self.algorithm.online:
+            self.as_trained = self.members[0].online_sha256()
 
     def on_train_end(self) -> None:
         """Unless the runs have finished, a callback has stopped the training."""
