@@ -20,11 +20,13 @@ recipe:
     agent:
       n_step: 3
       cut_traces: true
+      lr_scale: {end: 0.1, steps: 1_000_000}
       adam_eps: 1e-5
-      batch_size: 32
-      target_every: 200
+      train_every: 8
+      target_tau: 0.04
       epsilon: {end: 0.1, steps: 40_000}
-    network: {hidden: [128], norm: dense, normalize: true}
+    network: {encoder: pooled, norm: dense, normalize: true}
+    replay: {capacity: "${tuned:capacity,250_000}"}  # so that a rare early reward is not forgotten
   image:
     steps: 1_000_000
     tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}

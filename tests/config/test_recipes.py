@@ -38,6 +38,12 @@ def test_only_the_papers_recipe_biases_z_and_it_has_no_extras(env):
     assert [paper["network"][key] for key in ("norm", "dueling", "normalize")] == ["none", False, False]
 
 
+def test_minatars_large_replay_is_not_the_papers():
+    modern, paper = (request(f"env=minatar recipe={name}").config for name in ("modern", "paper"))
+    assert (modern["replay"]["capacity"], paper["replay"]["capacity"]) == (1_000_000, 100_000)
+    assert (modern["network"]["encoder"], paper["network"]["encoder"]) == ("pooled", "auto")
+
+
 def test_the_environment_beats_the_recipe_and_the_experiment_and_the_command_line_beat_both(tmp_path):
     for path, text in [
         (

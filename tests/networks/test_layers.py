@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from distq.envs.spaces import Spaces
 from distq.networks.encoder import Encoder, _interleave
-from distq.networks.images import Impala, Motion, Pooled, Small
+from distq.networks.images import Impala, Motion, Pooled, PooledGrid, Small
 from distq.networks.layers import Layers, NoisyLinear
 
 
@@ -64,6 +64,15 @@ def test_the_product_over_patches_is_a_convolution():
     small, x = Small(10, 10, 4, Layers(actions=2)), images(10, 4)
     weight = small.filters.layer.weight.view(16, 3, 3, 4).permute(0, 3, 1, 2)
     assert_close(small(x), conv2d(x, weight, small.filters.layer.bias).relu().permute(0, 2, 3, 1).flatten(1))
+
+
+def test_a_pooled_grid_has_each_filters_best_match_by_row_by_column_and_anywhere():
+    pooled, x = PooledGrid(5, 7, 4, Layers(actions=2)), images(7, 4)[:, :, :5]
+    weight = pooled.filters.layer.weight.view(-1, 3, 3, 4).permute(0, 3, 1, 2)
+    matches = conv2d(x, weight, pooled.filters.layer.bias, padding=1).relu().permute(0, 2, 3, 1)
+    expected = torch.cat([0.3 * matches.amax(2), 0.3 * matches.amax(1), matches.amax((1, 2))[:, None]], 1).flatten(1)
+    assert expected.shape == (2, pooled.size)
+    assert_close(pooled(x), expected)
 
 
 def test_impala_is_three_stages_of_pooling_and_two_residual_blocks():

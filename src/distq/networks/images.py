@@ -8,7 +8,7 @@ from math import ceil
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
+from torch.nn.functional import conv2d, max_pool2d, pad
 
 from distq.envs.spaces import LARGE_IMAGE
 from distq.errors import Impossible
@@ -20,17 +20,21 @@ STACKS = {
     "efficient": [(32, 5, 5), (64, 5, 5)],  # van Hasselt et al. 2019
 }
 MOTION_GAIN, STILL_GAIN = 3.0, 0.2
+LINE_GAIN = 0.3  # so that a grid's many rows and columns do not drown what is found anywhere
 
 
 def image_encoder(kind: str, height: int, width: int, channels: int, frames: int, layers: Layers) -> "ImageEncoder":
     """`channels` counts those of all `frames`."""
     encoder: ImageEncoder
+    is_grid = min(height, width) < LARGE_IMAGE
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
-    elif kind in ("auto", "pooled") and min(height, width) < LARGE_IMAGE:
-        encoder = Small(height, width, channels, layers)
+    elif kind == "pooled" and is_grid:
+        encoder = PooledGrid(height, width, channels, layers)
     elif kind == "pooled":
         encoder = Pooled(height, width, channels, frames, layers)
+    elif kind == "auto" and is_grid:
+        encoder = Small(height, width, channels, layers)
     else:
         encoder = Stack(height, width, channels, layers, "nature" if kind == "auto" else kind)
     return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -100,9 +104,29 @@ class Small(nn.Module):
         self.size = (height - 2) * (width - 2) * 16
 
     def forward(self, x: Tensor) -> Tensor:
-        channels = x.shape[1]
-        patches = x.movedim(1, -1).flatten(2).unfold(1, 3, 1).unfold(2, 3 * channels, channels)
-        return self.filters(patches.reshape(-1, 9 * channels)).view(-1, self.size)
+        return self.filters(_patches(x)).view(-1, self.size)
+
+
+class PooledGrid(nn.Module):
+    """One convolution, and each filter's best match in every row, in every column and anywhere.
+
+    "An enemy is beside me" is then one feature, wherever it happens, and not one to be learned for each cell.
+    """
+
+    FILTERS = 16
+
+    def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
+        super().__init__()
+        self.filters = layers.over_patches(9 * channels, self.FILTERS)
+        self.size = (height + width + 1) * self.FILTERS
+
+    def forward(self, x: Tensor) -> Tensor:
+        height, width = x.shape[2:]
+        matches = self.filters(_patches(pad(x, (1, 1, 1, 1)))).view(-1, height, width, self.FILTERS).movedim(-1, 1)
+        rows, columns = max_pool2d(matches, (1, width)), max_pool2d(matches, (height, 1))
+        anywhere = max_pool2d(rows, (height, 1))
+        features = LINE_GAIN * rows, LINE_GAIN * columns, anywhere
+        return torch.cat([each.movedim(1, -1).flatten(1) for each in features], 1)
 
 
 class Impala(nn.Module):
@@ -132,4 +156,10 @@ class Residual(nn.Module):
         return x + self.outer(self.before_outer(self.inner(self.before_inner(x))))
 
 
-ImageEncoder = Stack | Pooled | Small | Impala
+def _patches(x: Tensor) -> Tensor:
+    """Every 3 × 3 patch of every image, one in each row."""
+    channels = x.shape[1]
+    return x.movedim(1, -1).flatten(2).unfold(1, 3, 1).unfold(2, 3 * channels, channels).reshape(-1, 9 * channels)
+
+
+ImageEncoder = Stack | Pooled | Small | PooledGrid | Impala
