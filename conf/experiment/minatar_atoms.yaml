@@ -6,7 +6,7 @@ name: minatar_atoms
 steps: 120_000
 eval: {every: 40_000, episodes: 50}
 checkpoint: {every: 0}
-# MinAtar's own small network, at a steady rate. It takes half the time of the recipe's.
+# MinAtar's own small network, at a steady rate. It takes about two thirds of the time of the recipe's.
 network: {encoder: auto, hidden: [128]}
 agent: {batch_size: 32, train_every: 4, target_every: 200, lr_scale: {end: 1.0, steps: 0}}
 replay: {capacity: 100_000}
