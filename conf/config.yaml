@@ -60,6 +60,7 @@ network:
   dueling: false
   noisy: false
   noisy_sigma: 0.5  # Fortunato et al. 2018
+  zero_output: false  # whether the output layer's weights start at 0
   rescale: false  # vectors, by their space's bounds
   normalize: false  # vectors and images, by the values that they have had
 

@@ -6,9 +6,9 @@ name: minatar_atoms
 steps: 120_000
 eval: {every: 40_000, episodes: 50}
 checkpoint: {every: 0}
-# MinAtar's own small network, at a steady rate. It takes about two thirds of the time of the recipe's.
-network: {encoder: auto, hidden: [128]}
-agent: {batch_size: 32, train_every: 4, target_every: 200, lr_scale: {end: 1.0, steps: 0}}
+# MinAtar's own small network, at a steady rate. It is quicker than the recipe's.
+network: {encoder: auto, hidden: [128], zero_output: false}
+agent: {adam_eps: 1e-5, batch_size: 32, train_every: 4, target_every: 200, lr_scale: {end: 1.0, steps: 0}}
 replay: {capacity: 100_000}
 hydra:
   mode: MULTIRUN

@@ -15,17 +15,17 @@ recipe:
       epsilon: {end: 0.02, steps: 10_000}
     network: {norm: layer, normalize: true}
   grid:  # images under 36 pixels
-    tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
+    tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
     env: {num_envs: 8}
     agent:
       n_step: 3
       cut_traces: true
       lr_scale: {end: 0.1, steps: 1_000_000}
-      adam_eps: 1e-5
+      adam_eps: 1e-3
       train_every: 8
       target_tau: 0.04
       epsilon: {end: 0.1, steps: 40_000}
-    network: {encoder: pooled, norm: dense, normalize: true}
+    network: {encoder: pooled, norm: dense, zero_output: true, normalize: true}
     replay: {capacity: "${tuned:capacity,250_000}"}  # so that a rare early reward is not forgotten
   image:
     steps: 1_000_000

@@ -68,8 +68,7 @@ def test_the_product_over_patches_is_a_convolution():
 
 def test_a_pooled_grid_has_each_filters_best_match_by_row_by_column_and_anywhere():
     pooled, x = PooledGrid(5, 7, 4, Layers(actions=2)), images(7, 4)[:, :, :5]
-    weight = pooled.filters.layer.weight.view(-1, 3, 3, 4).permute(0, 3, 1, 2)
-    matches = conv2d(x, weight, pooled.filters.layer.bias, padding=1).relu().permute(0, 2, 3, 1)
+    matches = conv2d(x, pooled.filters.weight, pooled.filters.bias, padding=1).relu().permute(0, 2, 3, 1)
     expected = torch.cat([0.3 * matches.amax(2), 0.3 * matches.amax(1), matches.amax((1, 2))[:, None]], 1).flatten(1)
     assert expected.shape == (2, pooled.size)
     assert_close(pooled(x), expected)
@@ -115,3 +114,11 @@ def test_the_pooled_encoder_knows_its_size(height, width):
 
 def test_breakouts_network_has_the_published_size():
     assert algorithm("env=breakout head=qr recipe=paper").online.size == 8224 + 32832 + 36928 + 1606144 + 513 * 800
+
+
+@pytest.mark.parametrize("overrides", ["head=qr", "head=iqn", "head=c51 network.dueling=true"])
+def test_a_zero_output_predicts_0_everywhere_and_leaves_the_other_layers_as_they_were(overrides):
+    plain, zeroed = (algorithm(f"{overrides} network.zero_output={flag}").online for flag in ("false", "true"))
+    assert not zeroed(images(2, 1).flatten(1)).values.any()
+    assert plain(images(2, 1).flatten(1)).values.all()
+    assert zeroed.hidden[0].layer.weight.equal(plain.hidden[0].layer.weight)

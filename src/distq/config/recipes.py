@@ -3,17 +3,18 @@
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from hydra.core.utils import env_override
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from distq.config.layers import Layer, file_sources
 from distq.config.origin import BASE
+from distq.envs.spaces import Kind
 from distq.errors import BadInput
 from distq.storage.identity import flatten
 
-KINDS = ("vector", "grid", "image", "continuous")
+KINDS = get_args(Kind)
 TABLES = tuple(f"recipe.{kind}." for kind in KINDS)
 
 

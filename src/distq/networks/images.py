@@ -8,7 +8,7 @@ from math import ceil
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, max_pool2d, pad
+from torch.nn.functional import conv2d, max_pool2d
 
 from distq.envs.spaces import LARGE_IMAGE
 from distq.errors import Impossible
@@ -104,7 +104,9 @@ class Small(nn.Module):
         self.size = (height - 2) * (width - 2) * 16
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.filters(_patches(x)).view(-1, self.size)
+        channels = x.shape[1]
+        patches = x.movedim(1, -1).flatten(2).unfold(1, 3, 1).unfold(2, 3 * channels, channels)
+        return self.filters(patches.reshape(-1, 9 * channels)).view(-1, self.size)
 
 
 class PooledGrid(nn.Module):
@@ -117,13 +119,14 @@ class PooledGrid(nn.Module):
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
         super().__init__()
-        self.filters = layers.over_patches(9 * channels, self.FILTERS)
+        self.filters = nn.Conv2d(channels, self.FILTERS, 3, padding=1)
+        self.activation = layers.conv_activation(self.FILTERS)
         self.size = (height + width + 1) * self.FILTERS
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]
-        matches = self.filters(_patches(pad(x, (1, 1, 1, 1)))).view(-1, height, width, self.FILTERS).movedim(-1, 1)
-        rows, columns = max_pool2d(matches, (1, width)), max_pool2d(matches, (height, 1))
+        matches = self.filters(x)
+        rows, columns = (self.activation(max_pool2d(matches, line)) for line in [(1, width), (height, 1)])
         anywhere = max_pool2d(rows, (height, 1))
         features = LINE_GAIN * rows, LINE_GAIN * columns, anywhere
         return torch.cat([each.movedim(1, -1).flatten(1) for each in features], 1)
@@ -154,12 +157,6 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.outer(self.before_outer(self.inner(self.before_inner(x))))
-
-
-def _patches(x: Tensor) -> Tensor:
-    """Every 3 × 3 patch of every image, one in each row."""
-    channels = x.shape[1]
-    return x.movedim(1, -1).flatten(2).unfold(1, 3, 1).unfold(2, 3 * channels, channels).reshape(-1, 9 * channels)
 
 
 ImageEncoder = Stack | Pooled | Small | PooledGrid | Impala

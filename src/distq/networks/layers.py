@@ -96,6 +96,7 @@ class Layers:
     noisy_sigma: float | None = None  # None for layers without noise
     norm: Norm = "none"
     activation: Activation = "relu"
+    zero_output: bool = False
     raw_features: bool = False  # whether the output layer gets an observation that no learned layer has seen
 
     def dense(self, inputs: int, outputs: int) -> Block:
@@ -129,7 +130,11 @@ class Layers:
         def stream(width: int) -> MLP:
             sizes = [inputs, *self.last_hidden]
             hidden = [self._block(layer(before, after), after) for before, after in pairwise(sizes)]
-            return MLP(hidden, layer(sizes[-1], width))
+            output = layer(sizes[-1], width)
+            if self.zero_output:
+                nn.init.zeros_(output.weight)
+                nn.init.zeros_(output.bias)
+            return MLP(hidden, output)
 
         return ActionValues(self.actions, stream(self.actions * outputs), stream(outputs) if self.dueling else None)
 

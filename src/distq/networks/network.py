@@ -17,6 +17,7 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput, nearest
 from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
+from distq.networks.images import PooledGrid
 from distq.networks.layers import ActionValues, Activation, Layers, Norm
 
 ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
@@ -32,6 +33,7 @@ class Architecture(Section):
     dueling: bool = False
     noisy: bool = False
     noisy_sigma: Number = Field(0.5, ge=0)
+    zero_output: bool = False
     rescale: bool = False
     normalize: bool = False
 
@@ -120,6 +122,7 @@ class Network(nn.Module):
             noisy_sigma=architecture.noisy_sigma if architecture.noisy else None,
             norm=architecture.norm,
             activation=architecture.activation,
+            zero_output=architecture.zero_output,
         )
         self.encoder: Encoder | UserEncoder
         if kind := architecture.user_encoder:
@@ -139,8 +142,9 @@ class Network(nn.Module):
     @property
     def is_small(self) -> bool:
         """Whether its time goes on calls and not on arithmetic."""
-        convolves = any(isinstance(layer, nn.Conv2d | nn.Conv3d) for layer in self.modules())
-        return self.size < SMALL_WEIGHTS and not convolves
+        convolutions = {layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d)}
+        over_grids = {layer.filters for layer in self.modules() if isinstance(layer, PooledGrid)}
+        return self.size < SMALL_WEIGHTS and convolutions == over_grids
 
     def precision(self) -> AbstractContextManager[Any]:
         device = self.grid.device.type
