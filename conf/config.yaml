@@ -41,6 +41,7 @@ agent:
   lr: ${tuned:lr,1e-3}
   lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr, and moves at each target sync
   adam_eps: 1e-8
+  weight_decay: 0.0  # as in AdamW, of the layers that LayerNorm follows
   max_grad_norm: null
   batch_size: 64
   learning_starts: 1000

@@ -8,7 +8,13 @@ eval: {every: 40_000, episodes: 50}
 checkpoint: {every: 0}
 # MinAtar's own small network, at a steady rate. It is quicker than the recipe's.
 network: {encoder: auto, hidden: [128], zero_output: false}
-agent: {adam_eps: 1e-5, batch_size: 32, train_every: 4, target_every: 200, lr_scale: {end: 1.0, steps: 0}}
+agent:
+  lr_scale: {end: 1.0, steps: 0}
+  adam_eps: 1e-5
+  weight_decay: 0.0
+  batch_size: 32
+  train_every: 4
+  target_every: 200
 replay: {capacity: 100_000}
 hydra:
   mode: MULTIRUN

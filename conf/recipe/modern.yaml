@@ -11,6 +11,8 @@ recipe:
       cut_traces: true
       double: true
       lr_scale: {end: 0.1, steps: 100_000}
+      weight_decay: 0.1
+      train_every: 2
       target_every: 200
       epsilon: {end: 0.02, steps: 10_000}
     network: {norm: layer, normalize: true}
@@ -20,10 +22,12 @@ recipe:
     agent:
       n_step: 3
       cut_traces: true
-      lr_scale: {end: 0.1, steps: 1_000_000}
+      lr_scale: {end: 0.3, steps: 1_000_000}
       adam_eps: 1e-3
+      weight_decay: 0.1
       train_every: 8
-      target_tau: 0.04
+      target_tau: 0.02
+      act_averaged: true
       epsilon: {end: 0.1, steps: 40_000}
     network: {encoder: pooled, norm: dense, zero_output: true, normalize: true}
     replay: {capacity: "${tuned:capacity,250_000}"}  # so that a rare early reward is not forgotten

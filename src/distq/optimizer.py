@@ -42,6 +42,11 @@ class OptimizerConfig(Section):
         eps = inspect.signature(self.kind).parameters.get("eps")
         return eps is not None and isinstance(eps.default, float) and "eps" not in self.arguments
 
+    @property
+    def takes_decay(self) -> bool:
+        """Whether `agent.weight_decay` applies. At the rates of another class, such as SGD, it could erase weights."""
+        return self.kind is Adam and "weight_decay" not in self.arguments
+
     @model_validator(mode="before")
     @classmethod
     def _named_after_its_class(cls, config: Any) -> Any:
@@ -93,6 +98,16 @@ def set_rate(group: dict[str, Any], rate: float) -> None:
         group["lr"].fill_(rate)
     else:
         group["lr"] = rate
+
+
+@torch.no_grad()
+def decay_weights(optimizer: Optimizer, weights: set[Tensor], decay: float) -> None:
+    """Decoupled weight decay (Loshchilov and Hutter 2019), for those of `weights` that the next step moves."""
+    for group in optimizer.param_groups:
+        if moving := [weight for weight in group["params"] if weight in weights and weight.grad is not None]:
+            factor = 1 - decay * group["lr"]
+            for weight in moving:
+                weight.mul_(factor)
 
 
 def needs_closure(optimizer: Optimizer) -> bool:

@@ -49,6 +49,7 @@ class Learning(Section):
     lr: Annotated[Number, Field(ge=0)]
     lr_scale: Ramp
     adam_eps: Positive
+    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
     max_grad_norm: Positive | None
     batch_size: Count
     learning_starts: Steps

@@ -17,7 +17,7 @@ AGENTS = [
     "head=c51 projection=hl_gauss agent.max_grad_norm=0.1 network.activation=tanh",
     "head=c51 projection=two_hot agent.target_tau=0.1 agent.act_averaged=true replay=prioritized",
     "head=c51 projection=nearest optimizer=sgd +optimizer.momentum=0.9 network.activation=elu",
-    "head=qr head.kappa=1 network.dueling=true network.norm=layer network.activation=gelu",
+    "head=qr head.kappa=1 network.dueling=true network.norm=layer network.activation=gelu agent.weight_decay=0.1",
     "head=iqn network.noisy=true network.rescale=true head.num_atoms=8",
     "head=fqf network.noisy=true head.num_atoms=8 optimizer=adamw",
     "head=dqn target=munchausen head.kappa=1 agent.double=false",

@@ -105,6 +105,39 @@ def test_an_update_is_the_optimizers_own_step_on_the_clipped_gradient(overrides,
     torch.testing.assert_close(flat(agent.online), flat(layer))
 
 
+def test_weight_decay_is_adamws_on_the_weights_that_layer_norm_follows():
+    overrides = "head=dqn network.hidden=[3] network.norm=layer network.normalize=false agent.lr=0.1"
+    agent, data = algorithm(f"{overrides} agent.weight_decay=2"), batch(reward=[3, -1], discount=[0, 0])
+    network = nn.Sequential(nn.Linear(4, 3), nn.LayerNorm(3), nn.ReLU(), nn.Linear(3, 2))
+    nn.utils.vector_to_parameters(flat(agent.online), network.parameters())
+    first, *others = network.parameters()
+    plain = torch.optim.AdamW([{"params": [first], "weight_decay": 2}, {"params": others, "weight_decay": 0}], lr=0.1)
+    for _ in range(3):
+        agent.update(data)
+        plain.zero_grad()
+        ((network(data.observation)[:, 0] - data.reward).square() / 2).mean().backward()
+        plain.step()
+    torch.testing.assert_close(flat(agent.online), flat(network), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("overrides", ["optimizer=sgd", "optimizer=adamw", "+optimizer.weight_decay=0.1"])
+def test_weight_decay_leaves_an_optimizer_of_your_choice_alone(overrides):
+    agents = [algorithm(f"{overrides} network.norm=layer agent.weight_decay={decay}") for decay in (0, 2)]
+    agents[1].online.load_state_dict(agents[0].online.state_dict())
+    agents[1].target.load_state_dict(agents[0].target.state_dict())
+    data = batch()
+    for agent in agents:
+        agent.update(data)
+    assert torch.equal(flat(agents[0].online), flat(agents[1].online))
+
+
+def test_a_frozen_layer_does_not_decay():
+    agent = algorithm("network.norm=layer agent.weight_decay=2")
+    before = flat(agent.online.hidden.requires_grad_(False))
+    agent.update(batch())
+    assert torch.equal(flat(agent.online.hidden), before)
+
+
 def test_an_optimizer_that_evaluates_the_loss_itself_solves_a_batch_in_one_update():
     agent = algorithm("head=dqn network.hidden=[] agent.lr=1 optimizer._target_=torch.optim.LBFGS")
     agent.update(data := batch(reward=[3, -1], discount=[0, 0]))

@@ -18,7 +18,7 @@ from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive
 from distq.networks.network import Prediction
-from distq.optimizer import load_state_by_name, needs_closure, parameter_groups, set_rate, state_by_name
+from distq.optimizer import decay_weights, load_state_by_name, needs_closure, parameter_groups, set_rate, state_by_name
 from distq.replay.batch import Batch
 from distq.settings import Settings
 from distq.storage.folder import refuse_built_in
@@ -50,6 +50,8 @@ class Algorithm(nn.Module, ABC):
         self.rates = [group["lr"] for group in groups]
         self.optimizer = settings.optimizer.build(groups, self.config.adam_eps)
         self.needs_closure = needs_closure(self.optimizer)
+        decays = self.config.weight_decay > 0 and settings.optimizer.takes_decay
+        self.decaying = self.online.normalized_weights if decays else set()
         self._scale_rates(self.config.lr_scale.at(0))
 
         self.noise = Noise(derive(settings.seed, Stream.LEARNING), device)
@@ -113,6 +115,7 @@ class Algorithm(nn.Module, ABC):
                 optimizer.step(closure=differentiate)
             else:
                 differentiate()
+                decay_weights(self.optimizer, self.decaying, self.config.weight_decay)
                 optimizer.step()
         if self.config.target_tau is not None:
             average_into(self.target, self.online, self.config.target_tau, with_statistics=self.acting is self.target)

@@ -34,6 +34,8 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
             not settings.optimizer.takes_eps,
             f"optimizer={settings.optimizer.name} takes no such eps",
         ),
+        (["agent.weight_decay"], not settings.optimizer.takes_decay, "it is for Adam with no weight_decay of its own"),
+        (["agent.weight_decay"], settings.network.norm == "none", "it is for the layers that network.norm follows"),
         (["network.noisy_sigma"], not settings.network.noisy, "network.noisy is false"),
         (["network.rescale"], settings.network.standardizes, "network.normalize scales the observations"),
         (["network.normalize"], settings.network.user_encoder, "your encoder gets the space's own values"),

@@ -18,7 +18,7 @@ from distq.errors import BadInput, nearest
 from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
 from distq.networks.images import PooledGrid
-from distq.networks.layers import ActionValues, Activation, Layers, Norm
+from distq.networks.layers import ActionValues, Activation, Block, Layers, Norm
 
 ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000
@@ -145,6 +145,12 @@ class Network(nn.Module):
         convolutions = {layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d)}
         over_grids = {layer.filters for layer in self.modules() if isinstance(layer, PooledGrid)}
         return self.size < SMALL_WEIGHTS and convolutions == over_grids
+
+    @property
+    def normalized_weights(self) -> set[Tensor]:
+        """The weights of the layers that LayerNorm follows. It undoes their scale, so their decay does not shrink Z."""
+        blocks = (block for block in self.modules() if isinstance(block, Block))
+        return {block.layer.get_parameter("weight") for block in blocks if isinstance(block.norm, nn.LayerNorm)}
 
     def precision(self) -> AbstractContextManager[Any]:
         device = self.grid.device.type

@@ -18,7 +18,7 @@ ADDED_KEYS: dict[str, Any] = {
     "exploration": {"_target_": "distq.exploration.epsilon_greedy.EpsilonGreedy", "name": "epsilon_greedy"},
     "recipe": {"name": None, "kind": None},
     "env": {"wrappers": [], "action_mask": False, "channels": None, "finite_horizon": False},
-    "agent": {"target_tau": None, "act_averaged": False, "cut_traces": False},
+    "agent": {"target_tau": None, "act_averaged": False, "cut_traces": False, "weight_decay": 0.0},
     "actor": {"hidden": [128, 128], "target_entropy": -1.0, "critics": 1, "entropy_bonus": False, "drop": 0.0},
     "network": {
         "encoder_kwargs": {},
