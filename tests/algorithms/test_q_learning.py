@@ -131,6 +131,15 @@ def test_weight_decay_leaves_an_optimizer_of_your_choice_alone(overrides):
     assert torch.equal(flat(agents[0].online), flat(agents[1].online))
 
 
+def test_a_noisy_layers_noise_decays_with_its_weights():
+    agent = algorithm("network.hidden=[3] network.norm=layer network.noisy=true agent.lr=0.1 agent.weight_decay=2")
+    agent.update(batch())
+    layer = agent.online.output.values.advantage.hidden[0].layer
+    before = layer.weight.clone(), layer.weight_scale.clone()
+    agent.decay()
+    torch.testing.assert_close((layer.weight, layer.weight_scale), tuple(0.8 * each for each in before))
+
+
 def test_a_frozen_layer_does_not_decay():
     agent = algorithm("network.norm=layer agent.weight_decay=2")
     before = flat(agent.online.hidden.requires_grad_(False))

@@ -79,6 +79,12 @@ def test_typing_a_period_alone_chooses_copies():
     assert not request("env=breakout agent.target_every=9").config["agent"]["act_averaged"]
 
 
+def test_a_users_head_starts_at_random_unless_asked():
+    own = "head._target_=own_parts.Capturable"
+    configs = [request(f"env=minatar head=qr {typed}").config for typed in ("", own, f"{own} network.zero_output=true")]
+    assert [config["network"]["zero_output"] for config in configs] == [True, False, True]
+
+
 def test_a_users_environment_is_not_copied_unasked():
     assert [checked(env).settings.env.num_envs for env in ("env=gym env.id=CartPole-v1", toy("Counter"))] == [4, 1]
 

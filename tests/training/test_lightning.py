@@ -25,6 +25,7 @@ STOPPING = (
 
 def test_with_a_callback_a_step_is_one_update_and_nothing_learned_changes(tmp_path):
     overrides = "env.num_envs=8 network.hidden=[128,128] agent.batch_size=64"  # two updates for each step of all eight
+    overrides += " agent.weight_decay=0.1"
     train(tmp_path / "bare", overrides)
     train(tmp_path / "watched", overrides, StopAt(150), callbacks=[first := Watcher()])
     train(tmp_path / "watched", overrides, callbacks=[second := Watcher()])
@@ -55,6 +56,18 @@ def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp_and_a_resume_that
     assert saved == pytest.approx(0.005 * 0.75)
     longer = "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 steps=320"
     assert not train(tmp_path, longer, callbacks=callbacks)["exact_resume"]
+
+
+def test_a_weight_whose_gradient_a_callback_drops_does_not_decay(tmp_path):
+    def drop(trainer, module, optimizer):
+        weight = module.algorithm.online.hidden[0].layer.weight
+        seen.append(weight.detach().clone())
+        weight.grad = None
+
+    seen = []
+    callback = LambdaCallback(on_before_optimizer_step=drop)
+    train(tmp_path, "network.hidden=[8,8] network.norm=layer agent.weight_decay=1", callbacks=[callback])
+    assert torch.equal(seen[0], distq.load(tmp_path).network.hidden[0].layer.weight)
 
 
 def test_weights_that_a_callback_averages_are_the_ones_that_are_saved(tmp_path):

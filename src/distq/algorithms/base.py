@@ -51,7 +51,7 @@ class Algorithm(nn.Module, ABC):
         self.optimizer = settings.optimizer.build(groups, self.config.adam_eps)
         self.needs_closure = needs_closure(self.optimizer)
         decays = self.config.weight_decay > 0 and settings.optimizer.takes_decay
-        self.decaying = self.online.normalized_weights if decays else set()
+        self.decaying = self.online.normalized_weights() if decays else set()
         self._scale_rates(self.config.lr_scale.at(0))
 
         self.noise = Noise(derive(settings.seed, Stream.LEARNING), device)
@@ -115,11 +115,16 @@ class Algorithm(nn.Module, ABC):
                 optimizer.step(closure=differentiate)
             else:
                 differentiate()
-                decay_weights(self.optimizer, self.decaying, self.config.weight_decay)
+                if optimizer is self.optimizer:  # Lightning's step calls it later, after the callbacks' hooks
+                    self.decay()
                 optimizer.step()
         if self.config.target_tau is not None:
             average_into(self.target, self.online, self.config.target_tau, with_statistics=self.acting is self.target)
         return result
+
+    def decay(self) -> None:
+        """The weight decay that comes just before the optimiser's step."""
+        decay_weights(self.optimizer, self.decaying, self.config.weight_decay)
 
     def before_update(self, step: int) -> None:
         """Move the clocks to the next update, which comes at this environment step, and make any target sync."""

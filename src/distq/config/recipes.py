@@ -39,6 +39,8 @@ def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) 
         taken |= {"agent.target_tau", "agent.act_averaged"}
     if not may_be_copied:  # a user's simulator may be costly, or there may be only one
         taken.add("env.num_envs")
+    if not str(OmegaConf.select(config, "head._target_")).startswith("distq."):
+        taken.add("network.zero_output")  # outputs that a user's loss treats alike would stay equal for ever
     values = {key: value for key, value in flatten(tables.get(kind) or {}).items() if not _is_taken(key, taken)}
     for key, value in (values | {"recipe.kind": kind}).items():
         if not key.startswith(("tuned.", "recipe.")) and key not in sources:

@@ -141,16 +141,15 @@ class Network(nn.Module):
 
     @property
     def is_small(self) -> bool:
-        """Whether its time goes on calls and not on arithmetic."""
+        """Whether its time goes on calls and not on arithmetic. Convolutions cost much for their few weights."""
         convolutions = {layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d)}
-        over_grids = {layer.filters for layer in self.modules() if isinstance(layer, PooledGrid)}
-        return self.size < SMALL_WEIGHTS and convolutions == over_grids
+        cheap = {layer.filters for layer in self.modules() if isinstance(layer, PooledGrid)}  # it has few pixels
+        return self.size < SMALL_WEIGHTS and not convolutions - cheap
 
-    @property
     def normalized_weights(self) -> set[Tensor]:
         """The weights of the layers that LayerNorm follows. It undoes their scale, so their decay does not shrink Z."""
-        blocks = (block for block in self.modules() if isinstance(block, Block))
-        return {block.layer.get_parameter("weight") for block in blocks if isinstance(block.norm, nn.LayerNorm)}
+        blocks = [each for each in self.modules() if isinstance(each, Block) and isinstance(each.norm, nn.LayerNorm)]
+        return {weight for block in blocks for weight in block.layer.parameters() if weight.dim() > 1}
 
     def precision(self) -> AbstractContextManager[Any]:
         device = self.grid.device.type

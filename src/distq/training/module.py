@@ -157,6 +157,10 @@ class AgentModule(LightningModule):
             callback.on_before_zero_grad(self.trainer, self, self.algorithm.optimizer)
         return self.update([batch] if isinstance(batch, Batch) else batch)
 
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        """It comes after the callbacks' own, so a weight whose gradient they have dropped does not decay."""
+        self.algorithm.decay()
+
     def on_train_batch_end(self, *args: Any) -> None:
         """It comes after the callbacks' own, so the agent acts and is saved with whatever they changed."""
         self.loop(updating=not self.stepwise)
