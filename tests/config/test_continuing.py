@@ -126,9 +126,9 @@ def test_a_new_group_of_defaults_yields_unless_the_user_chooses_from_it(sweep):
     )
     (resolvers.CONF / "pace").mkdir()
     for option, period in (("slow", 9), ("fast", 2)):
-        (resolvers.CONF / f"pace/{option}.yaml").write_text(f"# @package _global_\nagent: {{train_every: {period}}}")
+        (resolvers.CONF / f"pace/{option}.yaml").write_text(f"# @package _global_\nagent: {{explore_for: {period}}}")
     assert sweep.launch("experiment=rainbow env=cartpole") == again(before)
-    assert pick(sweep.launch("experiment=rainbow env=cartpole pace=slow"), "new", "agent.train_every") == [(True, 9)]
+    assert pick(sweep.launch("experiment=rainbow env=cartpole pace=slow"), "new", "agent.explore_for") == [(True, 9)]
 
 
 def test_added_seeds_and_values_get_the_stored_settings(sweep):
