@@ -1,18 +1,22 @@
 """Folders that releases wrote, kept as they were."""
 
+import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
-from running import ROOT, StopAt, column, result, train_pack
+from running import ROOT, StopAt, column, command, merged, result, train, train_pack
 from torch.nn.functional import conv2d
 
 import distq
+from distq.errors import BadInput
 from distq.reports.report import write_report
 from distq.settings import Settings
-from distq.storage import checkpoint, migrations
+from distq.storage import checkpoint
 from distq.storage.folder import RunFolder
 from distq.storage.job import Job
+from distq.storage.migrations import from_1
 
 STORED = ROOT / "tests/storage"
 PICTURE = torch.tensor([[19, 15, 208, 209], [1, 2, 200, 205], [24, 19, 227, 215], [18, 29, 221, 218]])[..., None]
@@ -43,7 +47,7 @@ def test_the_optimizer_the_target_and_the_replay_are_carried_over(tmp_path):
     config = RunFolder(folder).config()
     train_pack([Job(config | {"steps": 120}, folder)], StopAt(121))  # it is saved again where it stood
     new = checkpoint.load(folder / "checkpoints/resume.pt")
-    assert (new["format"], new["algorithm"]["updates"]) == (2, 20)
+    assert (new["format"], new["algorithm"]["updates"]) == (3, 20)
     assert frames == {path.name: path.read_bytes() for path in folder.glob("checkpoints/replay/*")}
     assert new["algorithm"]["target"]["hidden.0.layer.weight"].equal(old["target"]["hidden.0.weight"].T)
     # The filters' 9 × 16 weights and 16 biases come first in the stored row, and then this layer's 64 × 5.
@@ -55,6 +59,55 @@ def test_the_optimizer_the_target_and_the_replay_are_carried_over(tmp_path):
 
 def test_a_stored_convolution_keeps_its_effect():
     filters, image = torch.arange(24.0).view(2, 2, 2, 3), torch.arange(12.0).view(2, 2, 3)  # both are channels-last
-    saved = {"config": {"optimizer": {}}, "policy": None, "weights": {"encoder.encoders.0.net.convs.1.weight": filters}}
-    weight = migrations.checkpoint_from_1(saved)["weights"]["encoder.encoders.0.net.convs.1.layer.weight"]
+    saved = {"config": {"head": {}}, "policy": None, "weights": {"encoder.encoders.0.net.convs.1.weight": filters}}
+    weight = from_1.agent(saved)["weights"]["encoder.encoders.0.net.convs.1.layer.weight"]
     assert conv2d(image.movedim(-1, 0), weight).flatten().equal((filters * image).sum((1, 2, 3)))
+
+
+# The commands that made the folders of format 2, and what 0.4.0 itself answered for these observations.
+KNOWN = json.loads((STORED / "format-2/known.json").read_text())
+OBSERVATIONS = {
+    "vector": [0.02, -0.3, 0.05, 0.9],
+    "grid": np.arange(400).reshape(10, 10, 4) % 7 == 0,
+    "atari": (np.arange(4 * 84 * 84).reshape(4, 84, 84) % 251).astype(np.uint8),
+    "actor": [0.6, -0.8, 2.0],
+    "cvar": 0,
+}
+
+
+@pytest.mark.parametrize("name", OBSERVATIONS)
+def test_an_agent_of_format_2_gives_the_same_z_and_action(name):
+    agent, known = distq.load(STORED / "format-2" / name), KNOWN[name]
+    atoms, probs = agent.distribution(OBSERVATIONS[name])
+    assert atoms.flatten().tolist() == pytest.approx(known["atoms"], abs=1e-5)
+    assert probs.flatten().tolist() == pytest.approx(known["probs"], abs=1e-6)
+    assert agent.act(OBSERVATIONS[name]) == pytest.approx(known["action"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", OBSERVATIONS)
+def test_the_command_that_started_a_run_of_format_2_continues_it(tmp_path, name):
+    folder = shutil.copytree(STORED / "format-2" / name, tmp_path / "outputs/run")
+    before, scores = result(folder), column(folder, "eval/return")
+    assert distq.load(folder, "best").step in scores
+    ended = command(tmp_path, "train", *merged(KNOWN[name]["command"], f"name=run steps={before['steps'] + 40}"))
+    assert ended.code == 0, ended.text
+    assert "did not repeat itself" not in ended.text
+    assert result(folder)["updates"] == before["updates"] + 10
+    assert scores.items() <= column(folder, "eval/return").items()
+
+
+def test_a_sweep_of_format_2_is_reported_and_continued(tmp_path):
+    folder = shutil.copytree(STORED / "format-2/sweep", tmp_path / "multirun/sweep")
+    assert distq.results(folder).groupby("head")["score"].mean().to_dict() == {"c51": 14.25, "qr": 12}
+    ended = command(tmp_path, "train", "-m", *merged(KNOWN["sweep"]["command"], "name=sweep steps=120"))
+    assert ended.code == 0, ended.text
+    updates = {path.parent.name: result(path.parent)["updates"] for path in folder.glob("*/result.json")}
+    assert updates == dict.fromkeys(["c51-seed0", "c51-seed1", "qr-seed0", "qr-seed1"], 20)
+
+
+def test_a_config_of_a_later_format_is_refused(tmp_path):
+    train(tmp_path, "steps=10")
+    path = tmp_path / "config.yaml"
+    path.write_text(path.read_text().replace("format: 3", "format: 4"))
+    with pytest.raises(BadInput, match="has format 4"):
+        RunFolder(tmp_path).config()

@@ -51,7 +51,7 @@ def load(path: Path) -> dict[str, Any]:
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
         raise BadInput(f"{path} is damaged, or holds more than tensors and plain data") from error
     check_format(data, path)
-    return migrations.checkpoint_from_1(data) if data["format"] == 1 else data
+    return migrations.checkpoint(data, data["format"])
 
 
 def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], edition: int) -> None:

@@ -18,7 +18,7 @@ from distq.storage import migrations, provenance
 from distq.storage.files import write_text
 from distq.storage.identity import differences
 
-FORMAT = 2
+FORMAT = 3
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 BUILT_IN = re.compile(  # all the columns that distq itself may write
     r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
@@ -88,7 +88,9 @@ class RunFolder:
             raise BadInput(f"{path} is not valid YAML") from error
         if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
             raise BadInput(f"{path} is not the config of a distq run")
-        return migrations.config_from_1(config)
+        stored_format = config.pop("format", None) or migrations.format_of_unversioned(config)
+        check_format({"format": stored_format}, path)
+        return migrations.config(config, stored_format)
 
     def result(self) -> dict[str, Any] | None:
         path = self.path / "result.json"
@@ -167,7 +169,8 @@ class RunFolder:
             raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")
 
     def write_config(self, config: dict[str, Any]) -> None:
-        write_text(self.path / "config.yaml", yaml.dump(config, Dumper=DUMPER, sort_keys=False, allow_unicode=True))
+        text = yaml.dump({"format": FORMAT, **config}, Dumper=DUMPER, sort_keys=False, allow_unicode=True)
+        write_text(self.path / "config.yaml", text)
 
     def write_result(self, result: dict[str, Any]) -> None:
         """A finished run that was given more steps keeps its score until it has a new one."""

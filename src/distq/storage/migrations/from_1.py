@@ -1,4 +1,4 @@
-"""Bringing what format 1 stored up to today's format. Files are changed only when a run writes them anew.
+"""From format 1 to format 2.
 
 Format 1 had other names and layouts for weights, Adam's moments in one row, and fewer config keys.
 """
@@ -45,37 +45,30 @@ RENAMED_WEIGHTS = [
 PADDING = 16  # floats, to a multiple of which each parameter's moments were filled
 
 
-def config_from_1(config: dict[str, Any]) -> dict[str, Any]:
-    """A config has no format of its own. One that has an `optimizer` is already today's."""
-    if "optimizer" in config:
-        return config
-    migrated = dict(config)
+def config(stored: dict[str, Any]) -> dict[str, Any]:
+    migrated = dict(stored)
     for key, added in deepcopy(ADDED_KEYS).items():
-        migrated[key] = added | config[key] if key in config else added
-    if isinstance(config["head"], dict) and config["head"].get("_target_") == "distq.heads.implicit.Implicit":
-        migrated["head"] = {"gate_width": None} | config["head"]
-    if "beta" in config.get("replay", {}):
-        migrated["replay"] = {"priority": "error"} | config["replay"]
+        migrated[key] = added | stored[key] if key in stored else added
+    if isinstance(stored["head"], dict) and stored["head"].get("_target_") == "distq.heads.implicit.Implicit":
+        migrated["head"] = {"gate_width": None} | stored["head"]
+    if "beta" in stored.get("replay", {}):
+        migrated["replay"] = {"priority": "error"} | stored["replay"]
     return migrated
 
 
-def checkpoint_from_1(saved: dict[str, Any]) -> dict[str, Any]:
-    return _resume(saved) if "learner" in saved else _agent(saved)
-
-
-def _agent(saved: dict[str, Any]) -> dict[str, Any]:
+def agent(saved: dict[str, Any]) -> dict[str, Any]:
     """`last.pt` or `best.pt`. It keeps its hash, by which runs under `policy=saved` know it."""
     weights, policy = saved["weights"], saved["policy"]
     return saved | {
-        "config": config_from_1(saved["config"]),
+        "config": config(saved["config"]),
         "weights": _weights(weights),
         "sha256": sha256(b"".join(weights[name].numpy().tobytes() for name in sorted(weights))).hexdigest(),
         "returns": [0.0, 0.0],
-        "policy": _agent(policy) if isinstance(policy, dict) else policy,
+        "policy": agent(policy) if isinstance(policy, dict) else policy,
     }
 
 
-def _resume(saved: dict[str, Any]) -> dict[str, Any]:
+def resume(saved: dict[str, Any]) -> dict[str, Any]:
     learner, data, history = saved["learner"], saved["data"], saved["history"]
     tally, actor = learner["tally"], data["actor"]
     sums = learner["grid"].double().new_tensor([tally["count"], *tally["sums"].values()])[:, None]
@@ -100,7 +93,7 @@ def _resume(saved: dict[str, Any]) -> dict[str, Any]:
             "is_torn": False,
         },
         "callbacks": {},
-        "history": history | {"best": history["best"] and _agent(history["best"])},
+        "history": history | {"best": history["best"] and agent(history["best"])},
     }
 
 
