@@ -38,6 +38,7 @@ agent:
   n_step: 1
   cut_traces: false  # whether an n-step return stops before an exploring action
   double: false
+  scale_returns: false  # whether heads and the actor work in units of the returns' own scale
   lr: ${tuned:lr,1e-3}
   lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr, and moves at each target sync
   adam_eps: 1e-8

@@ -9,6 +9,7 @@ recipe:
     agent:
       n_step: 5
       cut_traces: true
+      scale_returns: true
       double: true
       lr_scale: {end: 0.1, steps: 100_000}
       weight_decay: 0.1
@@ -22,6 +23,7 @@ recipe:
     agent:
       n_step: 3
       cut_traces: true
+      scale_returns: true
       lr_scale: {end: 0.3, steps: 1_000_000}
       adam_eps: 1e-3
       weight_decay: 0.1
@@ -38,6 +40,7 @@ recipe:
     agent:
       n_step: 3
       cut_traces: true
+      scale_returns: true
       lr_scale: {end: 0.1, steps: 1_000_000}
       adam_eps: 1.5e-4
       batch_size: 32
@@ -53,6 +56,7 @@ recipe:
     agent:
       n_step: 5
       cut_traces: true
+      scale_returns: true
       lr_scale: {end: 0.1, steps: 100_000}
       batch_size: 128
       train_every: 1

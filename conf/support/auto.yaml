@@ -1,4 +1,4 @@
-# A null bound follows the returns that the agent sees.
+# With neither bound, the atoms follow the returns that the agent sees.
 v_min: null
 v_max: null
-spacing: linear
+spacing: auto

@@ -46,6 +46,7 @@ class Learning(Section):
     n_step: Count
     cut_traces: bool = False
     double: bool
+    scale_returns: bool = False
     lr: Annotated[Number, Field(ge=0)]
     lr_scale: Ramp
     adam_eps: Positive
@@ -198,7 +199,9 @@ class Settings(Section):
         """With the initial weights of this seed, on the CPU."""
         with seeded(derive(self.seed, Stream.WEIGHTS)):
             arguments = self.network, spaces, self.head.grid(Bounds()), self.head.output_layer
-            return ActorCriticNetwork(*arguments, self.actor) if spaces.is_continuous else QNetwork(*arguments)
+            network = ActorCriticNetwork(*arguments, self.actor) if spaces.is_continuous else QNetwork(*arguments)
+        network.is_scaled = self.agent.scale_returns and self.head.is_scaled
+        return network
 
 
 def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:

@@ -47,7 +47,7 @@ class Agent:
             self.network.load_state_dict(saved["weights"])
         except RuntimeError as error:
             raise BadInput(f"the network no longer fits the saved weights. {' '.join(str(error).split())}") from error
-        self.network.grid.copy_(saved["grid"])
+        self.network.set_grid(saved["grid"])
         self.rule = self.policy.masked_rule(self.spaces, saved["policy"], self.device)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
@@ -98,7 +98,7 @@ class Agent:
             prediction = self.network(batch, actions)[1].only()
         else:
             prediction = self.network(batch) if actions is None else self.network(batch).of(actions)
-        atoms, probs = self.head.reported(self.head.distribution(prediction))
+        atoms, probs = self.head.reported(self.head.z(prediction))
         return Distribution(atoms.clone(), probs.clone())
 
     def export(self, path: str | Path) -> None:
@@ -110,8 +110,8 @@ class Agent:
         """Actions, and the Z (batch, action, atom) that may be shown. For continuous ones, it is theirs alone."""
         if self.spaces.is_continuous:
             actions, prediction = self.network(observation)
-            return actions, self.head.reported(self.head.distribution(prediction))
-        z = self.head.distribution(self.network(observation))
+            return actions, self.head.reported(self.head.z(prediction))
+        z = self.head.z(self.network(observation))
         return self.policy.choose(self.rule(observation, z), noise), self.head.reported(z)
 
     def decode(self, frames: np.ndarray) -> Observation:

@@ -35,7 +35,7 @@ class Saved(FilePolicy):
         agent = Agent(data, device)
 
         def probabilities(observation: Observation, z: Distribution) -> Tensor:
-            own_z = agent.head.distribution(agent.network(observation))
+            own_z = agent.head.z(agent.network(observation))
             return agent.policy.probabilities(agent.rule(observation, own_z))
 
         return probabilities

@@ -10,11 +10,11 @@ from torch.nn.utils import get_total_norm
 
 from distq.algorithms.means import RunningMeans
 from distq.algorithms.polyak import average_into
+from distq.algorithms.scaling import Scaling
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.exploration.base import Decision
-from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive
 from distq.networks.network import Prediction
@@ -42,7 +42,7 @@ class Algorithm(nn.Module, ABC):
         self.head_state = self.head.__pydantic_private__ or {}  # attributes such as a user's counter `_calls`
         self.rule = self.policy.masked_rule(spaces, policy_data, device)
         self.online: Any = settings.build_network(spaces).to(device)
-        self.target: Any = settings.build_network(spaces).to(device).requires_grad_(False)
+        self.target: Any = settings.build_network(spaces).to(device).requires_grad_(False).eval()
         self.online.bf16 = self.target.bf16 = settings.hardware.uses_bf16(device)
         self.register_buffer("step", torch.zeros((), device=device), persistent=False)
 
@@ -56,6 +56,7 @@ class Algorithm(nn.Module, ABC):
 
         self.noise = Noise(derive(settings.seed, Stream.LEARNING), device)
         self.acting_noise = Noise(derive(settings.seed, Stream.ACTING), device)
+        self.scaling = Scaling([self.online, self.target], self.head, self.bellman, self.config.scale_returns)
         self.metrics, self.updates, self.syncs = RunningMeans(), 0, 0
 
     @property
@@ -78,12 +79,14 @@ class Algorithm(nn.Module, ABC):
     def head_loss(self, prediction: Prediction, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:
         """What `loss` returns, for one prediction (batch, atom) of the actions taken."""
         head, grid, replay = self.head, self.online.grid, self.settings.replay
+        if prediction.scale is not None:
+            moved = Distribution(moved.atoms / prediction.scale, moved.probs)
         target = head.target(moved, grid, self.noise)
         losses = {"train/loss": head.loss(prediction, target)}
         extra_losses = _named("extra_losses", head.extra_losses(prediction, target, self.step))
         losses |= {f"loss/{name}": loss for name, loss in extra_losses.items()}
         with torch.no_grad():
-            figures = {"train/q": head.distribution(prediction).mean()}
+            figures = {"train/q": head.z(prediction).mean()}
             figures |= head.diagnostics(moved, grid) | _named("metrics", head.metrics(prediction, target))
             priority = None
             if replay.uses_priorities:
@@ -142,23 +145,12 @@ class Algorithm(nn.Module, ABC):
             if config.target_tau is None:
                 self.target.load_state_dict(self.online.state_dict())
 
-    @torch.no_grad()
-    def observe(self, observation: Observation) -> None:
-        """Let the scaling of observations follow these."""
-        for network in (self.online, self.target):
-            network.encoder.observe(observation)
-
-    def adapt_grid(self, returns: Bounds) -> None:
-        """Let the grid follow the returns. The logits stay, so Z is stretched with the grid."""
-        grid = self.head.grid(self.bellman.reach(returns))
-        self.online.grid.copy_(grid)
-        self.target.grid.copy_(grid)
-
     def checkpoint(self) -> dict[str, Any]:
         return {
             "online": self.online.state_dict(),
             "target": self.target.state_dict(),
             "grid": self.online.grid,
+            "scaling": self.scaling.state_dict(),
             "optimizer": state_by_name(self.optimizer, self.online),
             "metrics": self.metrics.sums,
             "updates": self.updates,
@@ -169,7 +161,8 @@ class Algorithm(nn.Module, ABC):
     def restore(self, saved: dict[str, Any]) -> None:
         for name, network in [("online", self.online), ("target", self.target)]:
             network.load_state_dict(saved[name])
-            network.grid.copy_(saved["grid"])
+            network.set_grid(saved["grid"])
+        self.scaling.load_state_dict(saved["scaling"])
         self._scale_rates(self.config.lr_scale.at(saved["syncs"] * self.config.target_every))
         load_state_by_name(self.optimizer, self.online, saved["optimizer"])
         self.metrics.sums = {names: sums.to(self.step.device, copy=True) for names, sums in saved["metrics"].items()}

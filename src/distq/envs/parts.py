@@ -14,11 +14,12 @@ from distq.component import Section
 from distq.errors import BadInput, NotFinite
 
 Path = tuple[int | str, ...]
+Dtype = Literal["uint8", "int64", "float32", "float64"]
 Channels = Literal["auto", "first", "last"] | None  # `env.channels`. Under None, a stack of images is no image
 
 UNBOUNDED = 1e6  # some spaces write "unbounded" as a huge number
 ENCODABLE = (Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple)
-_TORCH = {"uint8": torch.uint8, "int64": torch.int64, "float32": torch.float32}
+_TORCH = {"uint8": torch.uint8, "int64": torch.int64, "float32": torch.float32, "float64": torch.float64}
 
 
 class Part(Section):
@@ -26,7 +27,7 @@ class Part(Section):
 
     path: Path
     shape: tuple[int, ...]
-    dtype: Literal["uint8", "int64", "float32"]
+    dtype: Dtype
     counts: tuple[int, ...] = ()  # of a categorical part: how many values each entry takes
     starts: tuple[int, ...] = ()
     centre: tuple[float, ...] = (0.0,)  # of a vector: what maps its bounded entries onto [−1, 1]
@@ -77,12 +78,13 @@ class Part(Section):
             raise BadInput(f"{_name(self.path)} does not match its space ({type(error).__name__}: {error})") from error
         if values.shape != self.shape:
             raise BadInput(f"{_name(self.path)} has shape {values.shape}, but its space has {self.shape}")
-        if given.dtype != values.dtype and self.dtype != "float32" and given.dtype != bool and (values != given).any():
+        is_float = values.dtype.kind == "f"
+        if given.dtype != values.dtype and not is_float and given.dtype != bool and (values != given).any():
             raise BadInput(
                 f"{_name(self.path)} holds {given[values != given][0]}, which its space's {self.dtype} cannot. "
                 "Declare a float32 Box, or return whole numbers within the space"
             )
-        if self.dtype == "float32" and not isfinite(values.sum(dtype=np.float64)):
+        if is_float and not isfinite(values.sum(dtype=np.float64)):
             raise NotFinite("an observation is not finite")
         if self.counts:
             entries = zip(values.flat, self.starts, self.counts, strict=True)
@@ -139,7 +141,8 @@ def _refuse_entries(space: Dict) -> None:
 
 
 def _box(space: Box, channels: Channels, path: Path) -> Part:
-    dtype: Literal["uint8", "float32"] = "uint8" if space.dtype in (np.uint8, np.bool_) else "float32"
+    fitting: list[Dtype] = [name for name in ("uint8", "float32") if np.can_cast(space.dtype or float, name)]
+    dtype = fitting[0] if fitting else "float64"
     part = Part(path=path, shape=space.shape, dtype=dtype)
     low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
     bounded = (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
@@ -147,7 +150,8 @@ def _box(space: Box, channels: Channels, path: Path) -> Part:
     image = part.model_copy(update={"is_image": True, "channels": None if channels == "auto" else channels})
     pictured = axes == 3 or (axes == 2 and dtype == "uint8") or (axes == 4 and channels is not None)
     if pictured and min(image.image_shape[:2]) >= 3:
-        return image.model_copy(update={"peak": float(max(high.max(), -low.min())) if bounded.all() else 1.0})
+        peak = float(max(high.max(), -low.min())) if bounded.all() else 1.0
+        return image.model_copy(update={"peak": peak, "dtype": "uint8" if dtype == "uint8" else "float32"})
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
     scales = {"centre": tuple(((high + low) / 2).tolist()), "radius": tuple(((high - low) / 2).tolist())}
     return part.model_copy(update=scales)

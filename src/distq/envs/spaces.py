@@ -85,7 +85,7 @@ class Spaces(Section):
 
     def fits(self, trained: "Spaces") -> bool:
         """Whether an agent that was `trained` on those spaces can act in these."""
-        details = {"action_dtype", "observation_space"}
+        details: Any = {"action_dtype": True, "observation_space": True, "parts": {"__all__": {"dtype"}}}
         return self.model_dump(exclude=details) == trained.model_dump(exclude=details)
 
     def encode(self, observation: Any, mask: np.ndarray | None = None, steps_left: float = 0) -> np.ndarray:

@@ -1,14 +1,14 @@
 """What every head provides."""
 
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 from torch import Tensor, nn
 
 from distq.component import Component
 from distq.errors import BadInput
-from distq.heads.support import Bounds
+from distq.heads.support import Bounds, Returns
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
 from distq.networks.layers import Layers
@@ -23,9 +23,18 @@ class Head(Component):
     The head says what the two mean. Its tensors are (batch, action, atom), or (batch, atom) for the action taken.
     Its fields are its config keys, and it is given `num_atoms`, `kappa`, `support` and `projection` only if it
     declares them. Parameters and buffers belong in its `output_layer`.
+
+    Its methods get and give returns in units of `prediction.scale`, so that it learns alike in any units.
     """
 
     draws_grid: ClassVar[bool] = False  # whether a pass with noise predicts at random points, and not on `grid`
+    outputs_atoms: ClassVar[bool] = False  # whether the last layers' outputs are Z's atoms as they are
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        if {"distribution", "output_layer"} & vars(cls).keys():
+            cls.outputs_atoms = vars(cls).get("outputs_atoms", False)
 
     @abstractmethod
     def grid(self, returns: Bounds) -> Tensor:
@@ -42,6 +51,25 @@ class Head(Component):
     @property
     def learns_distribution(self) -> bool:
         """Whether `distribution` estimates the return's distribution, or only has the right mean."""
+        return True
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it works in units of the returns' scale. A `support` is in real units, and so is a head with one."""
+        return "support" not in type(self).model_fields
+
+    def z(self, prediction: Prediction) -> Distribution:
+        """Return `distribution` in real units."""
+        atoms, probs = self.distribution(prediction)
+        return Distribution(atoms if prediction.scale is None else atoms * prediction.scale, probs)
+
+    def next_grid(self, grid: Tensor | None, returns: Returns, scale: float) -> Tensor:
+        """Return the grid that suits these real `returns`. `grid` is the present one, if any has been fitted."""
+        unit = scale if self.is_scaled else 1.0
+        return self.grid(Bounds(returns.seen.low / unit, returns.seen.high / unit))
+
+    def can_continue(self, grid: Tensor, returns: Bounds) -> bool:
+        """Whether outputs that were learned on `grid`, for these returns, mean the same to this head."""
         return True
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:

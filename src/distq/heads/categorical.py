@@ -4,15 +4,16 @@ from typing import Annotated
 
 import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny
-from torch import Tensor
+from torch import Tensor, nn
 
 from distq.component import Whole
 from distq.heads.base import Head
-from distq.heads.support import Bounds, Support
+from distq.heads.support import Bounds, Returns, Support, adaptive_atoms
 from distq.maths.distribution import Distribution
 from distq.maths.losses import cross_entropy
 from distq.maths.randomness import Noise
-from distq.networks.network import Prediction
+from distq.networks.layers import Layers
+from distq.networks.network import Logits, Prediction
 from distq.projections.base import Projection
 
 
@@ -27,14 +28,29 @@ class Categorical(Head):
     def learns_distribution(self) -> bool:
         return self.projection.learns_distribution
 
+    @property
+    def is_adaptive(self) -> bool:
+        return self.support.is_adaptive and self.projection.suits_uneven_atoms
+
     def grid(self, returns: Bounds) -> Tensor:
         return self.support.atoms(self.num_atoms, returns)
+
+    def next_grid(self, grid: Tensor | None, returns: Returns, scale: float) -> Tensor:
+        return adaptive_atoms(self.num_atoms, returns, grid) if self.is_adaptive else self.grid(returns.seen)
+
+    def can_continue(self, grid: Tensor, returns: Bounds) -> bool:
+        return self.is_adaptive or self.grid(returns).equal(grid)
+
+    def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
+        if not self.is_adaptive:
+            return super().output_layer(inputs, layers)
+        return Logits(layers.action_values(inputs, self.num_atoms), self.num_atoms)
 
     def distribution(self, prediction: Prediction) -> Distribution:
         return Distribution(prediction.grid, prediction.values.softmax(-1))
 
     def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
-        even = self.support.spacing == "linear"
+        even = not self.is_adaptive and self.support.spacing != "symlog"
         return self.projection.spread(self.projection.source(moved), grid, even, noise)
 
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:

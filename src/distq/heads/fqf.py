@@ -19,6 +19,7 @@ class FullyParameterized(Implicit):
     """IQN's quantile function, at levels that a second layer learns. Each atom weighs the width of its fraction."""
 
     draws_grid: ClassVar[bool] = False
+    outputs_atoms: ClassVar[bool] = True
 
     fraction_lr: Number = Field(ge=0)
     entropy_bonus: Number = Field(ge=0)
@@ -39,7 +40,13 @@ class FullyParameterized(Implicit):
 
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
         """The paper gives the target's atoms equal weights, which is not the Z that they stand for."""
-        return pairwise_quantile_loss(prediction.values, prediction.grid, Distribution(*target), self.kappa)
+        values, levels, scale = prediction.values, prediction.grid, prediction.scale
+        atoms, probs = target
+        if self.kappa and scale is not None:  # κ is in real units
+            return (
+                pairwise_quantile_loss(values * scale, levels, Distribution(atoms * scale, probs), self.kappa) / scale
+            )
+        return pairwise_quantile_loss(values, levels, Distribution(atoms, probs), self.kappa)
 
     def extra_losses(self, prediction: Prediction, target: Tensor, step: Tensor) -> dict[str, Tensor]:
         """The first has the gradient of W1 with respect to the fractions' edges (the paper's proposition 1)."""

@@ -16,6 +16,7 @@ class Implicit(Quantile):
     """The whole quantile function, learned at `num_atoms` levels that are drawn afresh for each sample."""
 
     draws_grid: ClassVar[bool] = True
+    outputs_atoms: ClassVar[bool] = True
 
     cosines: Count = 64
     gate_width: Count | None = None

@@ -1,5 +1,7 @@
 """QR-DQN (Dabney, Rowland, Bellemare and Munos 2018)."""
 
+from typing import ClassVar
+
 from pydantic import Field
 from torch import Tensor
 
@@ -14,6 +16,8 @@ from distq.networks.network import Prediction
 class Quantile(Head):
     """Movable atoms of equal weight, one for each quantile level."""
 
+    outputs_atoms: ClassVar[bool] = True
+
     num_atoms: Whole = Field(ge=2)
     kappa: Number = Field(0.0, ge=0)
 
@@ -24,4 +28,7 @@ class Quantile(Head):
         return Distribution.equal(prediction.values)
 
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
-        return quantile_loss(prediction.values, target, self.kappa, levels=prediction.grid)
+        values, levels, scale = prediction.values, prediction.grid, prediction.scale
+        if self.kappa and scale is not None:  # κ is in real units
+            return quantile_loss(values * scale, target * scale, self.kappa, levels) / scale
+        return quantile_loss(values, target, self.kappa, levels)

@@ -1,5 +1,7 @@
 """DQN (Mnih et al. 2015), the baseline."""
 
+from typing import ClassVar
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -15,6 +17,8 @@ from distq.networks.network import Prediction
 
 class Scalar(Head):
     """One number, the mean. The loss is half the squared error, or for κ > 0 the Huber loss over κ."""
+
+    outputs_atoms: ClassVar[bool] = True
 
     kappa: Number = Field(0.0, ge=0)
 
@@ -32,9 +36,12 @@ class Scalar(Head):
         return moved.atoms.mean(-1, keepdim=True)  # several critics give an atom each
 
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
-        if self.kappa:
-            return smooth_l1_loss(prediction.values, target, reduction="none", beta=self.kappa)[..., 0]
-        return (prediction.values - target)[..., 0].square() / 2
+        values, scale = prediction.values, prediction.scale
+        if not self.kappa:
+            return (values - target)[..., 0].square() / 2
+        if scale is not None:  # κ is in real units
+            return smooth_l1_loss(values * scale, target * scale, reduction="none", beta=self.kappa)[..., 0] / scale
+        return smooth_l1_loss(values, target, reduction="none", beta=self.kappa)[..., 0]
 
     def priority(self, prediction: Prediction, target: Tensor) -> Tensor:
         return (prediction.values - target)[..., 0].abs()

@@ -65,7 +65,7 @@ class Critic(nn.Module):
         self.hidden, self.output = hidden, output
 
     def forward(self, inputs: Tensor, grid: Tensor, noise: Noise | None) -> Prediction:
-        return Prediction(*self.output(self.hidden(inputs), grid, noise)).float()
+        return self.output(self.hidden(inputs), grid, noise)
 
 
 class ActorCriticNetwork(Network):
@@ -93,8 +93,8 @@ class ActorCriticNetwork(Network):
         arguments = torch.cat([features, action], 1), self.grid, noise
         with self.precision():
             if not frozen:
-                return [critic(*arguments) for critic in self.critics]
-            return [functional_call(critic, _detached(critic), arguments) for critic in self.critics]
+                return [self.finished(critic(*arguments)) for critic in self.critics]
+            return [self.finished(functional_call(critic, _detached(critic), arguments)) for critic in self.critics]
 
 
 def _detached(module: nn.Module) -> dict[str, Tensor]:

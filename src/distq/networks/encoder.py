@@ -13,6 +13,7 @@ from distq.envs.spaces import LARGE_IMAGE, Spaces
 from distq.errors import BadInput
 from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
+from distq.networks.modes import evaluating
 from distq.networks.standardize import Standardize
 
 
@@ -38,11 +39,11 @@ class Encoder(nn.Module):
         features = [encoder(leaf) for encoder, leaf in pairs]
         return torch.cat(features, 1) if len(features) > 1 else features[0]
 
-    def observe(self, observation: Observation) -> None:
-        """Bring the scaling of each part up to date with these observations."""
+    def fit(self, observation: Observation) -> None:
+        """Scale each part by its statistics in these observations."""
         for encoder, leaf in zip(self.encoders, leaves_of(self.spaces, observation), strict=True):
             if isinstance(encoder, _Image | _Vector) and encoder.standardize is not None:
-                encoder.standardize.observe(encoder.arranged(leaf))
+                encoder.standardize.fit(encoder.arranged(leaf))
 
 
 class UserEncoder(nn.Module):
@@ -52,8 +53,8 @@ class UserEncoder(nn.Module):
         super().__init__()
         self.spaces, space = spaces, rebuild(spaces.observation_space)
         self.module = kind(batch_space(space, spaces.frame_stack) if spaces.frame_stack > 1 else space, **kwargs)
-        with torch.no_grad():
-            features = self.eval()(assemble(spaces, blank_leaves(spaces, 2)))  # which shows the number of features
+        with torch.no_grad(), evaluating(self):
+            features = self(assemble(spaces, blank_leaves(spaces, 2)))  # which shows the number of features
         if not (isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2):
             found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
             raise BadInput(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")
@@ -72,7 +73,7 @@ class _Vector(nn.Module):
     def __init__(self, part: Part, stack: int, rescale: bool, normalize: bool) -> None:
         super().__init__()
         self.size, self.rescale = stack * part.size, rescale
-        self.standardize = Standardize(self.size) if normalize else None
+        self.standardize = Standardize(self.size, part.dtype) if normalize else None
         for name, values in [("centre", part.centre), ("radius", part.radius)]:
             self.register_buffer(name, torch.tensor(values).expand(part.size).repeat(stack), persistent=False)
 
@@ -80,10 +81,10 @@ class _Vector(nn.Module):
         return x.reshape(-1, self.size)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.arranged(x).float()
+        x = self.arranged(x)
         if self.standardize is not None:
             return self.standardize(x)
-        return (x - self.centre) / self.radius if self.rescale else x
+        return (x.float() - self.centre) / self.radius if self.rescale else x.float()
 
 
 class _OneHot(nn.Module):
@@ -107,7 +108,7 @@ class _Image(nn.Module):
         height, width, channels = part.image_shape
         # A grid's channels may hold different things, and a picture's all hold brightness.
         scales = self.stack * channels if min(height, width) < LARGE_IMAGE else 1
-        self.standardize = Standardize(scales) if normalize else None
+        self.standardize = Standardize(scales, part.dtype, squashes=part.dtype != "uint8") if normalize else None
         frames = part.grey_frames if self.stack == 1 else self.stack
         self.net = image_encoder(kind, height, width, self.stack * channels, frames, layers)
         self.size = self.net.size

@@ -85,6 +85,12 @@ class ActionValues(nn.Module):
             return advantage
         return self.value(features, noise)[:, None] + advantage - advantage.mean(1, keepdim=True)
 
+    def multiply(self, factor: float) -> None:
+        """Change the last layers, so that every output is `factor` times what it was."""
+        for stream in filter(None, (self.advantage, self.value)):
+            for parameter in stream.output.parameters():
+                parameter.mul_(factor)
+
 
 @dataclass(frozen=True)
 class Layers:

@@ -19,6 +19,7 @@ from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
 from distq.networks.images import PooledGrid
 from distq.networks.layers import ActionValues, Activation, Block, Layers, Norm
+from distq.networks.standardize import Standardize
 
 ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000
@@ -71,10 +72,11 @@ class Prediction(NamedTuple):
     values: Tensor  # (batch, action, atom)
     grid: Tensor  # the points that the values belong to: (atom,), or (batch, 1, atom) if each state has its own
     extras: Mapping[str, Tensor] = MappingProxyType({})  # whatever else the head needs, each (batch, action or 1, any)
+    scale: Tensor | None = None  # the return that is 1 in the head's units, unless those are the real ones
 
-    def float(self) -> "Prediction":
-        extras = {name: each.float() for name, each in self.extras.items()}
-        return Prediction(self.values.float(), self.grid.float(), extras)
+    def in_float32(self, scale: Tensor | None) -> "Prediction":
+        extras = {name: extra.float() for name, extra in self.extras.items()}
+        return Prediction(self.values.float(), self.grid.float(), extras, scale)
 
     def of(self, action: Tensor) -> "Prediction":
         """The prediction for one action (batch,) in each state. Its tensors have no action axis."""
@@ -86,7 +88,8 @@ class Prediction(NamedTuple):
                 tensor = tensor.gather(1, action[:, None, None].expand(-1, 1, tensor.shape[2]))
             return tensor.squeeze(1)
 
-        return Prediction(pick(self.values), pick(self.grid), {name: pick(each) for name, each in self.extras.items()})
+        extras = {name: pick(extra) for name, extra in self.extras.items()}
+        return Prediction(pick(self.values), pick(self.grid), extras, self.scale)
 
     def only(self) -> "Prediction":
         """`of` for a critic's prediction, whose action axis has one entry."""
@@ -104,6 +107,24 @@ class OnGrid(nn.Module):
         return Prediction(self.values(features, noise), grid)
 
 
+class Logits(OnGrid):
+    """Logits over uneven atoms. Those of far atoms start too low to move the mean, until they are learned."""
+
+    prior: Tensor
+
+    def __init__(self, values: ActionValues, atoms: int) -> None:
+        super().__init__(values)
+        self.register_buffer("prior", torch.zeros(atoms), persistent=False)
+
+    def forward(self, features: Tensor, grid: Tensor, noise: Noise | None) -> Prediction:
+        return Prediction(self.values(features, noise) + self.prior, grid)
+
+    def follow(self, grid: Tensor) -> None:
+        outer = max(1, len(grid) // 6) if len(grid) > 3 else 0
+        width = grid[-1 - outer] - grid[outer]
+        self.prior.copy_(-1.5 * ((grid - grid[len(grid) // 2]).abs() / (4 * width)).clamp(min=1).log())
+
+
 OutputLayer = Callable[[int, Layers], nn.Module]
 
 
@@ -111,6 +132,7 @@ class Network(nn.Module):
     """What every algorithm's network starts with. Its initial weights come from the global generator."""
 
     grid: Tensor
+    scale: Tensor  # about a tenth of a typical return's size
 
     def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor) -> None:
         super().__init__()
@@ -133,7 +155,9 @@ class Network(nn.Module):
             )
         self.feature_size = self.encoder.size + (spaces.horizon is not None)
         self.register_buffer("grid", grid.clone(), persistent=False)
+        self.register_buffer("scale", torch.ones(()))
         self.bf16 = False
+        self.is_scaled = False  # whether predictions are in units of `scale`
 
     @property
     def size(self) -> int:
@@ -151,6 +175,24 @@ class Network(nn.Module):
         blocks = [each for each in self.modules() if isinstance(each, Block) and isinstance(each.norm, nn.LayerNorm)]
         return {weight for block in blocks for weight in block.layer.parameters() if weight.dim() > 1}
 
+    def standardizers(self) -> list[Standardize]:
+        return [module for module in self.modules() if isinstance(module, Standardize)]
+
+    def set_grid(self, grid: Tensor) -> None:
+        self.grid.copy_(grid)
+        for module in self.modules():
+            if isinstance(module, Logits):
+                module.follow(self.grid)
+
+    @torch.no_grad()
+    def set_scale(self, scale: float, keeps_z: bool) -> None:
+        """With `keeps_z`, the last layers make up for the change, as in PopArt (van Hasselt et al. 2016)."""
+        factor = float(self.scale) / scale
+        self.scale.fill_(scale)
+        for module in self.modules():
+            if keeps_z and isinstance(module, ActionValues):
+                module.multiply(factor)
+
     def precision(self) -> AbstractContextManager[Any]:
         device = self.grid.device.type
         return torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext()
@@ -163,6 +205,10 @@ class Network(nn.Module):
         if steps_left is None or self.horizon is None:
             return features
         return torch.cat([features, steps_left[:, None] * (2 / self.horizon) - 1], 1)
+
+    def finished(self, output: Any) -> Prediction:
+        """Return what an output layer gave, in float32 and with its units."""
+        return Prediction(*output).in_float32(self.scale if self.is_scaled else None)
 
     def value_layers(self, inputs: int, output_layer: OutputLayer) -> tuple[nn.Sequential, nn.Module]:
         """All hidden layers but the last, and the head's output layer, which has that one."""
@@ -183,4 +229,4 @@ class QNetwork(Network):
         """Without `noise`, the shipped layers draw no random numbers. The result is float32 under any precision."""
         features = self.features(observation)
         with self.precision():
-            return Prediction(*self.output(self.hidden(features), self.grid, noise)).float()
+            return self.finished(self.output(self.hidden(features), self.grid, noise))

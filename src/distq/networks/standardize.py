@@ -1,38 +1,38 @@
-"""Scaling observations by the values that they have had."""
+"""Scaling observations by the values that the replay holds."""
 
 import torch
 from torch import Tensor, nn
 
-FURTHEST = 5  # units from the centre that any value seen so far may lie. It keeps a rare flag from becoming huge
+from distq.maths.robust import centre_and_spread
+
+BOUND = 10  # that a scaled value approaches and never reaches
 
 
 class Standardize(nn.Module):
-    """Gives each entry of the last axis a mean of 0 and a deviation of at most 1. Only `observe` changes it."""
+    """Centres and scales each entry of the last axis. Only `fit` changes how."""
 
     centre: Tensor
-    gain: Tensor
-    seen: Tensor  # of each entry: the count, the mean, the variance, the lowest and the highest value
+    spread: Tensor
+    squash: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, dtype: str, squashes: bool = True) -> None:
+        """Inputs of the `dtype` float64 are centred in it, since float32 could not tell two timestamps apart."""
         super().__init__()
-        self.register_buffer("centre", torch.zeros(size))
-        self.register_buffer("gain", torch.ones(size))
-        self.register_buffer("seen", torch.zeros(5, size, dtype=torch.float64))
+        self.squashes = squashes
+        self.register_buffer("centre", torch.zeros(size, dtype=torch.float64 if dtype == "float64" else torch.float32))
+        self.register_buffer("spread", torch.ones(size))
+        self.register_buffer("squash", torch.tensor(1 / BOUND))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.centre).mul_(self.gain)
+        centred = (x - self.centre).float()
+        if not self.squashes:
+            return centred.mul_(self.spread.reciprocal())
+        # This is z / (1 + |z| / BOUND) for z = centred / spread: far values keep their order, and nothing overflows.
+        return centred / (self.spread + centred.abs() * self.squash)
 
-    def observe(self, x: Tensor) -> None:
-        x = x.reshape(-1, len(self.centre)).double()
-        count, mean, variance, low, high = self.seen
-        share, shift = len(x) / (count + len(x)), x.mean(0) - mean
-        variance = torch.lerp(variance, x.var(0, correction=0), share) + share * (1 - share) * shift**2
-        mean = mean + share * shift
-        low = torch.where(count > 0, low.minimum(x.amin(0)), x.amin(0))
-        high = torch.where(count > 0, high.maximum(x.amax(0)), x.amax(0))
-        self.seen.copy_(torch.stack([count + len(x), mean, variance, low, high]))
-
-        spread = variance.sqrt().maximum((high - mean).maximum(mean - low) / FURTHEST)
-        is_constant = high - low <= 1e-6 * mean.abs() + 1e-30
-        self.centre.copy_(mean)
-        self.gain.copy_(1 / torch.where(is_constant, mean.abs().clamp(min=1), spread))
+    def fit(self, x: Tensor) -> None:
+        """Take the statistics of these values. An entry that is constant among them keeps its spread."""
+        centre, spread = centre_and_spread(x.reshape(-1, len(self.centre)).cpu().numpy())
+        self.centre.copy_(torch.from_numpy(centre))
+        measured = torch.from_numpy(spread).to(self.spread)
+        self.spread.copy_(torch.where(measured > 1e-30, measured, self.spread))

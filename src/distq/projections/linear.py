@@ -1,5 +1,7 @@
 """C51's projection."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from distq.maths.distribution import Distribution
@@ -10,6 +12,8 @@ from distq.projections.base import Projection
 
 class Linear(Projection):
     """Splits each atom between its two neighbours, by distance."""
+
+    suits_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
         return interpolate(*source, support, even)

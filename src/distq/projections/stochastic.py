@@ -1,5 +1,7 @@
 """A projection that equals the linear one on average."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from distq.maths.distribution import Distribution
@@ -10,6 +12,8 @@ from distq.projections.base import Projection
 
 class Stochastic(Projection):
     """Gives each atom to one neighbour, drawn with the linear projection's weights."""
+
+    suits_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
         left, share = neighbours(source.full().atoms, support, even)

@@ -1,5 +1,7 @@
 """Regression as classification, with two bins."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from distq.maths.distribution import Distribution
@@ -10,6 +12,8 @@ from distq.projections.base import ScalarProjection
 
 class TwoHot(ScalarProjection):
     """Splits the scalar target between its two neighbours."""
+
+    suits_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
         return interpolate(*source, support, even)

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 
 from distq.envs.spaces import Action, Spaces
+from distq.maths.returns import stored_returns
 from distq.replay.batch import Batch
 from distq.replay.frames import Frames, HostFrames, send
+
+SAMPLED_STEPS, SAMPLED_BYTES = 8192, 2**21  # the most that statistics of the observations are taken from
 
 
 class Transition(NamedTuple):
@@ -68,6 +71,10 @@ class ReplayBuffer:
         self.outlives = np.zeros(self.size, np.int64)  # no transition from here on uses the frame
         self.current = [[0] * self.stack for _ in range(envs)]  # the slots of what each environment shows
         self.steps = self.frames_written = self.oldest = 0
+        self.holds_reward = False  # whether any reward so far was other than 0
+
+    def __len__(self) -> int:
+        return self.steps - self.oldest
 
     @property
     def complete(self) -> int:
@@ -84,6 +91,7 @@ class ReplayBuffer:
         """Store a step of every environment."""
         for env, (action, reward, frame, terminal, first_frame, cuts_trace) in enumerate(transitions):
             done = first_frame is not None
+            self.holds_reward |= reward != 0
             slot = self._write(frame if first_frame is None or not terminal else first_frame)
             slots = [*self.current[env], slot]
             self.transitions[(self.steps + env) % self.capacity] = slots, action, reward, not terminal, done, cuts_trace
@@ -98,11 +106,21 @@ class ReplayBuffer:
         """What each environment shows now: (env, stack, byte)."""
         return self.frames.read(np.array(self.current))
 
-    def recent_frames(self, steps: int, most_bytes: int) -> Tensor:
-        """The observations (any, stack, byte) of the latest `steps`, evenly thinned to about `most_bytes`."""
-        numbers = np.arange(max(self.oldest, self.steps - steps), self.steps)
-        numbers = numbers[:: 1 + len(numbers) * self.stack * self.frames.shape[1] // most_bytes]
+    def sample_frames(self) -> Tensor:
+        """Return observations (any, stack, byte) from all over the replay. They change only as the replay does."""
+        count = max(1, min(SAMPLED_STEPS, SAMPLED_BYTES // (self.stack * self.frames.shape[1])))
+        stride = 2 ** (len(self) // count).bit_length()
+        starts = np.arange(self.oldest - self.oldest % stride, self.steps, stride)
+        # The golden ratio picks one step of each stretch, so that no period of the episodes hides some from it.
+        numbers = starts + (starts // stride * 0.6180339887 % 1 * stride).astype(np.int64)
+        numbers = numbers.clip(self.oldest, self.steps - 1)
         return self.frames.read(self.transitions["frames"][numbers % self.capacity, :-1])
+
+    def returns(self) -> np.ndarray:
+        """Return what followed each stored step, discounted, from the oldest step to the newest."""
+        numbers = np.arange(self.oldest + -self.oldest % self.envs, self.steps).reshape(-1, self.envs).T
+        steps = self.transitions.take(numbers % self.capacity)
+        return stored_returns(steps["reward"], steps["bootstraps"], steps["done"], self.gamma).T.ravel()
 
     def batch(self, numbers: np.ndarray, weight: np.ndarray | float) -> Batch:
         """The n-step transitions that start at `numbers` (batch,)."""
@@ -129,11 +147,12 @@ class ReplayBuffer:
         }
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("steps", "oldest", "frames_written", "current")}
+        return {name: getattr(self, name) for name in ("steps", "oldest", "frames_written", "current", "holds_reward")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self.oldest = state["steps"], state["oldest"]
         self.frames_written, self.current = state["frames_written"], list(state["current"])
+        self.holds_reward = state["holds_reward"]
 
     def _n_steps(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The discounted reward, the discount and the last record of n steps, or of those up to an end or a cut."""

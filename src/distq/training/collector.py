@@ -12,14 +12,10 @@ from distq.envs.runner import EnvRunner
 from distq.envs.spaces import Action, Spaces
 from distq.exploration.base import Decision, Situation
 from distq.exploration.checks import checked_actions
-from distq.heads.support import Bounds
 from distq.maths.randomness import Stream, derive, generator, seeded
-from distq.maths.returns import discounted
 from distq.replay.buffer import Transition
 from distq.settings import Settings
 from distq.storage.folder import Row
-
-PATIENCE = 1000  # steps, after which an episode that has not ended counts towards `returns`
 
 
 class Collector:
@@ -33,8 +29,6 @@ class Collector:
         self.policy_actions: list[Action] = [None] * len(self.envs)  # at this step, if the exploration asked for them
         self.is_own_exploration = type(settings.exploration).__module__.startswith("distq.")
         self.exploration_seed = derive(settings.seed, Stream.EXPLORATION, 0)
-        self.rewards: list[list[float]] = [[] for _ in self.envs]
-        self.returns = Bounds()  # the extremes of the discounted returns so far
         self.scores: list[float] = []  # of the episodes since the last row of metrics
         self.lengths: list[float] = []
         self.is_torn = False  # by an error in the middle of a step, so that a resume must start new episodes
@@ -57,6 +51,8 @@ class Collector:
 
         if not settings.explores:
             return decide_and_note().action.tolist()
+        if settings.agent.cut_traces and not settings.policy.fixed:  # only an action other than the policy's cuts
+            decide_and_note()
         if self.is_own_exploration:
             return settings.exploration.choose(situation, decide_and_note)
         with seeded(self.exploration_seed + step):
@@ -66,11 +62,8 @@ class Collector:
         for env, action in zip(self.envs, actions, strict=True):
             env.announce(action)
         transitions = []
-        for env, action, own, rewards in zip(self.envs, actions, self.policy_actions, self.rewards, strict=True):
+        for env, action, own in zip(self.envs, actions, self.policy_actions, strict=True):
             frame, reward, terminal, done = env.step(action)
-            rewards.append(reward)
-            if done or terminal or len(rewards) >= PATIENCE:
-                self._note_returns(rewards, terminal)
             if done:
                 self.scores.append(env.score)
                 self.lengths.append(env.length)
@@ -92,8 +85,6 @@ class Collector:
         return {
             "envs": [env.state_dict() for env in self.envs],
             "exploration": {"rng": self.situation.rng.bit_generator.state, "state": self.situation.state},
-            "rewards": self.rewards,
-            "returns": list(self.returns),
             "scores": self.scores,
             "lengths": self.lengths,
             "is_torn": self.is_torn,
@@ -103,7 +94,6 @@ class Collector:
         """Returns the first frame of a new episode for each environment that did not repeat itself."""
         self.situation.rng.bit_generator.state = state["exploration"]["rng"]
         self.situation.state = state["exploration"]["state"]
-        self.rewards, self.returns = state["rewards"], Bounds(*state["returns"])
         self.scores, self.lengths = state["scores"], state["lengths"]
         return self._replay(state["envs"], heartbeat, restart=state["is_torn"])
 
@@ -117,13 +107,6 @@ class Collector:
         for env in self.envs:
             with suppress(Exception) if self.is_torn else nullcontext():  # a dead simulator cannot be closed
                 env.close()
-
-    def _note_returns(self, rewards: list[float], terminal: bool) -> None:
-        # Where play was only cut short, suppose that rewards go on at their average.
-        tail = fmean(rewards) / (1 - self.gamma) if not terminal and self.gamma < 1 else 0.0
-        returns = discounted(rewards, [self.gamma] * len(rewards), tail)
-        self.returns = Bounds(min(self.returns.low, float(returns.min())), max(self.returns.high, float(returns.max())))
-        rewards.clear()
 
     def _open(self) -> list[EnvRunner]:
         env, seed = self.settings.env, self.settings.seed
@@ -139,5 +122,4 @@ class Collector:
                 env.reseeds, env.history = saved["reseeds"], None
             if restart or not env.replay(saved, heartbeat):
                 restarted[number] = env.reset(reseed=True)
-                self.rewards[number].clear()
         return restarted

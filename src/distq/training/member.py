@@ -15,10 +15,8 @@ from distq.agent.agent import load, weights_sha256
 from distq.agent.transfer import transfer
 from distq.algorithms.actor_critic import ActorCritic
 from distq.algorithms.q_learning import QLearning
-from distq.envs.observations import decode
 from distq.envs.spaces import Action, Spaces
 from distq.errors import BadInput
-from distq.heads.support import Bounds
 from distq.replay.buffer import ReplayBuffer, Transition
 from distq.replay.frames import Frames
 from distq.storage import checkpoint
@@ -26,8 +24,6 @@ from distq.storage.folder import Row
 from distq.training.collector import Collector
 from distq.training.monitor import Monitor
 from distq.training.run import Run
-
-OBSERVE_EVERY, OBSERVED_BYTES = 250, 2**21  # updates between two looks at the latest observations, and a look's size
 
 
 class Member:
@@ -61,17 +57,10 @@ class Member:
             self._restore(saved, monitor)
 
     def step(self, actions: list[Action]) -> list[Transition]:
-        before = self.collector.returns
-        transitions = self.collector.step(actions)
-        if self.collector.returns != before:
-            self.algorithm.adapt_grid(self.collector.returns)
-        return transitions
+        return self.collector.step(actions)
 
     def before_update(self) -> None:
-        settings, updates = self.run.settings, self.algorithm.updates
-        if settings.network.standardizes and updates % OBSERVE_EVERY == 0:
-            steps = OBSERVE_EVERY * settings.agent.train_every if updates else self.buffer.steps
-            self.algorithm.observe(decode(self.spaces, self.buffer.recent_frames(steps, OBSERVED_BYTES)))
+        self.algorithm.scaling.follow(self.buffer, self.algorithm.updates)
         self.algorithm.before_update(self.buffer.steps)
 
     def metrics(self) -> Row:
@@ -102,7 +91,7 @@ class Member:
             "weights": weights,
             "sha256": weights_sha256(weights),
             "grid": _copied(self.algorithm.online.grid),
-            "returns": list(self.collector.returns),
+            "scaling": self.algorithm.scaling.state_dict(),
             "policy": self.policy_data,
             "step": self.buffer.steps,
         }
@@ -165,9 +154,10 @@ class Member:
         except BadInput as error:
             raise BadInput(f"init={path}: {error}") from error
         self.algorithm.target.load_state_dict(self.algorithm.online.state_dict())
-        if not fresh:  # the logits belong to the grid that those returns gave
-            self.collector.returns = Bounds(*source.saved["returns"])
-            self.algorithm.adapt_grid(self.collector.returns)
+        if not fresh:  # the outputs belong to the grid and the scale that they were learned in
+            self.algorithm.scaling.load_state_dict(source.saved["scaling"] | {"next_step": 0, "next_update": 0})
+            for network in (self.algorithm.online, self.algorithm.target):
+                network.set_grid(source.saved["grid"])
         self.run.history.init = {"sha256": source.saved["sha256"], "step": source.step, "fresh_layers": fresh}
         others = f" These layers do not fit, and start afresh: {', '.join(fresh)}." if fresh else ""
         monitor.say(f"Starting from the weights of {path}, at its step {source.step:,}.{others}")

@@ -167,7 +167,7 @@ class Recorder:
             checkpoint.save(run.folder.weights("best"), member.snapshot() | {"score": score})
         if not run.has_row(member.buffer.steps):
             run.add_row(member.metrics())
-        grid, returns = member.algorithm.online.grid.cpu(), run.settings.target.reach(member.collector.returns)
+        grid, returns = member.algorithm.online.grid.cpu(), run.settings.target.reach(member.algorithm.scaling.extremes)
         advice = advise(grid, returns, history.rows, agent.gamma**agent.n_step)
         run.tick()
         stopped = {"stopped_early": True, "planned_steps": run.settings.steps} if early else {}

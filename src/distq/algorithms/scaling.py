@@ -1,0 +1,86 @@
+"""Keeping an agent's units up to date with its replay: the observations' scaling, the returns' scale, and the grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from distq.envs.observations import decode
+from distq.heads.base import Head
+from distq.heads.support import Bounds, Returns
+from distq.maths.robust import typical_size, without_ruin
+from distq.networks.network import Network
+from distq.replay.buffer import ReplayBuffer
+from distq.targets.bellman import Bellman
+
+FEWEST_UPDATES = 100  # between two fits
+NEW_SHARE = 0.05  # of the replay, that must be new for the next fit
+RECENT_SHARE, FEWEST_RECENT = 0.25, 2000  # the steps whose returns count as recent
+TYPICAL_RETURN = 10  # in units of the scale
+SLACK = 1.5  # the factor by which a scale may be off before it jumps
+DRIFT = 1.05  # the factor by which it moves at one fit, if the head's Z would move with it
+OTHER_UNITS = 100  # a scale that falls by more belongs to rewards in other units, in which the old Z means nothing
+
+
+class Scaling:
+    """Fits the networks to what the replay holds, each time that a part of it is new."""
+
+    def __init__(self, networks: Sequence[Network], head: Head, bellman: Bellman, scales_returns: bool) -> None:
+        self.networks, self.head, self.bellman, self.scales_returns = networks, head, bellman, scales_returns
+        self.next_step = self.next_update = 0
+        self.extremes = Bounds()  # of all returns so far
+        self.size = 0.0  # of a typical return. It is 0 until there has been a reward
+
+    def follow(self, replay: ReplayBuffer, updates: int) -> None:
+        """Fit the networks if that is due. The first reward is not kept waiting, since it shows the units."""
+        if replay.steps >= self.next_step and updates >= self.next_update:
+            self.next_step = replay.steps + int(NEW_SHARE * len(replay))
+            self.next_update = updates + FEWEST_UPDATES
+            self._fit_observations(replay)
+            self._fit_returns(replay)
+        elif not self.size and replay.holds_reward:
+            self._fit_returns(replay)
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in ("next_step", "next_update", "size")}
+        return state | {"extremes": list(self.extremes)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, extremes=Bounds(*state["extremes"]))
+
+    def _fit_observations(self, replay: ReplayBuffer) -> None:
+        first, *others = self.networks
+        if first.architecture.standardizes:
+            first.encoder.fit(decode(replay.spaces, replay.sample_frames()))
+            for network in others:
+                for copy, fitted in zip(network.standardizers(), first.standardizers(), strict=True):
+                    copy.load_state_dict(fitted.state_dict())
+
+    def _fit_returns(self, replay: ReplayBuffer) -> None:
+        returns = replay.returns()
+        if not returns.any():
+            return
+        known_size, self.size = self.size, typical_size(without_ruin(returns, self.size))
+        if self.scales_returns:
+            self._move_scale(self.size / TYPICAL_RETURN, is_first=not known_size)
+
+        held = Bounds(float(returns.min()), float(returns.max()))
+        self.extremes = Bounds(min(self.extremes.low, held.low), max(self.extremes.high, held.high))
+        recent = returns[-max(FEWEST_RECENT, int(RECENT_SHARE * len(returns))) :]
+        usual = without_ruin(recent if np.any(recent) else returns, self.size)
+        online = self.networks[0]
+        known = Returns(self.bellman.reach(self.extremes), self.bellman.reach(held), usual)
+        grid = self.head.next_grid(online.grid if known_size else None, known, float(online.scale))
+        for network in self.networks:
+            network.set_grid(grid)
+
+    def _move_scale(self, wanted: float, is_first: bool) -> None:
+        scale = float(self.networks[0].scale)
+        is_new = is_first or wanted < scale / OTHER_UNITS
+        keeps_z = not is_new and self.head.outputs_atoms
+        if not is_new and scale / SLACK < wanted < scale * SLACK:
+            return
+        if not (is_new or keeps_z):
+            wanted = min(max(wanted, scale / DRIFT), scale * DRIFT)
+        for network in self.networks:
+            network.set_scale(wanted, keeps_z)
