@@ -21,6 +21,13 @@ def read(tmp_path, data):
         "0,1\n" + PLAIN,
         'state, a0, a1\n3, 0, 1\n"0",".25",0.75\n1,1,0\n2,5e-1,0.5',
         ",0,1\n0,0.25,0.75\n1,1,0\n2,0.5,0.5\n3,0,1\n",
+        "state,1,0\n0,0.75,0.25\n1,0,1\n2,0.5,0.5\n3,1,0\n",
+        "state,1.0,0.0\n0,0.75,0.25\n1,0,1\n2,0.5,0.5\n3,1,0\n",
+        "bet5,bet10\n" + PLAIN,
+        "sell1,buy0\n" + PLAIN,
+        "1,0\n0.75,0.25\n0,1\n0.5,0.5\n1,0\n",
+        "action-2,action-1\n0.75,0.25\n0,1\n0.5,0.5\n1,0\n",
+        "1,State,0\n1,3,0\n0.75,0,0.25\n0,1,1\n0.5,2,0.5\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
@@ -37,6 +44,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (PLAIN.replace("1,0", "2,-1"), "line 2: probabilities"),
         (PLAIN[:-4], "state 3 has no row"),
         ("0,1,0\n0,1,0\n", "line 2: state 0 is repeated"),
+        ("a0,a0\n" + PLAIN, "must number each action once"),
+        ("state,1,0\n" + PLAIN, "the header has 3 cells"),
         ("", "state 0 has no row"),
     ],
 )

@@ -1,6 +1,7 @@
 """Evaluation of a policy that a CSV file spells out."""
 
 import csv
+import re
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,14 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.policies.base import FilePolicy, Rule
 
+NUMBERED = re.compile(r"(?P<before>\D*?)(?P<number>(^-)?\d+(\.\d*)?(e[+-]?\d+)?)(?P<after>\D*)")  # 1, a1 or p(1)
+
 
 class Table(FilePolicy):
-    """A row for each state and a column for each action. A header and a first column `state` are optional."""
+    """A row for each state and a column for each action. A header and a column of states are optional.
+
+    If the header numbers the actions, as `1,0` or `a1,a0` does, the columns may come in any order.
+    """
 
     def read(self, spaces: Spaces) -> Tensor:
         if not spaces.is_tabular:
@@ -45,14 +51,16 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
         if len(row) not in (actions, actions + 1):
             advice = ". Separate cells with commas, not semicolons or tabs, and put no title above" * (len(row) == 1)
             raise BadInput(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
+    header: list[str] = []
     if rows and _is_header(rows[min(rows)], len(rows) > len(states)):
-        del rows[min(rows)]
-    if len({len(row) for row in rows.values()}) > 1:
+        header = rows.pop(min(rows))
+    if len(widths := {len(row) for row in rows.values()}) > 1:
         raise BadInput("some rows start with a state and some do not")
+    order = _column_order(header, max(widths, default=actions), actions)
     table: dict[float, list[float]] = {}
     for line, row in rows.items():
         try:
-            numbers = [float(cell) for cell in row]
+            numbers = [float(row[column]) for column in order]
         except ValueError as error:
             raise BadInput(f"line {line}: {error}") from error
         state = numbers.pop(0) if len(numbers) > actions else states.start + len(table)
@@ -69,9 +77,27 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
 
 
 def _is_header(row: list[str], spare_row: bool) -> bool:
-    """Names in the first cell, or the actions' numbers above a full set of rows."""
+    """A header has no number in its first cell, or ends with `state`, or numbers the actions above all the rows."""
+    cells = [cell.strip().lower() for cell in row]
     try:
-        float(row[0])
+        float(cells[0])
     except ValueError:
         return True
-    return spare_row and [cell.strip() for cell in row] == [str(action) for action in range(len(row))]
+    return "state" in cells or (spare_row and sorted(cells) == sorted(map(str, range(len(cells)))))
+
+
+def _column_order(header: list[str], width: int, actions: int) -> list[int]:
+    """Return the column of the states, if there is one, and then that of each action."""
+    if len(header) > width:
+        raise BadInput(f"the header has {len(header)} cells, and the rows have {width}")
+    names = [""] * (width - len(header)) + [name.strip().lower() for name in header]  # R leaves the corner out
+    state = [names.index("state") if "state" in names else 0] if width > actions else []
+    columns = [column for column in range(width) if column not in state]
+    labels = [label for column in columns if (label := NUMBERED.fullmatch(names[column]))]
+    if len(labels) < actions or len({(label["before"], label["after"]) for label in labels}) > 1:
+        return state + columns  # the actions have names, such as safe and risky
+    numbers = [float(label["number"]) for label in labels]
+    is_permutation = sorted(numbers) == [min(numbers) + action for action in range(actions)]
+    if not is_permutation and numbers != sorted(set(numbers)):
+        raise BadInput(f"the header {','.join(header)} must number each action once")
+    return state + [column for _, column in sorted(zip(numbers, columns, strict=True))]
