@@ -242,9 +242,66 @@ class Priced(Plain):
         return float(self.path.read_text())
 
 
+class NoLastMask(Plain):
+    """The one legal action costs 1 for ever. Episodes are cut after 2 steps, where the mask is missing or empty."""
+
+    def __init__(self, alternates=False, empty=False):
+        self.alternates, self.empty = alternates, empty
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset()[0], self.info()
+
+    def step(self, action):
+        self.time += 1
+        return self.show(), -1.0, False, self.time == 2, self.info()
+
+    def show(self):
+        return np.float32([self.time % 2 * self.alternates])
+
+    def info(self):
+        if self.time < 2:
+            return {"action_mask": np.arange(2) == self.show()}
+        return {"action_mask": [0, 0]} if self.empty else {}
+
+
+class OneDoor(Plain):
+    """The observation's mask opens another door at each step, for each of `hands` entries of the action."""
+
+    length = 5
+
+    def __init__(self, hands=1):
+        self.hands, self.action_space = hands, spaces.MultiDiscrete([4] * hands) if hands > 1 else spaces.Discrete(4)
+        self.observation_space = spaces.Dict(action_mask=spaces.MultiBinary(4 * hands))
+
+    def step(self, action):
+        assert np.all(action == self.time % 4), "an illegal action"
+        return super().step(action)
+
+    def show(self):
+        return {"action_mask": np.tile(np.int8(np.arange(4) == self.time % 4), self.hands)}
+
+
+class Dial(Plain):
+    """An action from 0 to `high` loses its distance from a fifth of `high`, as a share of `high`."""
+
+    def __init__(self, high=1.0, dtype="float32"):
+        self.action_space = spaces.Box(0, high, (1,), np.dtype(dtype).type)
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return DARK, -abs(action[0] / self.action_space.high[0] - 0.2), True, False, {}
+
+
+class Squashed(gym.ActionWrapper):
+    action_space = spaces.Box(-np.inf, np.inf)
+
+    def action(self, action):
+        return 1 / (1 + np.exp(-action))
+
+
 for kind in (Noisy, Seasons, OneClock, OneTarget, OneConnection, OneLicence, NewTask, Loose, wrapped):
     gym.register(f"{kind.__name__}-v0", kind)
-for kind in (Queue, OldReset, Unlit, Modeless, Road, Priced):
+for kind in (Queue, OldReset, Unlit, Modeless, Road, Priced, NoLastMask, OneDoor, Dial):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+from rough import rough
 from running import StopAt, checked, column, outcome, train
 from toys import toy
 
@@ -33,6 +34,21 @@ def test_a_value_that_only_an_illegal_action_has_is_neither_bootstrapped_nor_tak
     assert onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], inputs)[0].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("kwargs", [{}, {"empty": True}, {"alternates": True}])
+def test_a_time_limit_with_no_mask_bootstraps_no_illegal_action(tmp_path, kwargs):
+    train(tmp_path, f"{rough('NoLastMask', **kwargs)} {LEARN} head=dqn agent.gamma=0.8 agent.target_every=10")
+    assert distq.load(tmp_path).distribution([0], action=0).mean().item() == pytest.approx(-5, abs=0.2)
+
+
+@pytest.mark.parametrize("hands", [1, 2])
+def test_under_a_frame_stack_the_newest_mask_binds(tmp_path, hands):
+    stack = "env.wrappers=[{_target_:gymnasium.wrappers.FrameStackObservation,stack_size:2}]"
+    found = train(tmp_path, f"{rough('OneDoor', hands=hands)} {stack} steps=60")
+    assert (found["error"], found["eval_return_mean"]) == (None, 5)
+    masks = np.tile(np.eye(4, dtype=np.int8)[[1, 2]], hands)
+    assert np.all(distq.load(tmp_path).act({"action_mask": masks}) == 2)
+
+
 def test_a_loaded_agent_finds_the_mask_in_the_observation(tmp_path):
     train(tmp_path, f"{toy('Narrowing', source='observation')} steps=60")
     agent = distq.load(tmp_path)
@@ -63,7 +79,18 @@ def test_the_finite_presets_ignore_taxis_mask():
     assert (checked("env=taxi").spaces.masked, checked("env=gym env.id=Taxi-v4").spaces.masked) == (False, True)
 
 
-@pytest.mark.parametrize("mask", [[1, 0, 0, 1, 1], ([1, 0], [0, 1, 1]), [[1, 0], [0, 1, 1]], [0, 1, 1, 0, 0, 0]])
+@pytest.mark.parametrize(
+    "mask",
+    [
+        [1, 0, 0, 1, 1],
+        ([1, 0], [0, 1, 1]),
+        [[1, 0], [0, 1, 1]],
+        [0, 1, 1, 0, 0, 0],
+        [[0, 1, 1], [0, 0, 0]],
+        ([[0, 1], [1, 0]], [[1, 0, 0], [0, 1, 1]]),  # each entry's mask, stacked
+        [[[1, 0, 0], [1, 1, 1]], [[0, 1, 1], [0, 0, 0]]],  # the joint mask, stacked
+    ],
+)
 def test_a_mask_for_each_entry_allows_their_combinations(mask):
     assert legal_actions(mask, (2, 3)).tolist() == [False, True, True, False, False, False]
 

@@ -122,7 +122,9 @@ class Environment(Component):
             raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
         inner = [getattr(layer, "observation_space", None) for layer in layers(env)]
         if any(isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces for space in inner):
-            raise BadInput("a wrapper hides the observation's action_mask. Remove it, or set env.action_mask=false")
+            raise BadInput(
+                'a wrapper hides the observation\'s action_mask. Remove it, or give the mask in info["action_mask"] too'
+            )
         return False
 
     def _isolated(self, run_seed: int = 0, render: bool = False) -> Isolated:

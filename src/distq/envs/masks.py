@@ -25,21 +25,34 @@ def find_mask(observation: Any, info: Any = None, env: gym.Env | None = None) ->
 
 
 def legal_actions(mask: Any, counts: tuple[int, ...]) -> np.ndarray:
-    """A flag for each joint action. An action of several entries may have a mask for each, joined or in a tuple."""
-    try:
-        flags = np.concatenate([np.ravel(each) for each in mask]) if isinstance(mask, tuple) else np.ravel(mask)
-    except ValueError:  # a list of unequal lists
-        return legal_actions(tuple(mask), counts)
+    """Return a flag for each joint action. Each entry of an action may have its own mask, joined or in a tuple."""
+    flags = _flatten(mask, counts)
     if flags.size not in (sum(counts), prod(counts)) or not ((flags == 0) | (flags == 1)).all():
         raise BadInput(
             f"an action mask must be {sum(counts)} flags, with 1 for legal and 0 for illegal, and not {mask!r:.80}. "
-            "If it is no mask, set env.action_mask=false"
+            "If every action is legal, and this is no mask, set env.action_mask=false"
         )
     if len(counts) > 1 and flags.size == sum(counts):
         flags = reduce(np.multiply.outer, np.split(flags, np.cumsum(counts)[:-1])).ravel()
     if not flags.any():
         raise BadInput("the action mask allows no action. End the episode there, or allow one that does nothing")
     return flags.astype(bool)
+
+
+def _flatten(mask: Any, counts: tuple[int, ...]) -> np.ndarray:
+    """Return the mask as one row. A frame stack puts an axis before it, along which the newest mask is the last."""
+    if isinstance(mask, tuple) and len(mask) == len(counts):
+        return np.concatenate([_flatten(entry, (count,)) for entry, count in zip(mask, counts, strict=True)])
+    try:
+        flags = np.asarray(mask)
+    except ValueError:  # a list of unequal lists
+        return np.concatenate([np.ravel(entry) for entry in mask])
+    is_joint = flags.shape[-len(counts) :] == counts
+    sizes = [prod(counts)] if is_joint else [sum(counts), prod(counts)]
+    for axis in reversed(range(flags.ndim)):
+        if (size := prod(flags.shape[axis:])) in sizes:
+            return flags.reshape(-1, size)[-1]
+    return flags.ravel()
 
 
 def random_action(uniform: float, actions: int, legal: np.ndarray | None) -> int:

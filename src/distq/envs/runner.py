@@ -10,10 +10,9 @@ import torch
 
 from distq.envs.base import Environment
 from distq.envs.masks import SOURCES, find_mask, legal_actions
-from distq.envs.spaces import Action, Spaces
+from distq.envs.spaces import FLOAT32_MAX, Action, Spaces
 from distq.errors import BadInput, NotFinite
 
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 HISTORY_SECONDS = 10.0  # the most that replaying a run's whole history may take
 
 
@@ -49,6 +48,7 @@ class EnvRunner:
         self.history: list[Action] | None = None if environment.is_independent else []
         self.seconds = 0.0  # that the history took
         self.legal: np.ndarray | None = None  # a flag for each action, if masks bind
+        self.mask_varies = False  # whether it has changed in this episode
 
     def reset(self, reseed: bool = False) -> np.ndarray:
         seed = None
@@ -56,7 +56,7 @@ class EnvRunner:
             seed = self.seeds(self.reseeds)
             self.reseeds += 1
             self.actions = []
-        self.score, self.length = 0.0, 0
+        self.score, self.length, self.legal, self.mask_varies = 0.0, 0, None, False
         started = perf_counter()
         self._observe(*self.env.reset(seed=seed))
         self.seconds += perf_counter() - started
@@ -83,7 +83,7 @@ class EnvRunner:
         self.length += 1
         done = bool(terminated or truncated)
         terminal = bool(terminated or info.get("life_lost") or (truncated and self.spaces.horizon))
-        self._observe(observation, info, done)
+        self._observe(observation, info, done, terminal)
         if self.environment.clip_rewards:
             reward = max(-1.0, min(1.0, reward))
         return Step(self.frame, reward, terminal, done)
@@ -118,10 +118,15 @@ class EnvRunner:
             self.is_open = False
             self.env.close()
 
-    def _observe(self, observation: Any, info: dict[str, Any], done: bool = False) -> None:
+    def _observe(self, observation: Any, info: dict[str, Any], done: bool = False, terminal: bool = False) -> None:
         spaces = self.spaces
         if spaces.masked:
-            self.legal = self._legal(find_mask(observation, info, self.env), done)
+            legal = self._legal(find_mask(observation, info, self.env), done)
+            if legal is not None:
+                self.mask_varies |= self.legal is not None and not np.array_equal(legal, self.legal)
+                self.legal = legal
+            elif self.mask_varies and not terminal:
+                return  # No action is known to be legal here, so the target bootstraps from the state before.
         elif "action_mask" in info and self.environment.action_mask and not spaces.is_continuous:
             raise BadInput('step() gives info["action_mask"], so reset() must too. Or set env.action_mask=false')
         if spaces.horizon and self.length >= spaces.horizon and not done:

@@ -7,14 +7,16 @@ from typing import Any, Literal, Self
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from gymnasium.wrappers import ClipAction
 from pydantic import Field
 
 from distq.component import Section
 from distq.envs.description import describe
-from distq.envs.parts import UNBOUNDED, Channels, Part, categories, parts_of
+from distq.envs.parts import Channels, Part, categories, parts_of
 from distq.errors import BadInput
 
 MOST_ACTIONS = 4096
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 LARGE_IMAGE = 36  # pixels along its shorter side, which is the least that the Nature encoder takes
 
 # An index, or for continuous actions a number from −1 to 1 for each dimension.
@@ -39,9 +41,9 @@ class Spaces(Section):
 
     @classmethod
     def of(cls, env: gym.Env, frame_stack: int = 1, channels: Channels = "auto") -> Self:
-        space = env.action_space
+        space = _bounded_action_space(env)
         return cls(
-            **_continuous(space) if isinstance(space, Box) else _discrete(space),
+            **_box_actions(space) if isinstance(space, Box) else _discrete_actions(space),
             parts=tuple(parts_of(env.observation_space, channels)),
             frame_stack=frame_stack,
             action_shape=space.shape or (),
@@ -52,6 +54,10 @@ class Spaces(Section):
     @cached_property
     def is_continuous(self) -> bool:
         return bool(self.action_low)
+
+    @cached_property
+    def has_integer_actions(self) -> bool:
+        return np.dtype(self.action_dtype).kind != "f"
 
     @cached_property
     def actions(self) -> int:
@@ -102,6 +108,7 @@ class Spaces(Section):
         if self.is_continuous:
             low, high = np.array(self.action_low), np.array(self.action_high)
             own = np.clip(low + (np.array(action, np.float32) + 1.0) / 2 * (high - low), low, high)
+            own = own.round() if self.has_integer_actions else own
         elif self.action_shape:
             own = np.add(np.unravel_index(action, self.action_counts), self.action_starts)
         else:
@@ -121,7 +128,7 @@ class Spaces(Section):
         return int(np.ravel_multi_index(tuple((values - low).astype(int)), self.action_counts))
 
 
-def _discrete(space: gym.Space) -> dict[str, Any]:
+def _discrete_actions(space: gym.Space) -> dict[str, Any]:
     if not isinstance(space, Discrete | MultiDiscrete | MultiBinary):
         raise BadInput(f"its actions are {space}. distq takes Discrete, MultiDiscrete, MultiBinary and a bounded Box")
     counts, starts = categories(space)
@@ -130,13 +137,28 @@ def _discrete(space: gym.Space) -> dict[str, Any]:
     return {"action_counts": counts, "action_starts": starts}
 
 
-def _continuous(space: Box) -> dict[str, Any]:
-    if not np.issubdtype(space.dtype, np.floating):
-        raise BadInput(f"its actions are whole numbers in a Box ({space}). Declare a MultiDiscrete or a Box of floats")
+def _box_actions(space: Box) -> dict[str, Any]:
+    """Integers are discrete actions. If they have too many combinations, an actor's output is rounded instead."""
     low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
-    if not (np.abs([low, high]) <= UNBOUNDED).all():
-        raise BadInput(
-            f"its actions are unbounded ({space}), and an actor needs their range. "
-            "Give the Box finite bounds, in the environment or in a wrapper under env.wrappers"
-        )
+    counts = [int(count) for count in high - low + 1]
+    if not np.issubdtype(space.dtype, np.floating) and prod(counts) <= MOST_ACTIONS:
+        return {"action_counts": counts, "action_starts": low.astype(int).tolist()}
     return {"action_low": low.tolist(), "action_high": high.tolist()}
+
+
+def _bounded_action_space(env: gym.Env) -> gym.Space:
+    """Return the action space. `ClipAction` accepts any number, so the bounds that it clips to are used."""
+    space = env.action_space
+    if not isinstance(space, Box) or _is_bounded(space):
+        return space
+    if isinstance(env, ClipAction) or (isinstance(env, gym.Wrapper) and space == env.env.action_space):
+        return _bounded_action_space(env.env)
+    raise BadInput(
+        f"its actions are unbounded ({space}), and an actor needs their range. "
+        f"Give the Box of {type(env).__name__} finite bounds"
+    )
+
+
+def _is_bounded(space: Box) -> bool:
+    """Some spaces write "unbounded" as the largest float32."""
+    return space.is_bounded() and bool((np.abs([space.low, space.high], dtype=float) < FLOAT32_MAX).all())
