@@ -36,6 +36,8 @@ class _Policy(nn.Module):
             return self.actions[action], atoms.contiguous(), probs.contiguous()
         low, high = self.actions
         own = (low + (action + 1) / 2 * (high - low)).clamp(low, high).reshape(-1, *spaces.action_shape)
+        if spaces.has_integer_actions:
+            own = own.round().long()
         return own, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
