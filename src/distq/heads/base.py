@@ -15,6 +15,12 @@ from distq.networks.layers import Layers
 from distq.networks.network import OnGrid, Prediction
 
 MISTAKEN = {"extra_loss": "extra_losses", "metric": "metrics", "learning_rate": "learning_rates", "top": "output_layer"}
+# What a class may say of itself, and the methods that it rests on. A subclass that replaces one must say it again.
+CLAIMS = {
+    "allows_zero_output": ("loss",),
+    "outputs_atoms": ("distribution", "output_layer"),
+    "allows_uneven_atoms": ("grid", "target", "output_layer"),
+}
 
 
 class Head(Component):
@@ -28,13 +34,16 @@ class Head(Component):
     """
 
     draws_grid: ClassVar[bool] = False  # whether a pass with noise predicts at random points, and not on `grid`
+    tuned_as: ClassVar[tuple[str, ...]] = ()  # the heads whose `tuned` values it takes, where it has none of its own
+    allows_zero_output: ClassVar[bool] = False  # with it, outputs that a loss treats alike would stay equal for ever
     outputs_atoms: ClassVar[bool] = False  # whether the last layers' outputs are Z's atoms as they are
+    allows_uneven_atoms: ClassVar[bool] = False
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        super().__pydantic_init_subclass__(**kwargs)
-        if {"distribution", "output_layer"} & vars(cls).keys():
-            cls.outputs_atoms = vars(cls).get("outputs_atoms", False)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for claim, methods in CLAIMS.items():
+            nearest = next(vars(base) for base in cls.__mro__ if {claim, *methods} & vars(base).keys())
+            setattr(cls, claim, nearest.get(claim, False))
 
     @abstractmethod
     def grid(self, returns: Bounds) -> Tensor:
@@ -75,6 +84,10 @@ class Head(Component):
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
         """The network's last stage. It is called with features (batch, `inputs`), the grid and the noise or None."""
         return OnGrid(layers.action_values(inputs, len(self.grid(Bounds()))))
+
+    def activations(self, width: int, actions: int) -> int:
+        """Estimate how many numbers the output layer and the loss hold for one sample, after a layer of `width`."""
+        return width + actions * len(self.grid(Bounds()))
 
     def learning_rates(self) -> dict[str, float]:
         """Rates that replace `agent.lr`, by the name of a submodule or parameter of the output layer."""

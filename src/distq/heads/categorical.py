@@ -1,6 +1,6 @@
 """C51 (Bellemare, Dabney and Munos 2017)."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny
@@ -20,6 +20,10 @@ from distq.projections.base import Projection
 class Categorical(Head):
     """A softmax over fixed atoms."""
 
+    tuned_as: ClassVar[tuple[str, ...]] = ("c51",)
+    allows_zero_output: ClassVar[bool] = True
+    allows_uneven_atoms: ClassVar[bool] = True
+
     num_atoms: Whole = Field(ge=2)
     support: Support
     projection: Annotated[SerializeAsAny[Projection], BeforeValidator(Projection.build)]
@@ -30,7 +34,7 @@ class Categorical(Head):
 
     @property
     def is_adaptive(self) -> bool:
-        return self.support.is_adaptive and self.projection.suits_uneven_atoms
+        return self.support.is_adaptive and self.allows_uneven_atoms and self.projection.allows_uneven_atoms
 
     def grid(self, returns: Bounds) -> Tensor:
         return self.support.atoms(self.num_atoms, returns)

@@ -20,14 +20,20 @@ class FullyParameterized(Implicit):
 
     draws_grid: ClassVar[bool] = False
     outputs_atoms: ClassVar[bool] = True
+    tuned_as: ClassVar[tuple[str, ...]] = ("fqf", "iqn")
+    allows_zero_output: ClassVar[bool] = True
 
-    fraction_lr: Number = Field(ge=0)
-    entropy_bonus: Number = Field(ge=0)
+    fraction_lr: Number = Field(1e-4, ge=0)
+    entropy_bonus: Number = Field(1e-3, ge=0)
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
         return ProposedQuantiles(
             inputs, self.num_atoms, QuantileFunction(inputs, layers, self.cosines, self.gate_width)
         )
+
+    def activations(self, width: int, actions: int) -> int:
+        """It also predicts at the fractions' edges, and its loss pairs every atom with every target."""
+        return 2 * super().activations(width, actions) + self.num_atoms**2
 
     def learning_rates(self) -> dict[str, float]:
         return {"proposal": self.fraction_lr}

@@ -17,12 +17,16 @@ class Implicit(Quantile):
 
     draws_grid: ClassVar[bool] = True
     outputs_atoms: ClassVar[bool] = True
+    tuned_as: ClassVar[tuple[str, ...]] = ("iqn",)
 
     cosines: Count = 64
-    gate_width: Count | None = None
+    gate_width: Count | None = 64
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
         return QuantileFunction(inputs, layers, self.cosines, self.gate_width)
+
+    def activations(self, width: int, actions: int) -> int:
+        return self.num_atoms * (self.cosines + (self.gate_width or 0) + width + actions)
 
 
 class QuantileFunction(nn.Module):

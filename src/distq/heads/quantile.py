@@ -17,6 +17,8 @@ class Quantile(Head):
     """Movable atoms of equal weight, one for each quantile level."""
 
     outputs_atoms: ClassVar[bool] = True
+    tuned_as: ClassVar[tuple[str, ...]] = ("qr",)
+    allows_zero_output: ClassVar[bool] = True
 
     num_atoms: Whole = Field(ge=2)
     kappa: Number = Field(0.0, ge=0)

@@ -19,6 +19,8 @@ class Scalar(Head):
     """One number, the mean. The loss is half the squared error, or for κ > 0 the Huber loss over κ."""
 
     outputs_atoms: ClassVar[bool] = True
+    tuned_as: ClassVar[tuple[str, ...]] = ("dqn",)
+    allows_zero_output: ClassVar[bool] = True
 
     kappa: Number = Field(0.0, ge=0)
 

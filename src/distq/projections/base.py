@@ -12,7 +12,7 @@ from distq.maths.randomness import Noise
 
 class Projection(Component):
     learns_distribution: ClassVar[bool] = True
-    suits_uneven_atoms: ClassVar[bool] = False  # whether it keeps the mean on any grid, so that atoms may adapt
+    allows_uneven_atoms: ClassVar[bool] = False  # whether it keeps the mean on any grid, so that atoms may adapt
 
     def source(self, moved: Distribution) -> Distribution:
         """What is put on the grid, given r + γZ'."""
