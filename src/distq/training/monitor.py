@@ -42,7 +42,8 @@ class Monitor:
     def listening(self, *more: signal.Signals) -> Iterator[None]:
         """Turn Ctrl-C, SIGTERM, a hang-up and `more` into a request to stop, which is honoured between two steps."""
         signals = {signal.SIGINT, signal.SIGTERM, *more}
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        # Windows has no SIGHUP, and nohup ignores it.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signals.add(signal.SIGHUP)
 
         def stop(number: int, frame: FrameType | None) -> None:
