@@ -1,6 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+SUPPORTED := import sys; print((3, 11) <= sys.version_info[:2] < (3, 14) or "")
+
+supported = $(shell $(1) -c '$(SUPPORTED)' 2>/dev/null)
+check-python = $(if $(call supported,$(PYTHON)),,$(error distq needs Python 3.11 to 3.13, which $(PYTHON) is not. \
+	Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.12))
+# A .venv that works is kept, and one that another Python made is replaced.
+create-venv = $(if $(and $(wildcard $(BIN)/pip),$(call supported,$(BIN)/python)),,\
+	$(check-python)$(PYTHON) -m venv $(if $(call supported,$(BIN)/python),,--clear) .venv)
 
 .PHONY: train test lint docs test-slurm gpu benchmark
 
@@ -30,12 +38,12 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(create-venv)
 	$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(create-venv)
 	$(INSTALL) --editable '.[dev]'
 	touch .venv/installed $@
 

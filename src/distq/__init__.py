@@ -1,6 +1,5 @@
 """Distributional reinforcement learning."""
 
-import os
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -12,11 +11,6 @@ if TYPE_CHECKING:
     from distq.maths.losses import quantile_loss
     from distq.maths.projection import project
     from distq.reports.frames import curves, results
-
-# PyTorch's idle threads spin for milliseconds, which stalls any other run on the same cores. OpenMP reads this when
-# PyTorch is imported. Fewer spins would slow a lone run, whose threads would fall asleep between an update's kernels.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1500")
 
 __all__ = ["curves", "load", "project", "quantile_loss", "results", "train", "wasserstein"]
 

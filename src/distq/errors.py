@@ -7,6 +7,11 @@ from difflib import get_close_matches
 class BadInput(ValueError):
     """Something the user gave cannot be used. The message names the key or file, and the cause."""
 
+    def __init__(self, cause: str, key: str | None = None) -> None:
+        """`key` is the config key at fault, with which the message then starts."""
+        super().__init__(cause if key is None else f"{key}: {cause}")
+        self.key = key
+
 
 class Impossible(BadInput):
     """Well-formed values that cannot be trained. A sweep lists such a cell and runs the rest."""

@@ -37,6 +37,24 @@ def test_so_are_other_sizes_and_products_of_sizes(overrides, message):
         checked(overrides)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "key"),
+    [
+        ("head=iqn head.num_atoms=10000 head.cosines=10000", "head.num_atoms"),
+        ("head=fqf head.num_atoms=10000", "head.num_atoms"),
+        ("head=iqn head.num_atoms=1000 head.gate_width=100000 network.hidden=[]", "head.gate_width"),
+        ("env=pendulum actor.hidden=[100000,100000]", "actor.hidden"),
+        ("env=pendulum actor.hidden=[50000] agent.batch_size=100000", "agent.batch_size"),
+        ("network.hidden=[100000,100000]", "network.hidden"),
+    ],
+)
+def test_what_exceeds_the_memory_is_refused_with_its_key(monkeypatch, overrides, key):
+    monkeypatch.setattr("distq.config.machine.total_memory", lambda: 32_000_000_000)
+    with pytest.raises(BadInput) as refusal:
+        checked(overrides)
+    assert refusal.value.key == key
+
+
 def test_a_run_that_ends_before_its_first_update_is_told_so():
     assert "agent.train_every=5000" in checked("steps=2000 agent.train_every=5000").settings.caveat()
     assert checked("steps=1004").settings.caveat() is None

@@ -7,6 +7,7 @@ from distq.config.continuing import Known
 from distq.config.origin import Origin
 from distq.config.stored import settle_all
 from distq.errors import BadInput
+from distq.heads.quantile import Quantile
 
 PRESETS = ["cartpole", "acrobot", "lunarlander", "mountaincar", "minatar", "breakout", "taxi", "risky", "pendulum"]
 
@@ -79,10 +80,47 @@ def test_typing_a_period_alone_chooses_copies():
     assert not request("env=breakout agent.target_every=9").config["agent"]["act_averaged"]
 
 
-def test_a_users_head_starts_at_random_unless_asked():
-    own = "head._target_=own_parts.Capturable"
-    configs = [request(f"env=minatar head=qr {typed}").config for typed in ("", own, f"{own} network.zero_output=true")]
-    assert [config["network"]["zero_output"] for config in configs] == [True, False, True]
+class Same(Quantile):
+    pass
+
+
+class Particles(Quantile):
+    def loss(self, prediction, target):
+        return (prediction.values[..., None] - target[..., None, :]).abs().mean((-1, -2))
+
+
+class ParticlesChild(Particles):
+    pass
+
+
+def first_weights(overrides):
+    found = checked(f"env=minatar head=qr {overrides}")
+    return found.settings.build_network(found.spaces).state_dict()
+
+
+def test_a_subclass_that_changes_nothing_starts_from_the_same_weights():
+    ours, same = first_weights(""), first_weights(f"head._target_={__name__}.Same head.name=same")
+    assert all(ours[name].equal(same[name]) for name in ours)
+
+
+@pytest.mark.parametrize(
+    ("head", "typed", "zero"),
+    [
+        ("Same", "", True),
+        ("Particles", "", False),
+        ("ParticlesChild", "", False),
+        ("Particles", "network.zero_output=true", True),
+    ],
+)
+def test_a_head_with_its_own_loss_starts_at_random_unless_asked(head, typed, zero):
+    *_, weight, _ = first_weights(f"head._target_={__name__}.{head} {typed}").values()
+    assert (not weight.any()) == zero
+
+
+@pytest.mark.parametrize("overrides", ["", "env=minatar", "env=pendulum", "env=coin", "env=pong recipe=paper"])
+def test_fqf_has_as_many_levels_as_iqn(overrides):
+    fqf, iqn = (request(f"head={head} {overrides}").config["head"]["num_atoms"] for head in ("fqf", "iqn"))
+    assert fqf == iqn != 51
 
 
 def test_a_users_environment_is_not_copied_unasked():

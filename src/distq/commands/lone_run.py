@@ -5,6 +5,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,10 @@ class LoneRun:
         self.spaces = checked.spaces
         if settings.hardware.slurm is not None:
             raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
-        self.job = Job(settings.dump(), path, origin=self.settled.origin.record())
+        self.device, self.threads = machine.devices(settings.hardware, checked.small)[0], checked.threads()
+        on_gpu = checked.gpu_replay_bytes < machine.gpu_replay_room([self.device])
+        self.job = Job(settings.dump(), path, origin=self.settled.origin.record(), replay_on_gpu=on_gpu)
         self.folder.admit(self.job.config)
-        self.device, self.threads = machine.devices(settings.hardware)[0], checked.threads()
         self.bar, self.steps_before = Bar(), self.folder.steps_done()
         self.display = Display(self.bar, settings.steps, settings.eval.episodes)
 
@@ -81,8 +83,7 @@ class LoneRun:
         self.bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
         if command:
             self.bar.say(f"To continue this run: {command}")
-        with imports.lasting():
-            from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
+        from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
 
         with self.bar, self.display.listening():
             result = train([self.job], self.device, self.threads, self.display, callbacks=callbacks)[self.job.path]
@@ -129,6 +130,8 @@ def train_alone(request: Request, path: Path) -> float:
     ignore_output_errors()
     run = LoneRun(request, path)
     command = continuation(path, run.settings.name, "outputs", "hydra.run.dir")
+    with imports.lasting():
+        import_module("distq.training.fit")
     result = run.train(command=command)
     if result["status"] == "failed":
         saved = f"It is saved at step {result['steps']:,}" if result["steps"] else "Nothing was saved"

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,10 +22,11 @@ def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:
     elif name is None:
         words.append(f"name={_quoted(folder.name)}")
     program = Path(sys.argv[0])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     if program.suffix == ".py":
         python = "python" if shutil.which("python") == sys.executable else str(shown(Path(sys.executable)))
-        return shlex.join([python, sys.argv[0], *words])
-    return shlex.join([program.name if shutil.which(program.name) else sys.argv[0], *words])
+        return join([python, sys.argv[0], *words])
+    return join([program.name if shutil.which(program.name) else sys.argv[0], *words])
 
 
 def shown(path: Path) -> Path:

@@ -54,11 +54,21 @@ def refuse_endless_lookahead(settings: Settings) -> None:
 
 def batch_bytes(settings: Settings, spaces: Spaces) -> int:
     """About what one update holds: its observations, and the network's activations for them."""
-    atoms, hidden = getattr(settings.head, "num_atoms", 1), settings.network.hidden
-    passes = atoms if settings.head.draws_grid else 1  # IQN runs its last layers once for each level
-    activations = sum(hidden[:-1]) + passes * sum(hidden[-1:]) + atoms * spaces.actions
+    hidden = settings.network.hidden
+    activations = sum(hidden[:-1]) + settings.head.activations(sum(hidden[-1:]), spaces.actions)
+    if spaces.is_continuous:
+        activations = settings.actor.critics * activations + sum(settings.actor.hidden)
     observations = 16 * spaces.frame_stack * spaces.frame_bytes
     return settings.agent.batch_size * (observations + 4 * ACTIVATION_COPIES * activations)
+
+
+def network_sizes(settings: Settings, spaces: Spaces) -> dict[str, int]:
+    """Return the keys by whose products the network grows, each with its number of units."""
+    sizes = {f"head.{name}": value for name, value in settings.head if type(value) is int}
+    sizes["network.hidden"] = sum(settings.network.hidden)
+    if spaces.is_continuous:
+        sizes["actor.hidden"] = sum(settings.actor.hidden)
+    return sizes
 
 
 def _sizes(value: Any) -> Iterator[int]:

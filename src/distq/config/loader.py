@@ -91,7 +91,6 @@ class Loader(ConfigLoaderImpl):
         if self.applies_recipe and run_mode == RunMode.RUN:  # a sweep's own config is no job's
             recipes.apply_recipe(config, self.layers, typed)
         precedence.prefer_users_tuned_values(config, self.layers)
-        precedence.complete_derived_head(config, self.layers, typed)
         return config
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:

@@ -5,6 +5,7 @@ import re
 import sys
 from contextlib import suppress
 from functools import cache
+from math import ceil
 from pathlib import Path
 
 import psutil
@@ -34,10 +35,15 @@ def free_memory() -> int:
     return min(psutil.virtual_memory().available, total_memory() - psutil.Process().memory_info().rss)
 
 
-def devices(hardware: Hardware) -> list[torch.device]:
-    """The GPUs to use, or else the CPU. With `accelerator=cpu`, CUDA is never asked."""
+def devices(hardware: Hardware, small: bool = False) -> list[torch.device]:
+    """Return the GPUs to use, or else the CPU.
+
+    `auto` keeps `small` networks on the CPU: their time goes on calls, which a GPU makes no faster.
+    """
+    if hardware.accelerator == "cpu" or (hardware.accelerator == "auto" and small):
+        return [torch.device("cpu")]
     # The count alone includes cards whose driver is too old for this PyTorch.
-    count = torch.cuda.device_count() if hardware.accelerator != "cpu" and torch.cuda.is_available() else 0
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     faults = [_missing_kernels(index) for index in range(count)]
     if hardware.accelerator == "gpu" and all(faults):
         cause = "PyTorch finds none that it can use" if torch.version.cuda else "this PyTorch was built without CUDA"
@@ -48,6 +54,14 @@ def devices(hardware: Hardware) -> list[torch.device]:
     for fault in filter(None, faults):
         _say_once(f"Note: {fault}, so distq uses {'the other GPUs' if usable else 'the CPU'}.")
     return usable or [torch.device("cpu")]
+
+
+def gpu_replay_room(devices: list[torch.device], processes: int = 1) -> int:
+    """Return the bytes of GPU memory that each process may fill with replays. Half is left to the networks."""
+    if devices[0].type != "cuda":
+        return 0
+    free = min(torch.cuda.mem_get_info(device)[0] for device in devices)
+    return free // 2 // ceil(processes / len(devices))
 
 
 def gigabytes(size: float) -> str:

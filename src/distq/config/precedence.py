@@ -1,10 +1,9 @@
-"""Where the order of Hydra's defaults list alone would drop what the user wrote, or what their head inherits."""
+"""Where the order of Hydra's defaults list alone would drop what the user wrote."""
 
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from distq.config import files, resolvers
 from distq.config.layers import Layer, file_sources
 from distq.config.origin import BASE, USER
 from distq.errors import BadInput
@@ -44,12 +43,3 @@ def prefer_users_tuned_values(config: DictConfig, layers: list[Layer]) -> None:
         if table == "tuned" and len(path) == 2 and source != USER and sources.get(f"tuned.{path[1]}") == USER:
             with open_dict(config):
                 config.tuned[path[0]].pop(path[1], None)
-
-
-def complete_derived_head(config: DictConfig, layers: list[Layer], typed: list[str]) -> None:
-    """A head of the user's gets the keys that the file of its nearest shipped ancestor sets."""
-    if ancestor := resolvers.family(OmegaConf.select(config, "head._target_")):
-        given = {*file_sources([layer for layer in layers if layer.group == "head" or layer.own]), *typed, "head.name"}
-        for key, value in flatten(files.read(resolvers.CONF / f"head/{ancestor}.yaml")[0], "head.").items():
-            if key not in given:
-                OmegaConf.update(config, key, value, force_add=True)

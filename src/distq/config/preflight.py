@@ -34,6 +34,11 @@ class Checked:
     def threads(self, processes: int = 1) -> int:
         return self.settings.hardware.threads or (1 if self.small else max(1, machine.cores() // processes))
 
+    @property
+    def gpu_replay_bytes(self) -> int:
+        """The size that the replay reaches on a GPU, where frames are not compressed."""
+        return footprint(self.spaces, min(self.settings.replay.capacity, self.settings.steps))
+
 
 class Preflight:
     """Remembers the environments and networks that it has looked at, since a sweep repeats them."""
@@ -70,10 +75,12 @@ class Preflight:
         _try_plugins(settings)
         weights, small = self.networks[key]
         if self.local:
-            machine.devices(settings.hardware)
-            _fit("replay.capacity", "the replay", footprint(spaces, settings.replay.capacity, frame_bytes))
-            _fit("network.hidden, head.num_atoms", "the network", 4 * COPIES * weights)
-            _fit("agent.batch_size, head.num_atoms", "a batch", limits.batch_bytes(settings, spaces))
+            machine.devices(settings.hardware, small)
+            capacity, sizes = settings.replay.capacity, limits.network_sizes(settings, spaces)
+            _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
+            _fit("the network", 4 * COPIES * weights, sizes)
+            sizes["agent.batch_size"] = settings.agent.batch_size
+            _fit("a batch", limits.batch_bytes(settings, spaces), sizes)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small)
@@ -128,8 +135,9 @@ def _try_plugins(settings: Settings) -> None:
         check_plugins(settings)
 
 
-def _fit(key: str, what: str, size: int) -> None:
-    if size > (total := machine.total_memory()):
-        raise Impossible(
-            f"{key}: {what} needs {machine.gigabytes(size)}, and this machine has {machine.gigabytes(total)} of memory"
-        )
+def _fit(what: str, needed: int, sizes: dict[str, int]) -> None:
+    """Refuse what exceeds this machine's memory. The largest of the `sizes` that it grows with takes the blame."""
+    if needed > (total := machine.total_memory()):
+        largest, *others = sorted(sizes, key=lambda key: -sizes[key])
+        cause = f"{what} needs {machine.gigabytes(needed)}, and this machine has {machine.gigabytes(total)} of memory"
+        raise Impossible(f"{cause}. It also grows with {', '.join(others)}" if others else cause, largest)

@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from distq.config.layers import Layer, file_sources
 from distq.config.origin import BASE
+from distq.config.resolvers import head_class
 from distq.envs.spaces import Kind
 from distq.errors import BadInput
 from distq.storage.identity import flatten
@@ -39,8 +40,8 @@ def apply_recipe(config: DictConfig, layers: list[Layer], typed: Iterable[str]) 
         taken |= {"agent.target_tau", "agent.act_averaged"}
     if not may_be_copied:  # a user's simulator may be costly, or there may be only one
         taken.add("env.num_envs")
-    if not str(OmegaConf.select(config, "head._target_")).startswith("distq."):
-        taken.add("network.zero_output")  # outputs that a user's loss treats alike would stay equal for ever
+    if not head_class(OmegaConf.select(config, "head._target_")).allows_zero_output:
+        taken.add("network.zero_output")
     values = {key: value for key, value in flatten(tables.get(kind) or {}).items() if not _is_taken(key, taken)}
     for key, value in (values | {"recipe.kind": kind}).items():
         if not key.startswith(("tuned.", "recipe.")) and key not in sources:

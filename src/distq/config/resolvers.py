@@ -2,15 +2,13 @@
 
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 from secrets import token_hex
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from distq.config import files
+from distq.errors import BadInput
 from distq.storage.files import folder_name
 
 _PACKAGE = Path(__file__).parents[1]
@@ -29,28 +27,20 @@ def register() -> None:
     OmegaConf.register_new_resolver("folder", _folder, replace=True, use_cache=True)  # one fresh name for a launch
 
 
+def head_class(target: Any) -> Any:
+    """Return the class that a head's `_target_` names. If there is none, checking the settings says why."""
+    from distq.heads.base import Head  # it imports PyTorch, for which `--help` should not wait
+
+    with suppress(BadInput):
+        return Head.locate({"_target_": target})
+    return Head
+
+
 def head_names(head: Any) -> list[str]:
-    """The names under which a head finds its tuned values, in order."""
+    """Return the names under which a head finds its tuned values, in order."""
     if not isinstance(head, dict | DictConfig):
         return []
-    return [str(name) for name in (head.get("name"), family(head.get("_target_"))) if name]
-
-
-def family(target: Any) -> str | None:
-    """The name of the shipped head whose class is `target`, or else is its nearest ancestor."""
-    shipped = _shipped_heads(CONF)
-    if str(target) in shipped:
-        return shipped[target]
-    with suppress(Exception):  # checking the settings says why it cannot be imported
-        ancestors = (f"{kind.__module__}.{kind.__qualname__}" for kind in resolve_name(target).__mro__)
-        return next(shipped[ancestor] for ancestor in ancestors if ancestor in shipped)
-    return None
-
-
-@cache
-def _shipped_heads(folder: Path) -> dict[str, str]:
-    paths = [path for path in folder.glob("head/*.yaml") if files.is_shipped(folder, f"head/{path.stem}")]
-    return {head["_target_"]: path.stem for path in paths if "_target_" in (head := files.read(path)[0])}
+    return [str(head.get("name")), *head_class(head.get("_target_")).tuned_as]
 
 
 def _folder(name: Any) -> str:

@@ -22,6 +22,7 @@ class Job:
     origin: dict[str, Any] | None = None  # which keys the user set, and which are defaults
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone
     chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
+    replay_on_gpu: bool = False  # planned before any worker starts, so that no two count on the same free memory
 
     def write_origin(self) -> None:
         if self.origin is not None:

@@ -10,12 +10,14 @@ from contextlib import suppress
 from functools import cache
 from hashlib import file_digest, sha256
 from importlib import metadata
+from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from distq.errors import BadInput
 from distq.storage.identity import flatten
 
 # Under `env` and `agent`, the hash of each local module and data file, and the version of each installed package.
@@ -73,6 +75,37 @@ def differing(versions: list[Provenance], parts: Iterable[str] = ("env", "agent"
     return sorted({name for part, name in entries if len({version[part].get(name) for version in versions}) > 1})
 
 
+def refuse_modules_in(folder: Path, saved: Any) -> None:
+    """Refuse saved data in which any text names a module inside `folder`, since importing that would run it.
+
+    A module that the caller has already imported is one that they trust.
+    """
+    for key, text in _texts(saved):
+        for name, file in _module_files(text.partition(":")[0]):
+            places = (file.absolute(), file.parent.resolve(), file.resolve())
+            if name not in sys.modules and any(place.is_relative_to(folder.resolve()) for place in places):
+                raise BadInput(
+                    f"{text} would run {file}, which came with the run. If you trust it, move it out of {folder}",
+                    key.removeprefix("config."),
+                )
+
+
+def _module_files(dotted: str) -> Iterator[tuple[str, Path]]:
+    """Yield the files that importing `a.b.Class` would run, without running them."""
+    name, *rest = dotted.split(".")
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):  # no module has this name, or it is `__main__`
+        return
+    for part in [*rest, None]:
+        if spec is None:
+            return
+        if spec.origin and spec.has_location:
+            yield name, Path(spec.origin)
+        name = f"{name}.{part}"
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or [])) if part else None
+
+
 def _parts(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The environment's keys, and the agent's."""
     values = {key: value for key, value in flatten(config).items() if not NOT_CODE.fullmatch(key)}
@@ -100,7 +133,7 @@ def _texts(values: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in values.items():
         if isinstance(value, str | Path):
             yield key, str(value)
-        elif isinstance(value, list | dict):
+        elif isinstance(value, list | tuple | dict):
             yield from _texts(flatten(value if isinstance(value, dict) else dict(enumerate(value)), f"{key}."))  # type: ignore[arg-type]
 
 

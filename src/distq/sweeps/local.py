@@ -1,6 +1,5 @@
 """Workers on this machine. Each pack has a process to itself, so a death takes no other pack with it."""
 
-import os
 import signal
 from collections import Counter
 from concurrent.futures import CancelledError
@@ -9,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pebble
+import psutil
+import torch
 
 from distq.config import machine
-from distq.settings import Hardware
 from distq.sweeps.forkserver import CONTEXT
 from distq.sweeps.packing import Pack
 from distq.sweeps.schedule import Died, Task
@@ -19,15 +19,16 @@ from distq.sweeps.worker import work_as_child
 
 
 class Local:
-    def __init__(self, hardware: Hardware) -> None:
-        self.devices = [str(device) for device in machine.devices(hardware)]
+    def __init__(self, devices: list[torch.device], processes: int) -> None:
+        self.devices = [str(device) for device in devices]
+        self.gpu_room = machine.gpu_replay_room(devices, processes)
         self.tasks: list[_Process] = []
 
     def start(self, pack: Pack) -> Task:
         """On the device that has the fewest packs."""
         self.tasks = [task for task in self.tasks if not task.done()]
         load = Counter(task.device for task in self.tasks)
-        self.tasks.append(_Process(pack, min(self.devices, key=load.__getitem__)))
+        self.tasks.append(_Process(pack.with_gpu_room(self.gpu_room), min(self.devices, key=load.__getitem__)))
         return self.tasks[-1]
 
 
@@ -38,7 +39,11 @@ class _Process(Task):
         # Not a daemon, since an environment may start processes of its own.
         # Pebble's types call `context` by another name, which it ignores. It would then fork this threaded process.
         in_process = pebble.concurrent.process(daemon=False, context=CONTEXT)  # type: ignore[call-overload]
-        self.future = in_process(work_as_child)(pack, device)
+        # The worker saves and leaves when this pipe closes: on `stop`, or if this process dies. Windows has no signal
+        # that a process could answer.
+        workers_end, self.lifeline = CONTEXT.Pipe(duplex=False)
+        with workers_end:
+            self.future = in_process(work_as_child)(pack, device, workers_end)
 
     def done(self) -> bool:
         return self.future.done()
@@ -57,14 +62,11 @@ class _Process(Task):
             raise Died(f"its process ended with {error!r}") from None
 
     def stop(self) -> None:
-        self._send(signal.SIGTERM)
+        self.lifeline.close()
 
     def kill(self) -> None:
         if self.beat is None:
             self.future.cancel()
-        self._send(signal.SIGKILL)
-
-    def _send(self, number: signal.Signals) -> None:
-        if self.beat is not None and not self.done():
-            with suppress(ProcessLookupError):
-                os.kill(self.beat.pid, number)
+        elif not self.done():
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(self.beat.pid).kill()

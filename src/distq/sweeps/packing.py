@@ -26,10 +26,16 @@ class Pack:
     job_bytes: int
     process_bytes: int
     retries: int = 0  # those that it has used
+    gpu_replay_bytes: int = 0  # of each job
 
     @property
     def memory(self) -> int:
         return self.process_bytes + len(self.jobs) * self.job_bytes
+
+    def with_gpu_room(self, room: int) -> "Pack":
+        """Put the replays on the GPU if all of them fit into `room` bytes."""
+        fits = len(self.jobs) * self.gpu_replay_bytes < room
+        return replace(self, jobs=tuple(replace(job, replay_on_gpu=fits) for job in self.jobs))
 
     def alone(self, job: Job) -> "Pack":
         """One member, to try again. The death of a pack counts against none of its members."""
@@ -43,10 +49,11 @@ class Capacity:
     memory: float
 
     @classmethod
-    def of(cls, hardware: Hardware) -> "Capacity":
+    def of(cls, hardware: Hardware, small: bool = False) -> "Capacity":
+        """`small` says whether all of the sweep's networks are."""
         if hardware.slurm is not None:
             return cls("cuda" if hardware.accelerator == "gpu" else "cpu", hardware.jobs or 1, float("inf"))
-        devices = machine.devices(hardware)
+        devices = machine.devices(hardware, small)
         kind, processes = devices[0].type, max(1, machine.cores() // (hardware.threads or 1))
         if kind == "cuda":
             processes = min(processes, PROCESSES_PER_GPU * len(devices))
@@ -83,5 +90,7 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
         largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1
         count = ceil(len(group) / largest)
         cuts = [ceil(index * len(group) / count) for index in range(count + 1)]
-        packs += [Pack(tuple(group[first:end]), threads, need.memory, process) for first, end in pairwise(cuts)]
+        for first, end in pairwise(cuts):
+            members = tuple(group[first:end])
+            packs.append(Pack(members, threads, need.memory, process, gpu_replay_bytes=need.gpu_replay_bytes))
     return sorted(packs, key=lambda pack: -len(pack.jobs) * pack.jobs[0].config["steps"])

@@ -20,7 +20,7 @@ from distq.settings import Hardware
 from distq.sweeps import sbatch
 from distq.sweeps.packing import Pack
 from distq.sweeps.schedule import Died, Task
-from distq.sweeps.worker import work
+from distq.sweeps.worker import Heartbeat, work
 
 ASK_EVERY = 3  # seconds between two looks at the queue
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # seconds after a refusal, doubling
@@ -99,8 +99,10 @@ class _Requeued(submitit.helpers.Checkpointable):
     """Slurm warns of a time limit with USR2. The pack saves first, and then lets submitit requeue it."""
 
     def __call__(self, pack: Pack, hardware: Hardware) -> dict[Path, dict[str, Any]]:
-        results, stopped_by = work(pack, str(machine.devices(hardware)[0]), signal.SIGUSR2)
-        if stopped_by == signal.SIGUSR2:
+        device = machine.devices(hardware)[0]
+        heartbeat = Heartbeat(pack.with_gpu_room(machine.gpu_replay_room([device])))
+        results = work(heartbeat, str(device), signal.SIGUSR2)
+        if heartbeat.stopping == signal.SIGUSR2:
             signal.raise_signal(signal.SIGUSR2)
         return results
 

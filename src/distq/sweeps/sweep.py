@@ -7,7 +7,7 @@ from typing import Any
 from distq.config import imports
 from distq.config.composed import Request
 from distq.config.invocation import continuation, shown
-from distq.config.machine import gigabytes
+from distq.config.machine import devices, gigabytes
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
 from distq.reports.progress import Bar, ignore_output_errors
@@ -90,14 +90,19 @@ class Sweep:
     def _train(self, plan: Plan) -> None:
         settings = next(iter(plan.needs.values())).settings
         hardware = settings.hardware
-        workers = Local(hardware) if hardware.slurm is None else Slurm(hardware, self.folder, self.bar.say)
+        small = all(need.small for need in plan.needs.values())
+        capacity = Capacity.of(hardware, small)
+        workers: Local | Slurm
+        if hardware.slurm is None:
+            workers = Local(devices(hardware, small), min(capacity.processes, len(plan.jobs)))
+        else:
+            workers = Slurm(hardware, self.folder, self.bar.say)
         if self.shared is None:
             self.resources.enter_context(locked(self.folder))
             self.shared = settings
             self.bar.say(f"To continue this sweep: {self.command}")
         self.jobs |= plan.jobs
         todo = [job for job in plan.jobs.values() if self._needs_work(job)]
-        capacity = Capacity.of(hardware)
         packs = make_packs(todo, plan.needs, capacity)
         self._announce(plan, packs, capacity)
         with self.bar, self.monitor.listening():

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ class Beat(NamedTuple):
 class Heartbeat(Monitor):
     def __init__(self, pack: Pack) -> None:
         super().__init__()
-        self.path, self.last = Beat.path(pack), 0.0
+        self.pack, self.path, self.last = pack, Beat.path(pack), 0.0
         self.returns: deque[float] = deque(maxlen=len(pack.jobs))
 
     def advance(self, step: int) -> None:
@@ -61,34 +62,37 @@ class Heartbeat(Monitor):
         print(text, flush=True)
 
 
-def work(pack: Pack, device: str, *signals: signal.Signals) -> tuple[dict[Path, dict[str, Any]], int]:
-    """Train the pack. Returns the results, and the signal that stopped it, or 0."""
+def work(heartbeat: Heartbeat, device: str, *signals: signal.Signals) -> dict[Path, dict[str, Any]]:
+    """Train the heartbeat's pack, and return each job's result."""
     from distq.training.fit import train
 
     ignore_output_errors()
+    pack = heartbeat.pack
     first = pack.jobs[0]  # a job with its own variables or directory is alone in its process
     os.environ.update(first.variables)
     if first.chdir:
         os.chdir(first.path)
-    heartbeat = Heartbeat(pack)
     with heartbeat.listening(*signals):
         heartbeat.advance(0)
-        return train(pack.jobs, torch.device(device), pack.threads, heartbeat, FOLDER_WAIT), heartbeat.stopping
+        return train(pack.jobs, torch.device(device), pack.threads, heartbeat, FOLDER_WAIT)
 
 
-def work_as_child(pack: Pack, device: str) -> dict[Path, dict[str, Any]]:
-    """`work`, with its output in the first job's log, and for no longer than the sweep lives."""
+def work_as_child(pack: Pack, device: str, lifeline: Connection) -> dict[Path, dict[str, Any]]:
+    """`work`, with its output in the first job's log, until the sweep closes the `lifeline` or dies."""
     with RunFolder(pack.jobs[0].path).log.open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     faulthandler.enable()
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    return work(pack, device)[0]
+    heartbeat = Heartbeat(pack)
+    threading.Thread(target=_follow_sweep, args=(lifeline, heartbeat), daemon=True).start()
+    return work(heartbeat, device)
 
 
-def _follow_parent() -> None:
+def _follow_sweep(lifeline: Connection, heartbeat: Heartbeat) -> None:
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    heartbeat.stopping = heartbeat.stopping or signal.SIGTERM
     if (parent := multiprocessing.parent_process()) is not None:
         parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(ORPHAN_GRACE)
         os._exit(1)
