@@ -1,6 +1,6 @@
 """Transitions and frames in two rings. Each frame is stored once, and a transition points at its frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class ReplayBuffer:
         n_step: int,
         gamma: float,
         device: torch.device,
-        frames: type[Frames] = HostFrames,
+        frames: Callable[..., Frames] = HostFrames,
     ) -> None:
         self.spaces, self.envs, self.capacity = spaces, envs, capacity
         self.n_step, self.gamma, self.device = n_step, gamma, device

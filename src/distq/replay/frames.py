@@ -71,12 +71,18 @@ class CompressedFrames(Frames):
 
 
 class DeviceFrames(Frames):
-    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+    """A GPU commits its memory at once, so only the `planned` rows are allocated until more are written."""
+
+    def __init__(self, rows: int, width: int, device: torch.device, planned: int | None = None) -> None:
         super().__init__(rows, width, device)
-        self.tensor = torch.empty(self.shape, dtype=torch.uint8, device=device)
+        # Episodes that a time limit cuts take one more frame each.
+        allocated = rows if planned is None else min(rows, planned + planned // 20)
+        self.tensor = torch.empty((allocated, width), dtype=torch.uint8, device=device)
 
     def read(self, rows: np.ndarray) -> Tensor:
         return self.tensor[send(rows, self.device)]
 
     def write(self, row: int, frame: np.ndarray) -> None:
+        if row >= len(self.tensor):
+            self.tensor.resize_(min(self.shape[0], 1 + row + row // 4), self.shape[1])
         self.tensor[row] = send(frame, self.device)

@@ -2,8 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,7 @@ from threadpoolctl import threadpool_limits
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Interrupted
 from distq.policies.base import FilePolicy
-from distq.replay.buffer import footprint
 from distq.replay.frames import CompressedFrames, DeviceFrames, Frames, HostFrames
-from distq.settings import Settings
 from distq.storage.folder import RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
@@ -108,7 +107,7 @@ def _start(
     shared = runs[0].settings
     spaces = shared.env.spaces()
     policy_data = _read_policy(runs[0], spaces)
-    frames = _place_for_frames(shared, spaces, len(runs), device)
+    frames = _place_for_frames(runs[0])
     members = []
     for run in runs:
         with run.guard(run.saved_step):
@@ -119,11 +118,10 @@ def _start(
     return members
 
 
-def _place_for_frames(settings: Settings, spaces: Spaces, members: int, device: torch.device) -> type[Frames]:
-    """The GPU, if they leave half of its free memory to the networks and to other jobs."""
-    size = members * footprint(spaces, settings.replay.capacity)
-    if device.type == "cuda" and 2 * size < torch.cuda.mem_get_info(device)[0]:
-        return DeviceFrames
+def _place_for_frames(run: Run) -> Callable[..., Frames]:
+    settings = run.settings
+    if run.job.replay_on_gpu:
+        return partial(DeviceFrames, planned=settings.steps)
     return CompressedFrames if settings.env.compress_frames else HostFrames
 
 

@@ -1,6 +1,6 @@
 """One run in training: its algorithm, its environments and its replay, and how they are saved and restored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,7 +33,7 @@ class Member:
         spaces: Spaces,
         policy_data: Any,
         device: torch.device,
-        frames: type[Frames],
+        frames: Callable[..., Frames],
         callbacks: Sequence[Callback],
     ) -> None:
         settings, agent = run.settings, run.settings.agent
