@@ -19,6 +19,7 @@ from distq.maths.randomness import Noise, Stream, derive
 from distq.settings import Settings
 from distq.storage import checkpoint
 from distq.storage.folder import RunFolder
+from distq.storage.provenance import refuse_modules_in
 
 
 def load(run: str | Path, which: Literal["last", "best"] = "last") -> "Agent":
@@ -26,7 +27,9 @@ def load(run: str | Path, which: Literal["last", "best"] = "last") -> "Agent":
     folder = Path(run).expanduser()
     if folder.is_file():
         raise BadInput(f"{run} is a file. Give the run's folder, which holds checkpoints/")
-    return Agent(checkpoint.load(RunFolder(folder).weights(which)), folder=folder.absolute())
+    saved = checkpoint.load(RunFolder(folder).weights(which))
+    refuse_modules_in(folder, saved)
+    return Agent(saved, folder=folder.absolute())
 
 
 def weights_sha256(weights: dict[str, Any]) -> str:
