@@ -64,7 +64,7 @@ network:
   noisy_sigma: 0.5  # Fortunato et al. 2018
   zero_output: false  # whether the output layer's weights start at 0
   rescale: false  # vectors, by their space's bounds
-  normalize: false  # vectors and images, by the values that they have had
+  normalize: false  # vectors and images, by the values in the replay
 
 actor:  # for continuous actions
   hidden: [128, 128]

@@ -9,7 +9,10 @@ from pytorch_lightning.loggers import CSVLogger
 from torch import nn
 
 from distq.exploration.base import Exploration
+from distq.heads.base import Head
 from distq.heads.quantile import Quantile
+from distq.maths.distribution import Distribution, midpoints
+from distq.maths.losses import quantile_loss
 
 CALLS = []
 
@@ -50,6 +53,26 @@ class Spy(nn.Module):
 class Unflattened(Spy):
     def forward(self, x):
         return x[:, None]
+
+
+class Frozen(nn.BatchNorm1d):
+    def __init__(self, observation_space):
+        super().__init__(observation_space.shape[0])
+        self.requires_grad_(False).eval()
+
+
+class Gaussian(Head):
+    capturable = True
+
+    def grid(self, returns):
+        return torch.zeros(2)
+
+    def distribution(self, prediction):
+        mean, log_deviation = prediction.values.split(1, -1)
+        return Distribution.equal(mean + log_deviation.exp() * torch.special.ndtri(midpoints(8, mean)))
+
+    def loss(self, prediction, target):
+        return quantile_loss(self.distribution(prediction).atoms, target, kappa=0)
 
 
 class Capturable(Quantile):

@@ -1,9 +1,9 @@
 import pytest
 import torch
-from running import algorithm, batch
+from running import algorithm, batch, train
 from torch import nn, tensor
 
-from distq.heads.support import Bounds
+import distq
 from distq.networks.network import Prediction
 
 
@@ -44,10 +44,9 @@ def test_munchausen_follows_the_policys_own_scores():
     torch.testing.assert_close(moved.atoms, tensor([[2, 3], [2 - 0.9, 3 - 0.9]]))
 
 
-def test_an_automatic_support_leaves_room_for_munchausens_bonus():
-    agent = algorithm("support=auto target=munchausen")
-    agent.adapt_grid(Bounds(0, 1))
-    assert agent.target.grid[[0, -1]].tolist() == [-1, 1.25]  # the powers of 1.25 beyond −0.9 and 1
+def test_an_automatic_support_leaves_room_for_munchausens_bonus(tmp_path):
+    train(tmp_path, "env=gym env.id=cues:Cue target=munchausen")
+    assert distq.load(tmp_path).network.grid[[0, -1]].tolist() == pytest.approx([-0.95, 1.05])
 
 
 @pytest.mark.parametrize("double", [False, True])

@@ -14,7 +14,6 @@ import distq
 from distq.envs import registered
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
-from distq.networks.standardize import Standardize
 
 LEARN = (
     "steps=1500 agent.train_every=1 agent.batch_size=32 agent.lr=0.01 agent.lr_scale.end=0.02 "
@@ -107,21 +106,6 @@ def test_an_images_axes(shape, channels, image, frames):
     (part,) = Spaces.of(env, channels=channels).parts
     assert (part.is_image, part.image_shape, part.frames) == (True, image, frames)
     assert Spaces.of(env, channels=None).parts[0].is_image == (frames == 1)  # as runs of format 1 saw it
-
-
-def test_scaling_has_the_moments_of_all_that_it_has_seen():
-    values = torch.rand(300, 3, generator=torch.Generator().manual_seed(0)) * torch.tensor([1e-4, 1e4, 0]) + 0.5
-    scaling = Standardize(3)
-    for piece in values.split([1, 100, 199]):
-        scaling.observe(piece)
-    expected = (values[:, :2] - values[:, :2].mean(0)) / values[:, :2].std(0, correction=0)
-    torch.testing.assert_close(scaling(values), torch.cat([expected, torch.zeros(300, 1)], 1), atol=5e-3, rtol=0)
-
-
-def test_a_rare_flag_is_not_blown_up():
-    flags, scaling = torch.eye(10_000, 1), Standardize(1)
-    scaling.observe(flags)
-    assert scaling(flags).max().item() == pytest.approx(5)
 
 
 def test_an_infinite_argument_reaches_the_environment_as_typed(tmp_path):

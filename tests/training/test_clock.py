@@ -77,3 +77,14 @@ def test_evaluating_logging_and_saving_never_change_the_weights(tmp_path):
     train(tmp_path / "often", "eval.every=30 log.every=7 checkpoint.every=11")
     train(tmp_path / "never", "eval.every=0 log.every=0 checkpoint.every=0")
     assert outcome(tmp_path / "often")[:4] == outcome(tmp_path / "never")[:4]
+
+
+@pytest.mark.parametrize("envs", [1, 8])
+def test_only_an_action_other_than_the_policys_cuts_a_trace(tmp_path, envs):
+    def watch(trainer, module, batch, index):
+        discounts.extend(batch.discount.tolist())
+
+    discounts = []
+    overrides = f"{toy('Counter', length=1000)} env.num_envs={envs} agent.n_step=2 agent.gamma=0.5 agent.epsilon.end=1"
+    train(tmp_path, f"{overrides} steps=400", callbacks=[LambdaCallback(on_train_batch_start=watch)])
+    assert discounts.count(0.25) / len(discounts) == pytest.approx(0.5, abs=0.12)  # of two actions, one is greedy

@@ -39,6 +39,11 @@ def test_buffers_reach_the_target_and_the_agent_and_dropout_is_off_there(tmp_pat
     assert agent.distribution(observation).probs.equal(agent.distribution(observation).probs)
 
 
+def test_what_a_user_put_in_evaluation_mode_stays_so(tmp_path):
+    train(tmp_path, "network.encoder=own_parts.Frozen")
+    assert distq.load(tmp_path).network.encoder.module.running_mean.tolist() == [0] * 4
+
+
 @pytest.mark.parametrize("index", range(len(Shapes.OBSERVATIONS)))
 def test_an_encoder_gets_its_space_and_floats_in_that_shape(tmp_path, index):
     train(tmp_path, f"{toy('Shapes', observations=index)} network.encoder=own_parts.Spy steps=60")

@@ -41,6 +41,17 @@ class Scaling:
         elif not self.size and replay.holds_reward:
             self._fit_returns(replay)
 
+    def move_scale(self, wanted: float, is_first: bool) -> None:
+        scale = float(self.networks[0].scale)
+        is_new = is_first or wanted < scale / OTHER_UNITS
+        keeps_z = not is_new and self.head.outputs_atoms
+        if not is_new and scale / SLACK < wanted < scale * SLACK:
+            return
+        if not (is_new or keeps_z):
+            wanted = min(max(wanted, scale / DRIFT), scale * DRIFT)
+        for network in self.networks:
+            network.set_scale(wanted, keeps_z)
+
     def state_dict(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in ("next_step", "next_update", "size")}
         return state | {"extremes": list(self.extremes)}
@@ -62,7 +73,7 @@ class Scaling:
             return
         known_size, self.size = self.size, typical_size(without_ruin(returns, self.size))
         if self.scales_returns:
-            self._move_scale(self.size / TYPICAL_RETURN, is_first=not known_size)
+            self.move_scale(self.size / TYPICAL_RETURN, is_first=not known_size)
 
         held = Bounds(float(returns.min()), float(returns.max()))
         self.extremes = Bounds(min(self.extremes.low, held.low), max(self.extremes.high, held.high))
@@ -73,14 +84,3 @@ class Scaling:
         grid = self.head.next_grid(online.grid if known_size else None, known, float(online.scale))
         for network in self.networks:
             network.set_grid(grid)
-
-    def _move_scale(self, wanted: float, is_first: bool) -> None:
-        scale = float(self.networks[0].scale)
-        is_new = is_first or wanted < scale / OTHER_UNITS
-        keeps_z = not is_new and self.head.outputs_atoms
-        if not is_new and scale / SLACK < wanted < scale * SLACK:
-            return
-        if not (is_new or keeps_z):
-            wanted = min(max(wanted, scale / DRIFT), scale * DRIFT)
-        for network in self.networks:
-            network.set_scale(wanted, keeps_z)

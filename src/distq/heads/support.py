@@ -15,7 +15,7 @@ Bound = Annotated[Number, Field(ge=-1e30, le=1e30)]  # atoms are float32
 
 # The shares of the adaptive atoms that are spread over all returns, evenly over the usual ones, and by their density.
 TAIL_SHARE, EVEN_SHARE, DENSE_SHARE = 0.15, 0.45, 0.4
-BINS = 1024  # of the histogram that gives that density
+BINS = 16  # of the histogram that gives that density. Finer atoms would claim more than bootstrapping can learn
 MARGIN = 0.05  # beyond the returns, as a share of the usual returns' range
 GLIDE = 0.3  # the share of the way to its new place that an atom moves at once
 
