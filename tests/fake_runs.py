@@ -32,7 +32,7 @@ def fake(folder, overrides, scores, facts=None, **changes):
         usual = {
             "evaluation": {"calibration/crps": 1.0},
             "support_advice": None,
-            "versions": {"code": "abc"},
+            "versions": {"code": "abc", "distq": "0.4.0"},
             "seconds": 2.0,
         }
         run.write_result(

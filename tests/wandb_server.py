@@ -53,7 +53,7 @@ class WandbServer(ThreadingHTTPServer):
         return run
 
     def is_stopped(self, run_id):
-        return self.runs[run_id].fields.get("displayName") in self.stop_pressed
+        return self.runs[run_id].fields.get("displayName", "").partition(" #")[0] in self.stop_pressed
 
     def answer_stream(self, run_id, request):
         run, files = self.runs[run_id], request.get("files", {})

@@ -26,7 +26,7 @@ def test_a_lost_life_ends_the_return_as_it_does_in_training():
 def test_the_figures_by_hand():
     found = Forecasts.of([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).figures(True, 0)
     expected = {"bias": 1, "coverage_50": 0, "coverage_90": 0, "crps": 2, "relative_crps": 0.5, "uncertainty": 0.5}
-    assert found == pytest.approx({f"calibration/{name}": value for name, value in expected.items()})
+    assert {name: estimate.value for name, estimate in found.items()} == pytest.approx(expected)
 
 
 def test_late_states_do_not_count_only_where_they_failed():

@@ -17,16 +17,20 @@ NOISES = {
     "unequal": lambda rng, values, seeds: rng.normal(size=seeds) * values["atoms"] * values.get("v_max", 1) ** 0.5,
     "collapses": lambda rng, values, seeds: 500.0 - 400 * (rng.random(seeds) < 0.1),
     "noisy collapses": lambda rng, values, seeds: rng.normal(500, 5, seeds) - 400 * (rng.random(seeds) < 0.1),
-    "failures": lambda rng, values, seeds: rng.normal(size=rng.binomial(seeds, 0.7)),
-    "nearly all alone": lambda rng, values, seeds: rng.normal(size=1 + (rng.random() < seeds / 20)),
+    "failures": lambda rng, values, seeds: np.where(rng.random(seeds) < 0.7, rng.normal(size=seeds), np.nan),
+    "nearly all alone": lambda rng, values, seeds: first(1 + (rng.random() < seeds / 20), rng.normal(size=2)),
 }
+
+
+def first(count, scores):
+    return np.where(np.arange(len(scores)) < count, scores, np.nan)
 
 
 def verdicts(cells, keys=KEYS):
     return {" ".join(map("+".join, effect.factors)): effect.matters for effect in effects(cells, keys)}
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5])
 @pytest.mark.parametrize("noise", NOISES)
 def test_idle_keys_give_a_finding_in_at_most_7_percent_of_reports(noise, seeds):
     rng = np.random.default_rng(seeds)
@@ -34,11 +38,15 @@ def test_idle_keys_give_a_finding_in_at_most_7_percent_of_reports(noise, seeds):
     assert np.mean([any(report.values()) for report in reports]) <= 0.07
 
 
-def test_a_key_that_changes_nothing_at_all_does_not_multiply_the_seeds():
+@pytest.mark.parametrize("correlation", [0.5, 0.8, 1])
+@pytest.mark.parametrize("seeds", [3, 5])
+def test_a_key_that_barely_changes_a_run_does_not_multiply_the_seeds(correlation, seeds):
     rng, found = np.random.default_rng(0), []
-    for _ in range(200):
-        scores = rng.normal(size=(2, 4))
-        found.append(verdicts([Cell({"a": a, "b": b}, scores[a]) for a in (0, 1) for b in range(6)], ["a", "b"])["a"])
+    for _ in range(300):
+        shared, own = rng.normal(size=(2, 1, seeds)), rng.normal(size=(2, 4, seeds))
+        scores = correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+        report = verdicts([Cell({"a": a, "b": b}, scores[a, b]) for a in (0, 1) for b in range(4)], ["a", "b"])
+        found.append(any(report.values()))
     assert np.mean(found) <= 0.07
 
 
@@ -66,9 +74,9 @@ def test_failed_seeds_do_not_pass_for_an_effect():
     cells = grid(lambda values: 10 * values["atoms"])
     lost = [(values.get("v_max"), values["atoms"]) for values, _ in cells]
     kept = [{(10, 51): 0, (10, 21): 1, (110, 5): 1}.get(place, 5) for place in lost]
-    assert not verdicts([Cell(values, scores[:count]) for (values, scores), count in zip(cells, kept, strict=True)])[
-        "v_max"
-    ]
+    assert not verdicts(
+        [Cell(values, first(count, scores)) for (values, scores), count in zip(cells, kept, strict=True)]
+    )["v_max"]
 
 
 def test_a_head_that_has_one_value_of_a_key_is_still_compared():
@@ -108,7 +116,8 @@ def test_shares_are_those_of_an_analysis_of_variance():
     assert [effect.share for effect in effects(cells, ["a", "b"])] == pytest.approx([9 / 14, 4 / 14, 1 / 14], abs=1e-4)
 
 
-def test_a_contrast_of_two_groups_is_welchs():
-    first, second = np.array([1.0, 2, 6]), np.array([4.0, 4.5, 5, 9, 30])
-    theirs = stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.9)
-    assert contrast([(1, first), (-1, second)], 0.1) == pytest.approx((-7.5, *theirs))
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_contrast_of_two_settings_is_the_narrower_of_welchs_and_the_paired_one(paired):
+    scores = np.array([[1.0, 2, 6, 9], [4.0, 4.5, 9, 13] if paired else [30, 9, 4.5, 4]])
+    theirs = stats.ttest_rel(*scores) if paired else stats.ttest_ind(*scores, equal_var=False)
+    assert contrast(np.array([1, -1]), scores[None], 0.1)[1:] == pytest.approx(theirs.confidence_interval(0.95))

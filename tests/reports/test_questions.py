@@ -77,18 +77,21 @@ def test_a_file_of_the_users_is_never_overwritten(study, tmp_path):
 
 
 def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
-    fake(tmp_path, "policy=cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 5})
-    fake(tmp_path, "policy=cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8]})
+    fake(tmp_path, "policy=cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 25})
+    fake(tmp_path, "policy=cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8] * 5})
     ended = command(tmp_path, "compare", ".")
     found = [(row["cvar_10"], float(row["sd"]), row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")]
-    assert found == [("-5", pytest.approx(40**0.5), "highest"), ("3", pytest.approx((10 / 9) ** 0.5), "trade-off")]
+    assert found == [
+        ("-5", pytest.approx((1800 / 49) ** 0.5), "highest"),
+        ("3", pytest.approx((50 / 49) ** 0.5), "trade-off"),
+    ]
     assert ("worse" in ended.text, (tmp_path / "report/risk.pdf").exists()) == (False, True)
 
 
 def test_a_worst_tenth_that_is_higher_by_chance_makes_no_trade_off(tmp_path):
     for lr, mean, tails in [(0.1, 10, [8, 9, 10.5]), (0.2, 450, [8, 9, 10])]:
         for seed, tail in enumerate(tails):
-            fake(tmp_path, f"agent.lr={lr}", ["waiting"] * seed + [mean + seed], {"eval_scores": [tail]})
+            fake(tmp_path, f"agent.lr={lr}", ["waiting"] * seed + [mean + seed], {"eval_scores": [tail] * 50})
     assert [verdict for *_, verdict in asked(tmp_path)] == ["highest", "worse"]
 
 

@@ -9,10 +9,6 @@ def gaps_to_best(groups):
     return statistics.gaps(groups, [max(groups, key=np.mean)] * len(groups))
 
 
-def test_the_worst_tenth_counts_a_score_on_its_border_in_part():
-    assert statistics.risk(np.arange(15.0)) == pytest.approx({"sd": 20**0.5, "cvar_10": 0.5 / 1.5})
-
-
 def test_the_mean_and_its_interval_by_hand():
     assert statistics.mean(np.array([1.0, 2, 3])) == pytest.approx(
         (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4

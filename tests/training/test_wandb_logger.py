@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 import wandb
 from running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
-from toys import toy
+from toys import Counter, toy
 from wandb_files import offline_runs
 from wandb_server import KEY, SILENCE, WandbServer
 
@@ -103,14 +103,14 @@ def test_an_interruption_is_no_failure_and_an_exact_resume_repeats_no_row(tmp_pa
 @pytest.mark.parametrize("change", ["other rows", "fewer steps"])
 def test_rows_that_a_resume_abandons_leave_the_runs_name_and_group(tmp_path, server, monkeypatch, change):
     overrides = f"{LOGGED} {toy('Trouble', trouble='reward', at=190, marker=tmp_path / 'marker')}"
-    first = replace(job(tmp_path / "run", overrides), group="setting")
+    first = job(tmp_path / "run", overrides)
     train_pack([first])  # saved at step 100, with a row at 150
     if change == "other rows":
         monkeypatch.setattr("toys.Trouble.step", lambda self, action: (self.reset()[0], 7.0, True, False, {}))
     train_pack([replace(first, config=first.config | {"steps": 300 if change == "other rows" else 120})])
     run, abandoned = server.named("run"), server.named("run (superseded)")
     assert losses(run.rows) == column(tmp_path / "run", "train/loss") != losses(abandoned.rows)
-    assert (run.fields["groupName"], abandoned.fields["groupName"]) == ("setting", "superseded")
+    assert run.fields["groupName"] != abandoned.fields["groupName"] == "superseded"
 
 
 @pytest.mark.parametrize(
@@ -191,6 +191,19 @@ def test_secrets_and_absolute_paths_are_not_uploaded(tmp_path, server):
     assert json.loads(run.fields["config"])["env"]["value"]["kwargs"]["marker"].endswith(">/a.csv")
     for secret in ("hunter2", str(tmp_path), sys.prefix, KEY):
         assert secret.encode() not in server.received
+
+
+def test_a_secret_is_not_uploaded_even_if_an_error_quotes_it(tmp_path, server, monkeypatch):
+    def step(self, action):
+        raise ConnectionError("the server turned down 'hunter2'")
+
+    made = Counter.__init__
+    monkeypatch.setattr(Counter, "__init__", lambda self, secret_key: made(self))
+    leaky = job(tmp_path, f"{LOGGED} {toy('Counter', secret_key='hunter2')}")
+    monkeypatch.setattr("distq.training.collector.Collector.step", step)
+    train_pack([leaky])
+    (run,) = server.runs.values()
+    assert ("turned down" in run.summary["error"], b"hunter2" in server.received) == (True, False)
 
 
 def test_a_refused_run_prints_its_upload_command_and_the_key_is_nowhere(tmp_path):

@@ -26,6 +26,7 @@ def run(request: Request, folder: Path) -> None:
 def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
     from distq.config.preflight import Preflight
+    from distq.evaluation.exact_answers import whose_fixed_point
     from distq.exact.solver import Limits, Operator, expected, true_returns
     from distq.reports import exact_answer, theory_figures
     from distq.settings import parse_section
@@ -53,6 +54,8 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
         print(
             f"Did not converge in {solution.iterations} iterations (exact.iterations). The files hold the last iterate."
         )
+    if owner := whose_fixed_point(operator.head):
+        print(f"This fixed point is {owner}.")
     value, true = solution.start_mean(operator.mdp), expected(operator.mdp, solution.policy)
     print(f"Mean return from the start: {value:.6g}")
     if true.converged and not isclose(value, true.start_mean(operator.mdp), rel_tol=1e-3, abs_tol=1e-6):

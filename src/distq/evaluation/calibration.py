@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from distq.evaluation import intervals
+from distq.evaluation.intervals import Estimate
 from distq.evaluation.play import Episode, steps_to_know
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Stream, generator
@@ -18,10 +20,11 @@ MOST_STATES = 2000
 
 
 class Forecasts(NamedTuple):
-    """Predictions (state, atom), and the returns (state,) that followed."""
+    """Predictions (state, atom), the returns (state,) that followed, and the number of each state's episode."""
 
     predicted: Distribution
     observed: Tensor
+    episodes: np.ndarray
 
     @classmethod
     def of(cls, episodes: list[Episode], first_steps: int | None = None) -> Self | None:
@@ -37,31 +40,49 @@ class Forecasts(NamedTuple):
         if counted < 1:
             return None
         predicted, returns = [], []
-        for episode in episodes:
+        numbers: list[int] = []
+        for number, episode in enumerate(episodes):
             atoms, probs = episode.predicted[-1]  # its mean stands for the last hundredth of a return that was cut
             predicted += episode.predicted[: int(counted)]
             returns += discounted(episode.rewards, episode.discounts, float(atoms @ probs))[: int(counted)].tolist()
-        kept = np.linspace(0, len(returns) - 1, min(len(returns), MOST_STATES)).round().astype(int)
+            numbers += [number] * (len(returns) - len(numbers))
+        count = min(len(returns), max(MOST_STATES, len(episodes)))
+        kept = np.linspace(0, len(returns) - 1, count).round().astype(int)
         z = torch.from_numpy(np.stack([predicted[index] for index in kept])).double().unbind(1)
-        return cls(Distribution(*z), torch.from_numpy(np.array(returns)[kept]))
+        return cls(Distribution(*z), torch.from_numpy(np.array(returns)[kept]), np.array(numbers)[kept])
 
     def transformed(self, seed: int) -> Tensor:
         uniform = torch.from_numpy(generator(seed, Stream.EVALUATION).random(len(self.observed)))
         return transform(self.predicted, self.observed, uniform)
 
-    def figures(self, whole: bool, seed: int) -> dict[str, float]:
+    def figures(self, whole: bool, seed: int) -> dict[str, Estimate]:
         """The bias, and if the `whole` distribution is meant to be right, its coverage and CRPS."""
-        errors, size = self.predicted.mean() - self.observed, self.observed.abs().mean()
-        figures = {"bias": errors.mean()}
+        errors, sizes = (self.predicted.mean() - self.observed).numpy(), self.observed.abs().numpy()
+        ones = np.ones(len(errors))
+        figures = {"bias": intervals.ratio(errors, ones, self.episodes)}
         if whole:
-            transformed = self.transformed(seed)
-            figures["coverage_50"] = coverage(transformed, 0.5)
-            figures["coverage_90"] = coverage(transformed, 0.9)
-            figures["crps"] = crps(self.predicted, self.observed).mean()
-            if size > 0:
-                figures["relative_crps"] = figures["crps"] / size
-                figures["uncertainty"] = errors.std(correction=0) / size
-        return {f"calibration/{name}": float(value) for name, value in figures.items()}
+            transformed, scores = self.transformed(seed)[:, None], crps(self.predicted, self.observed).numpy()
+            figures["coverage_50"] = intervals.proportion(coverage(transformed, 0.5).numpy(), self.episodes)
+            figures["coverage_90"] = intervals.proportion(coverage(transformed, 0.9).numpy(), self.episodes)
+            figures["crps"] = _not_negative(intervals.ratio(scores, ones, self.episodes))
+            if sizes.any():
+                figures["relative_crps"] = _not_negative(intervals.ratio(scores, sizes, self.episodes))
+                figures["uncertainty"] = Estimate(float(errors.std() / sizes.mean()))
+        return figures
+
+    def start_figures(self, alpha: float | None) -> dict[str, Estimate]:
+        """For the forecasts of first states: Z's mean and its CVaR at `alpha`, and how far each is above the truth."""
+        means, returns = self.predicted.mean().numpy(), self.observed.numpy()
+        figures = {"start_mean": Estimate(float(means.mean())), "start_bias": intervals.mean(means - returns)}
+        if alpha is not None and (observed := intervals.cvar(returns, alpha)).has_interval:
+            predicted = float(self.predicted.pooled().cvar(alpha))
+            figures["start_cvar"] = Estimate(predicted)
+            figures["tail_bias"] = Estimate(*(predicted + end for end in -observed))
+        return figures
+
+
+def _not_negative(estimate: Estimate) -> Estimate:
+    return estimate._replace(low=0.0) if estimate.low < 0 else estimate
 
 
 def why_uncalibrated(settings: Settings, episodes: list[Episode]) -> str:

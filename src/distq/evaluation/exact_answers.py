@@ -1,5 +1,7 @@
 """Predicted distributions against the exact ones of a finite MDP."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +11,10 @@ from distq.envs.observations import state_numbers
 from distq.evaluation.play import Episode
 from distq.exact.mdp import MDP
 from distq.exact.solver import Operator, Solution, chooser, truth
+from distq.heads.base import Head
+from distq.heads.categorical import Categorical
+from distq.heads.quantile import Quantile
+from distq.heads.scalar import Scalar
 from distq.maths.distances import wasserstein
 from distq.maths.distribution import Distribution
 
@@ -37,13 +43,28 @@ class ExactAnswers:
         learned = predicted_at_start(episodes)
         true, best = (_at_start(each.z, agent, episodes) for each in (self.truth, self.fixed_points[key]))
         figures: dict[str, Tensor] = {"wasserstein": wasserstein(*learned, *true)}
-        if self.fixed_points[key].converged:
+        if self.fixed_points[key].converged and not whose_fixed_point(agent.head):
             figures |= {"floor": wasserstein(*best, *true), "to_fixed_point": wasserstein(*learned, *best)}
         return {f"calibration/{name}": float(value.mean()) for name, value in figures.items()}
 
     def at_start(self, agent: Agent, episodes: list[Episode]) -> Distribution | None:
         """The true Z (episode, atom) of each episode's first state and action, if it is known."""
         return None if self.truth is None else _at_start(self.truth.z, agent, episodes)
+
+
+def whose_fixed_point(head: Head) -> str | None:
+    """The solver iterates `head.project`. If that was written for another loss than this head's, say for which."""
+    kind = type(head)
+    author: Any = next(base for base in kind.__mro__ if "project" in vars(base))
+    if author is Head:  # its projection is the one that minimises the quantile loss
+        author = Quantile
+        if isinstance(head, Quantile) and kind.loss is Quantile.loss and head.kappa:
+            return "QR-DQN's at head.kappa=0. The Huber loss has another, which is narrower"
+    methods = ["loss", "extra_losses"] + ["target"] * (author is not Categorical)  # its projection calls `target`
+    if changed := [name for name in methods if getattr(kind, name) is not getattr(author, name)]:
+        name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(author, author.__name__)
+        return f"{name}'s, since {kind.__name__} has its own {changed[0]}() and no project() to go with it"
+    return None
 
 
 def predicted_at_start(episodes: list[Episode]) -> Distribution:

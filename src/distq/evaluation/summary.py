@@ -1,5 +1,6 @@
-"""What is kept of one evaluation."""
+"""One evaluation: how many episodes it plays, and what is kept of them."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ import torch
 from distq.agent.agent import Agent
 from distq.evaluation.calibration import Forecasts, why_uncalibrated
 from distq.evaluation.exact_answers import ExactAnswers, predicted_at_start
-from distq.evaluation.play import Episode
+from distq.evaluation.play import Episode, play
 from distq.maths.distribution import Distribution, midpoints
 
 LOGGED_PERCENTILES = (5, 25, 50, 75, 95)
 KEPT_QUANTILES = 200
+# Under `eval.episodes=auto`, a closing evaluation takes as many steps as the training did, within these limits.
+FEWEST_STEPS, MOST_STEPS = 5000, 50_000
+FEWEST_EPISODES, MOST_EPISODES = 10, 1000
 
 
 class Summary(NamedTuple):
@@ -20,14 +24,47 @@ class Summary(NamedTuple):
     scores: list[float]
     distributions: dict[str, Any]  # quantiles of the learned, observed and exact returns, as far as each is known
     uncalibrated: str | None  # why the row has no calibration
+    intervals: Mapping[str, list[float]] = {}  # of the row's figures, where the episodes give one
+    alpha: float | None = None  # the policy's, if it guards a tail
+
+    def result(self) -> dict[str, Any]:
+        """The keys of `result.json` that a closing evaluation gives."""
+        return {
+            "eval_return_mean": self.row["eval/return"],
+            "evaluation": self.row,
+            "intervals": self.intervals,
+            "eval_scores": self.scores,
+            "alpha": self.alpha,
+            "uncalibrated": self.uncalibrated,
+        }
+
+
+def play_evaluation(
+    agent: Agent, seed: int, progress: Callable[[int, int], None], closing: bool, fewest: int = FEWEST_EPISODES
+) -> list[Episode]:
+    """Play `eval.episodes`. Under `auto` that is the `fewest`, or more short ones if it is `closing`."""
+    if (count := agent.settings.eval.episodes) != "auto":
+        return play(agent, count, seed, progress)
+    episodes = play(agent, fewest, seed, progress)
+    budget = min(max(agent.step, FEWEST_STEPS), MOST_STEPS)
+    rounds = budget // sum(len(episode.rewards) for episode in episodes)
+    if not closing or rounds < 2:
+        return episodes
+    return play(agent, min(rounds * fewest, MOST_EPISODES), seed, progress)
 
 
 def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> Summary:
-    forecasts, scores = Forecasts.of(episodes), [episode.score for episode in episodes]
+    forecasts, starts = Forecasts.of(episodes), Forecasts.of(episodes, first_steps=1)
+    scores, alpha = [episode.score for episode in episodes], getattr(agent.policy, "alpha", None)
+    figures = {}
+    if forecasts and starts:
+        figures = forecasts.figures(agent.learns_distribution, seed) | starts.start_figures(alpha)
+    figures = {f"calibration/{name}": estimate for name, estimate in figures.items()}
+    intervals = {name: [estimate.low, estimate.high] for name, estimate in figures.items() if estimate.has_interval}
     row = {
         "eval/return": float(np.mean(scores)),
         "eval/cut": float(np.mean([episode.cut for episode in episodes])),
-        **(forecasts.figures(agent.learns_distribution, seed) if forecasts else {}),
+        **{name: estimate.value for name, estimate in figures.items()},
         **exact.figures(agent, episodes),
     }
     distributions: dict[str, Any] = {"step": agent.step}
@@ -35,7 +72,7 @@ def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: 
         start, true = predicted_at_start(episodes), exact.at_start(agent, episodes)
         percentiles = start.pooled().quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
         row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
-        shown = forecasts if true is None else Forecasts.of(episodes, first_steps=1)
+        shown = forecasts if true is None else starts
         known = {
             "learned": shown.predicted if shown else start,
             "observed": shown and Distribution.equal(shown.observed),
@@ -43,7 +80,8 @@ def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: 
         }
         distributions["states"] = "visited" if shown and true is None else "start"
         distributions |= {name: _quantiles(z) for name, z in known.items() if z is not None}
-    return Summary(row, scores, distributions, None if forecasts else why_uncalibrated(agent.settings, episodes))
+    uncalibrated = None if forecasts else why_uncalibrated(agent.settings, episodes)
+    return Summary(row, scores, distributions, uncalibrated, intervals, alpha)
 
 
 def _quantiles(z: Distribution) -> list[float]:

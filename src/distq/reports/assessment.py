@@ -11,20 +11,20 @@ import torch
 
 from distq.agent.agent import Agent
 from distq.errors import BadInput
-from distq.evaluation import video
+from distq.evaluation import intervals, video
 from distq.evaluation.calibration import Forecasts
+from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.exact_answers import ExactAnswers
 from distq.evaluation.labels import BIASED_Z
 from distq.evaluation.pictures import draw_cdf
-from distq.evaluation.play import play
-from distq.evaluation.summary import summarize
+from distq.evaluation.summary import play_evaluation, summarize
 from distq.maths.distribution import Distribution
 from distq.reports import risk, statistics, tables
-from distq.reports.calibration_words import calibration_line
 from distq.reports.canvas import finish, panels
-from distq.reports.naming import number
 from distq.reports.progress import Bar, EvaluationProgress
 from distq.storage.files import write_text
+
+FEWEST_EPISODES = 30  # under `eval.episodes=auto`
 
 
 class Assessment(NamedTuple):
@@ -38,28 +38,21 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessmen
     environment = agent.settings.env
     _check(agent)
     with environment.explaining(), Bar() as bar:
-        count = agent.settings.eval.episodes
-        episodes, exact = play(agent, count, seed, EvaluationProgress(bar, count)), ExactAnswers(agent)
+        progress = EvaluationProgress(bar, agent.settings.eval.episodes)
+        episodes = play_evaluation(agent, seed, progress, closing=True, fewest=FEWEST_EPISODES)
+        exact = ExactAnswers(agent)
     summary = summarize(agent, episodes, exact, seed)
     scores = np.array(summary.scores)
     mean, spread = statistics.mean(scores), statistics.risk(scores)
     figures = {"step": agent.step, "mean": mean.value, "ci_low": mean.low, "ci_high": mean.high} | spread | summary.row
-    stored = {name: None if isnan(value) else value for name, value in figures.items()} | {"scores": summary.scores}
+    stored = {name: None if isnan(value) else value for name, value in figures.items()}
+    stored |= {"intervals": summary.intervals, "scores": summary.scores}
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / "evaluation.json", json.dumps(stored, indent=2) + "\n")
 
-    interval = "" if isnan(mean.low) else f", 95% interval {number(mean.low)} to {number(mean.high)}"
-    lines = [
-        f"Score: {number(mean.value)}{interval}, over {len(scores)} episode(s); the worst is {number(scores.min())}"
-    ]
-    if len(scores) > 1:
-        lines.append(f"Their deviation is {number(spread['sd'])}, and the worst tenth has {number(spread['cvar_10'])}.")
-    if cut := sum(episode.cut for episode in episodes):
-        lines.append(f"{cut} of them were cut at eval.max_steps.")
+    lines = closing_lines(summary.result())
     if agent.settings.biases_z:
         lines.append(f"Note: {BIASED_Z}.")
-    lines.append(calibration_line(summary.row, summary.uncalibrated))
-    lines += [f"{name}: {number(value)}" for name, value in summary.row.items() if name.startswith("calibration/")]
     if forecasts := Forecasts.of(episodes):
         (_draw_cdfs if agent.learns_distribution else _draw_means)(forecasts, seed, folder / "calibration")
     if video_steps:
@@ -78,7 +71,7 @@ def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
         for index, (alpha, own) in enumerate(scores.items()):
             mean, spread = statistics.mean(own), statistics.risk(own)
             rows.append({"alpha": alpha, "mean": mean.value, "ci_low": mean.low, "ci_high": mean.high} | spread)
-            risk.draw_point(grid[0], statistics.Estimate(spread["cvar_10"]), mean, f"CVaR α {alpha:g}", index)
+            risk.draw_point(grid[0], intervals.cvar(own, 0.1), mean, f"CVaR α {alpha:g}", index)
         finish(grid, "", *risk.AXES)
     write_text(folder / "risk.csv", tables.csv(pd.DataFrame(rows)))
     return tables.terminal(tables.readable(pd.DataFrame(rows)))

@@ -1,11 +1,11 @@
 """What a reader must know before trusting a ranking: who is set apart, and whose code has changed."""
 
 from distq.evaluation.labels import BIASED_Z
-from distq.reports.code_versions import UNRECORDED
 from distq.reports.comparison import Comparison, grouped
 from distq.reports.naming import varying_keys
 from distq.reports.records import Variant
 from distq.storage import provenance
+from distq.storage.identity import UNRECORDED
 
 MOST_NAMED = 10  # runs in one line
 
@@ -27,8 +27,12 @@ def cautions(comparison: Comparison) -> list[str]:
     if any(UNRECORDED in version for one in comparison.settings for version in one.config["code"].values()):
         lines.append("Some runs have no record of your own code, so an edit between them would not show.")
     lines += _about_z(comparison)
-    codes = {record.result["versions"]["code"] for one in comparison.settings for record in one.finished}
-    if len(codes) > 1:
+    results = [record.result for one in comparison.settings for record in one.finished]
+    releases = {result["versions"]["distq"] for result in results}
+    releases.update(release for result in results for release in result.get("conditions", {}).get("release", ()))
+    if len(releases) > 1:
+        lines.append(f"These runs were trained by several releases of distq: {', '.join(sorted(releases))}.")
+    elif len(codes := {result["versions"]["code"] for result in results}) > 1:
         lines.append(f"These runs finished under {len(codes)} versions of distq's code: {', '.join(sorted(codes))}.")
     return lines
 

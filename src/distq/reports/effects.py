@@ -22,14 +22,18 @@ MOST_COMPARISONS = 5000  # of a key's values, or a pair's
 
 Factor = tuple[str, ...]  # a key, or both bounds
 Level = tuple[Any, ...]  # their values
-Block = dict[Any, np.ndarray]  # scores, by the levels of what is studied
+Block = dict[Any, "Cell"]  # by the levels of what is studied
 
 
 class Cell(NamedTuple):
     """One setting. `values` lacks the keys that it ignores."""
 
     values: dict[str, Any]
-    scores: np.ndarray
+    by_seed: np.ndarray  # a score for each of the comparison's seeds, or NaN
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.by_seed[~np.isnan(self.by_seed)]
 
     def level(self, factor: Factor) -> Level | None:
         return tuple(self.values.get(key) for key in factor) if factor[0] in self.values else None
@@ -101,7 +105,7 @@ def _effect(
     blocks: dict[Any, Block] = defaultdict(dict)
     for cell in cells:
         block = blocks[tuple(cell.level(other) for other in others if other not in held)]
-        block[tuple(map(cell.level, studied))] = cell.scores
+        block[tuple(map(cell.level, studied))] = cell
     levels: list[list[Any]] = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
     if not 0 < prod(comb(len(each), 2) for each in levels) <= MOST_COMPARISONS:
         return Effect(studied)
@@ -117,11 +121,12 @@ def _effect(
 
 def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, usual_variance: float) -> Difference:
     """With the worse level first."""
-    terms = [(weight / len(blocks), block[corner]) for weight, corner in _corners(pairs) for block in blocks]
-    value, low, high = contrast(terms, error_rate, usual_variance)
-    if sign * value > 0:
-        return Difference((pairs[0][::-1], *pairs[1:]), Estimate(-value, -high, -low))
-    return Difference(pairs, Estimate(value, low, high))
+    signs, corners = zip(*_corners(pairs), strict=True)
+    scores = np.array([[block[corner].by_seed for corner in corners] for block in blocks])
+    estimate = contrast(np.array(signs), scores, error_rate, usual_variance)
+    if sign * estimate.value > 0:
+        return Difference((pairs[0][::-1], *pairs[1:]), -estimate)
+    return Difference(pairs, estimate)
 
 
 def _share(everything: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
@@ -129,7 +134,7 @@ def _share(everything: Sequence[Cell], blocks: list[Block], levels: list[list[An
     corners = list(product(*levels))
     if not (whole := [block for block in blocks if len(block) == len(corners)]):
         return nan
-    means = np.mean([[block[corner].mean() for corner in corners] for block in whole], 0)
+    means = np.mean([[block[corner].scores.mean() for corner in corners] for block in whole], 0)
     explained = means.reshape([len(each) for each in levels])
     for axis in range(len(levels)):
         explained = explained - explained.mean(axis, keepdims=True)

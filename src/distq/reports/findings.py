@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import numpy as np
+
 from distq.reports import statistics
 from distq.reports.comparison import Comparison
 from distq.reports.key_findings import KeyFindings
@@ -71,6 +73,8 @@ def _ranking(comparison: Comparison, ranking: list[Variant], keys: KeyFindings) 
             f"tenth of {number(_tail(one))}, where {comparison.label(other)} has {number(other.scores.mean())} and "
             f"{number(_tail(other))}."
         )
+    if cut := np.mean([record.result["evaluation"].get("eval/cut", 0) for one in scored for record in one.finished]):
+        rest.append(f"eval.max_steps cut {100 * cut:.3g}% of these episodes, and the scores lack their later rewards.")
     return [f"{where}: {first}", *rest]
 
 

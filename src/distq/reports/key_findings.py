@@ -18,9 +18,14 @@ class KeyFindings:
         self.comparison, self.words = comparison, words
         rankings = [ranking for ranking in comparison.rankings if len(ranking) > 1]
         keys, sign = comparison.agent_keys, comparison.sign
+        seeds = sorted({seed for one in comparison.settings for seed in one.seeds})
+
+        def cell(one: Variant) -> Cell:
+            scores = [one.seeds[seed].measure(one.metric) if seed in one.seeds else np.nan for seed in seeds]
+            return Cell(one.values, np.array(scores))
+
         self.effects = {  # by the first setting of each ranking
-            ranking[0]: effects([Cell(one.values, one.scores) for one in ranking], keys, sign, len(rankings))
-            for ranking in rankings
+            ranking[0]: effects(list(map(cell, ranking)), keys, sign, len(rankings)) for ranking in rankings
         }
 
     def sentences(self, ranking: list[Variant]) -> list[str]:

@@ -51,5 +51,6 @@ def check_whole(metrics: pd.DataFrame, path: Path, config: dict[str, Any], resul
             if len(missing := np.setdiff1d(due[due < result["steps"]], present)):
                 raise BadInput(f"{path} lacks the {what} at step {missing[0]:,.0f}")
     score = result["eval_return_mean"]
-    if not isclose(evaluations.get(result["steps"], score), score, rel_tol=1e-3):
+    replayed = config["eval"]["episodes"] == "auto"  # the closing evaluation is then larger than the curve's
+    if not replayed and not isclose(evaluations.get(result["steps"], score), score, rel_tol=1e-3):
         raise BadInput(f"{path} does not end with the score in result.json")

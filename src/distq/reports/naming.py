@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from distq.redaction import without_secrets
-from distq.storage.identity import fingerprint, identity
+from distq.evaluation.intervals import number as number
+from distq.storage.identity import fingerprint
+from distq.storage.identity import setting as setting
 
 GROUPS = ("env", "head", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
 USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
@@ -14,19 +15,6 @@ SELF_EXPLAINING = ("head", "env", "env.id", "env.game")  # keys whose values nee
 OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}
 
 Values = dict[str, Any]
-
-
-def setting(config: dict[str, Any]) -> Values:
-    """The keys that all seeds of a setting share, as a user types them: `head`, not `head.name`."""
-    keys = {
-        key.removesuffix(".name") if key.count(".") == 1 else key: value
-        for key, value in identity(config).items()
-        if key != "seed"
-    }
-    if "path" in config["policy"]:
-        keys["policy.path"] = config["policy"]["path"]
-    shown = without_secrets(keys) | {"steps": config["steps"]}  # labels end up in figures, which are shared
-    return {key: str(value) if isinstance(value, list) else value for key, value in shown.items()}
 
 
 def telling_keys(configs: Sequence[dict[str, Any]], swept: Iterable[str] = ()) -> list[str]:
@@ -86,11 +74,6 @@ def text(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def number(value: float) -> str:
-    """Three significant figures, or all of the whole part. Nothing for NaN."""
-    return "" if value != value else f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"
 
 
 def brief(value: Any) -> str:

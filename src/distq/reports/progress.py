@@ -69,11 +69,13 @@ class Bar:
 class EvaluationProgress:
     """To be called at each step of an evaluation."""
 
-    def __init__(self, bar: Bar, episodes: int) -> None:
-        self.bar, self.episodes, self.shown = bar, episodes, time.monotonic()
+    def __init__(self, bar: Bar, episodes: int | str) -> None:
+        self.bar, self.shown = bar, time.monotonic()
+        self.total = episodes if isinstance(episodes, int) else None
 
     def __call__(self, finished: int, steps: int) -> None:
         if (now := time.monotonic()) - self.shown >= 0.25:
             self.shown = now
-            text = f"evaluating: {finished} of {self.episodes} episodes done, the others at step {steps:,}"
-            self.bar.show(finished / self.episodes, text, None)
+            count = f"{finished} of {self.total}" if self.total else finished
+            text = f"evaluating: {count} episodes done, the others at step {steps:,}"
+            self.bar.show(finished / self.total if self.total else 0, text, None)

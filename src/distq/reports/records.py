@@ -13,13 +13,12 @@ import pandas as pd
 from distq.config.origin import USER, Origin
 from distq.errors import BadInput
 from distq.reports import statistics
-from distq.reports.code_versions import code_keys
 from distq.reports.discovery import run_folders
 from distq.reports.metrics import NO_METRICS, check_whole, is_added, read_metrics
 from distq.reports.naming import setting
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
-from distq.storage.identity import fingerprint
+from distq.storage.identity import UNRECORDED, as_run, fingerprint
 
 CALIBRATION = (
     *("bias", "coverage_50", "coverage_90", "crps", "relative_crps", "uncertainty"),
@@ -211,20 +210,26 @@ def gather(directories: Sequence[Path], ignore_edits: bool = False) -> tuple[lis
     if not records:
         raise BadInput(notes[0] if notes else f"there are no distq runs under {', '.join(map(str, directories))}")
 
-    settings: dict[tuple[str, str], Variant] = {}
-    codes: dict[str, dict[str, str]] = {}
-    # A run that has not started has no version yet, so it joins the other seeds of its config.
+    settings: dict[str, Variant] = {}
+    started: dict[str, dict[str, Any]] = {}
+    # A run that has not started has only its config, so it joins the other seeds of that.
     for record in sorted(records, key=lambda record: not record.result["steps"]):
-        keys = fingerprint(setting(record.config))
-        if record.result["steps"] and not ignore_edits:
-            codes[keys] = code_keys(record.config, provenance.recorded(record.result))
-        code = codes.get(keys, {})
-        seeds = settings.setdefault((keys, fingerprint(code)), Variant(record.config | {"code": code})).seeds
+        planned = fingerprint(setting(record.config))
+        if record.result["steps"]:
+            started[planned] = _as_run(record, ignore_edits)
+        config = started.get(planned, record.config | {"code": {}})
+        seeds = settings.setdefault(fingerprint(setting(config)), Variant(config)).seeds
         if (twin := seeds.setdefault(record.config["seed"], record)) is not record:
             spare, kept = sorted([record, twin], key=lambda one: (one.status == "finished", one.result["steps"]))
             seeds[record.config["seed"]] = kept
             notes.append(f"Left out: {spare.path} has the same setting and seed as {kept.path}")
     return list(settings.values()), notes
+
+
+def _as_run(record: Record, ignore_edits: bool) -> dict[str, Any]:
+    config = as_run(record.config, record.result)
+    unrecorded = {part: UNRECORDED for part, names in provenance.named_in(record.config).items() if names}
+    return config | {"code": {} if ignore_edits else unrecorded | config["code"]}
 
 
 def _config(folder: RunFolder) -> dict[str, Any]:

@@ -2,39 +2,23 @@
 
 from collections.abc import Sequence
 from functools import cache
-from math import comb, nan, sqrt
-from typing import NamedTuple
+from math import comb, sqrt
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
-CONFIDENCE = 0.95
+from distq.evaluation.intervals import CONFIDENCE, Estimate, cvar, deviation, mean, t_interval
+
+__all__ = ["Estimate", "mean"]
+
 RESAMPLES = 2000
 FEWEST_SCORES = 3  # on each side of a contrast. Two runs that both collapse are too common
-
-
-class Estimate(NamedTuple):
-    """`low` and `high` are NaN where the seeds give no interval."""
-
-    value: float = nan
-    low: float = nan
-    high: float = nan
-
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
+FEWEST_PAIRS = 4  # seeds. Among fewer, collapses in different settings too often look like a steady difference
 
 
 def margin(deviation: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Half the t interval of a mean. NaN for one seed."""
     return stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * deviation / np.sqrt(count)
-
-
-def mean(scores: np.ndarray) -> Estimate:
-    if len(scores) < 2:
-        return Estimate(*scores)
-    centre, half = float(scores.mean()), float(margin(scores.std(ddof=1), np.array(len(scores))))
-    return Estimate(centre, centre - half, centre + half)
 
 
 def iqm(scores: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -43,12 +27,8 @@ def iqm(scores: np.ndarray, axis: int = -1) -> np.ndarray:
 
 
 def risk(episodes: np.ndarray) -> dict[str, float]:
-    """The scores' deviation, and the mean of their worst tenth, in which one on the border counts in part."""
-    weights = np.clip(0.1 * len(episodes) - np.arange(len(episodes)), 0, 1)
-    return {
-        "sd": float((episodes - episodes[0]).std(ddof=1)) if len(episodes) > 1 else nan,
-        "cvar_10": float(np.average(np.sort(episodes), weights=weights)) if len(episodes) else nan,
-    }
+    """The scores' deviation, and the mean of their worst tenth if they are enough for that."""
+    return {"sd": deviation(episodes), "cvar_10": cvar(episodes, 0.1).value}
 
 
 def gaps(groups: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list[Estimate]:
@@ -60,32 +40,46 @@ def gaps(groups: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list
     return [_gap(group, reference, compared) for group, reference in zip(groups, references, strict=True)]
 
 
-def contrast(terms: Sequence[tuple[float, np.ndarray]], error_rate: float, usual_variance: float = 0.0) -> Estimate:
-    """A weighted sum of groups' means, with Welch's interval. It misses the truth with the chance `error_rate`.
+def contrast(signs: np.ndarray, scores: np.ndarray, error_rate: float, usual_variance: float = 0.0) -> Estimate:
+    """The signed sum of a block's means, averaged over blocks. Its interval misses with the chance `error_rate`.
+
+    `scores` is (block, term, seed), with NaN where a seed is missing. Runs with one seed may be alike, so each seed is
+    one piece of evidence. Of two intervals, each at half the error rate, the narrower counts: that of the contrast
+    within each seed, which gains where both sides share a seed's luck, and Welch's, which gains where they do not.
 
     Two seeds may agree by luck, as when both collapse, so they are taken to have at least the `usual_variance`.
     """
-    value = sum(weight * float(scores.mean()) for weight, scores in terms)
-    # Groups with the very same scores are one sample twice, as when a key has no effect at all.
-    merged: dict[tuple[bool, bytes], tuple[float, np.ndarray]] = {}
-    for weight, scores in terms:
-        key = weight > 0, scores.tobytes()
-        merged[key] = merged.get(key, (0, scores))[0] + weight, scores
-    weights, groups = np.array([weight for weight, _ in merged.values()]), [scores for _, scores in merged.values()]
-    counts = np.array([len(scores) for scores in groups])
-    above, below = (sum(len(scores) for weight, scores in terms if sign * weight > 0) for sign in (1, -1))
-    if counts.max() < 2 or min(above, below) < FEWEST_SCORES:
+    present, weights, sides = ~np.isnan(scores), signs / len(scores), (signs > 0, signs < 0)
+    counts, means = present.sum(-1), np.nanmean(scores, -1)
+    value = float((weights * means).sum())
+    seeds = np.array([present[:, side].any((0, 1)).sum() for side in sides])
+    if seeds.min() < 2 or counts.max() < 2 or min(counts[:, side].sum() for side in sides) < FEWEST_SCORES:
         return Estimate(value)
-    spreads = np.array([scores.var(ddof=1) if len(scores) > 1 and np.ptp(scores) else 0.0 for scores in groups])
-    spreads[counts == 2] = spreads[counts == 2].clip(min=usual_variance)
-    variances = weights**2 * spreads / counts
-    variances[spreads.argmax()] += spreads.max() * np.square(weights[counts == 1]).sum()  # lone seeds borrow it
+    varies = np.nanmax(scores, -1) > np.nanmin(scores, -1)
+    residuals = np.where(present & varies[..., None], scores - means[..., None], 0)
+    spreads = np.square(residuals).sum(-1) / np.maximum(counts - 1, 1)
+    unseen = np.select([counts == 1, counts == 2], [spreads.max(), (usual_variance - spreads).clip(min=0)])
+    unseen *= weights**2 / counts
+    errors = residuals * (weights / np.sqrt(counts * np.maximum(counts - 1, 1)))[..., None]
+    variances = np.array([_variance(np.concatenate(errors[:, side])) + unseen[:, side].sum() for side in sides])
     if not variances.any():
-        # With no spread to go by, ask how often shuffling the seeds would part them this cleanly.
-        return Estimate(value, value, value) if 2 / comb(above + below, above) < error_rate else Estimate(value)
-    freedom = variances.sum() ** 2 / (variances**2 / np.maximum(counts - 1, 1)).sum()
-    half = float(special.stdtrit(freedom, 1 - error_rate / 2)) * sqrt(variances.sum())
-    return Estimate(value, value - half, value + half)
+        return _without_spread(value, seeds[0], seeds[1], error_rate)
+    freedom = variances.sum() ** 2 / (variances**2 / (seeds - 1)).sum()
+    estimates = [t_interval(value, sqrt(variances.sum()), freedom, error_rate / 2)]
+    paired = _variance(errors.sum(1)) + unseen.sum()
+    if seeds.min() >= FEWEST_PAIRS and paired > 1e-12 * variances.sum():
+        estimates.append(t_interval(value, sqrt(paired), seeds.min() - 1, error_rate / 2))
+    return min(estimates, key=lambda estimate: estimate.high)
+
+
+def _variance(errors: np.ndarray) -> float:
+    """The variance of a sum of (row, seed) errors. Rows may share a seed's luck, and are never taken to cancel it."""
+    return max(np.square(errors.sum(0)).sum(), np.square(errors).sum())
+
+
+def _without_spread(value: float, first: int, second: int, error_rate: float) -> Estimate:
+    """With no spread to go by, ask how often shuffling so many seeds would part them this cleanly."""
+    return Estimate(value, value, value) if 2 / comb(first + second, first) < error_rate else Estimate(value)
 
 
 def _gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:
@@ -94,9 +88,7 @@ def _gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:
         return Estimate(gap)
     variances = np.array([group.var(ddof=1), best.var(ddof=1)]) / counts
     if not np.ptp(group) and not np.ptp(best):
-        # With no spread to go by, ask how often shuffling the seeds would part them this cleanly.
-        telling = 2 / comb(counts.sum(), counts[0]) < 1 - CONFIDENCE
-        return Estimate(gap, gap, gap) if telling else Estimate(gap)
+        return _without_spread(gap, len(group), len(best), 1 - CONFIDENCE)
     shares = variances / variances.sum()
     freedom = int(1e-9 + 1 / (shares**2 / (counts - 1)).sum())  # Welch's, rounded to the safe side
     half = _critical(compared, freedom) * sqrt(variances.sum() / 2)

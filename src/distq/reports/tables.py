@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from distq.reports.calibration_words import NEARLY_CERTAIN
-from distq.reports.naming import number
+from distq.evaluation.closing_lines import NEARLY_CERTAIN
+from distq.evaluation.intervals import number
 from distq.reports.records import CALIBRATION
 
 INTERVALS = {

@@ -1,14 +1,25 @@
-"""Which config keys decide a run's result, and which code ran it."""
+"""What decides a run's result: the keys that a resume must keep, and the identity of its setting."""
 
+import inspect
 import json
 import platform
+from collections.abc import Iterable, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import groupby
+from numbers import Number
 from pathlib import Path
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from distq.redaction import without_secrets
+
 LIBRARIES = ("distq", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py")
+UNRECORDED = "unrecorded"
+
+# For `precision`, `callbacks` and `release`, the value in each launch that trained a run, without repeats.
+Conditions = dict[str, list[str]]
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -27,6 +38,81 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
         return elsewhere or key in ("name", "steps", "policy.path")
 
     return {key: value for key, value in flatten(config).items() if not free(key)}
+
+
+def setting(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys that all seeds of a setting share, as a user types them: `head`, not `head.name`."""
+    keys = {
+        key.removesuffix(".name") if key.count(".") == 1 else key: value
+        for key, value in identity(config).items()
+        if key != "seed"
+    }
+    if "path" in config["policy"]:
+        keys["policy.path"] = config["policy"]["path"]
+    shown = without_secrets(keys) | {"steps": config["steps"]}  # labels end up in figures, which are shared
+    return {key: str(value) if isinstance(value, list) else value for key, value in shown.items()}
+
+
+def as_run(config: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
+    """The config, with what else decided the result: the real precision, the starting weights and the user's code.
+
+    Runs are seeds of one setting if `setting` is equal for this. The report and wandb's groups both go by that.
+    """
+    conditions, code = result.get("conditions", {}), {}
+    for part in ("env", "agent"):
+        if any(hashes := [version[part] for version in result.get("user_code") or ()]):
+            code[part] = _in_turn(fingerprint(files)[:6] if files else UNRECORDED for files in hashes)
+    facts: dict[str, Any] = {"code": code}
+    if precisions := conditions.get("precision"):
+        facts["hardware"] = config["hardware"] | {"precision": _in_turn(precisions)}
+    if set(conditions.get("callbacks", ())) - {"none"}:
+        facts["python_callbacks"] = _in_turn(conditions["callbacks"])
+    if source := result.get("init"):
+        facts["init_weights"] = source["sha256"][:6]
+    return config | facts
+
+
+def with_launch(earlier: Conditions, bf16: bool, callbacks: Sequence[object]) -> Conditions:
+    """Add the conditions of a launch. Its `callbacks` are those from Python, which the config does not have."""
+    now = {
+        "precision": "bf16" if bf16 else "float32",
+        "callbacks": "+".join(map(_callback_name, callbacks)) or "none",
+        "release": versions()["distq"],
+    }
+    return {name: list(dict.fromkeys([*earlier.get(name, ()), value])) for name, value in now.items()}
+
+
+def _in_turn(values: Iterable[str]) -> str:
+    """A run that was continued across a change has each value, and so is pooled with neither."""
+    return "→".join(value for value, _ in groupby(values))
+
+
+def _callback_name(callback: object) -> str:
+    """Its class, and a hash of its methods and arguments. If it keeps one under another name, all attributes count."""
+    kind, attributes = type(callback), vars(callback)
+    parameters = inspect.signature(kind).parameters
+    names = parameters if parameters.keys() <= attributes.keys() else attributes
+    methods = [method for base in kind.__mro__ for method in vars(base).values() if isinstance(method, FunctionType)]
+    content = {"methods": _content(methods), "arguments": _content({name: attributes[name] for name in names})}
+    return f"{kind.__name__}#{fingerprint(content)[:6]}"
+
+
+def _content(value: Any) -> Any:
+    """Plain data that is equal in every process. Of any other object, only the class is known."""
+    match value:
+        case FunctionType():
+            captured = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
+            numbers = [item for item in captured if isinstance(item, int | float | str)]
+            return _content([value.__code__, value.__defaults__, numbers])
+        case CodeType():
+            return [value.co_code.hex(), value.co_names, _content(value.co_consts)]
+        case dict():
+            return {str(key): _content(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_content(item) for item in value]
+        case None | Number() | str() | Path():
+            return str(value)
+    return type(value).__name__
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

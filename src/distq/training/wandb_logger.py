@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from distq.lightning_config import Logger
-from distq.redaction import redact
+from distq.redaction import redact, without_values_of
 from distq.storage.folder import Row, RunFolder
-from distq.storage.identity import fingerprint
+from distq.storage.identity import as_run, fingerprint, setting
 from distq.storage.job import Job
 from distq.storage.wandb_folder import WandbFolder
 from distq.training.wandb_session import WandbSession, finish_run
@@ -37,7 +37,6 @@ class WandbLogger(RunLogger):
 
     def __init__(self, job: Job, settings: Logger, session: WandbSession) -> None:
         self.job, self.settings, self.session, self.folder = job, settings, session, WandbFolder(job.path)
-        self.name = job.title or job.path.name
         self.rows: list[Row] = []
         self.saved_step = 0  # of the last row that the checkpoint has
         self.pictures: dict[int, Path] = {}
@@ -45,6 +44,10 @@ class WandbLogger(RunLogger):
 
     def open(self, rows: list[Row]) -> None:
         self.saved_step = int(rows[-1]["step"]) if rows else 0
+        values = setting(as_run(self.job.config, RunFolder(self.job.path).progress()))
+        mark = fingerprint(values)[:6]
+        self.group = f"{values['head']} on {values['env']}"[:100] + f" #{mark}"  # wandb takes 128 characters
+        self.name = f"{self.job.title} #{mark}" if self.job.title else self.job.path.name
         self.session.submit(self._start)
         for path in (self.job.path / "pictures").glob("z-*.png"):
             self.picture(path)
@@ -67,7 +70,7 @@ class WandbLogger(RunLogger):
         return self.session.start(self.folder, self.settings, self._request_stop, config=self.job.config, **fields)
 
     def _start(self) -> None:
-        self.run = self._init(name=self.name, group=self.job.group)
+        self.run = self._init(name=self.name, group=self.group)
         self.run.define_metric("*", step_metric="step")
         self.first_step = self.run.step  # a resumed online run already has the steps before this one
         self.logged = self.folder.logged_rows()
@@ -111,6 +114,7 @@ class WandbLogger(RunLogger):
         if result["status"] == "finished" and max(self.logged, default=0) > result["steps"]:
             self._start_over()
         local = ("versions", "user_code")
+        result = result | {"error": result["error"] and without_values_of(self.job.config, result["error"])}
         self.run.summary.update(redact({key: value for key, value in result.items() if key not in local}))
         if quantiles := RunFolder(self.job.path).distributions(result["steps"]):
             self.run.summary["z_quantiles"] = quantiles

@@ -1,0 +1,84 @@
+"""What a run and `distq-evaluate` print about an evaluation. A figure that has no interval is left out."""
+
+from collections.abc import Callable, Mapping
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from distq.evaluation import intervals
+from distq.evaluation.intervals import Estimate, number
+
+NEARLY_CERTAIN = 0.02  # `uncertainty`, below which a Z that misses by a hair covers nothing
+USUAL_ALPHA = 0.1
+
+
+def closing_lines(result: Mapping[str, Any]) -> list[str]:
+    """`result` is a finished run's, or has the keys of `Summary.result`."""
+    return [*_calibration(result), *_tail(result), _score(result)]
+
+
+def _score(result: Mapping[str, Any]) -> str:
+    scores = np.array(result.get("eval_scores", ()))
+    line = f"Score: {result['eval_return_mean']:.4g}"
+    if len(scores) == 1:
+        line += ", from one episode, which gives no interval"
+    elif len(scores) and not np.ptp(scores):
+        line += f" in each of {len(scores):,} episodes"
+    elif len(scores):
+        line += f" {_interval(intervals.mean(scores))}, the mean of {len(scores):,} episodes"
+    if cut := result["evaluation"].get("eval/cut"):
+        line += f". {cut:.0%} of the episodes were cut at eval.max_steps, and their later rewards are missing"
+    return line
+
+
+def _tail(result: Mapping[str, Any]) -> list[str]:
+    scores, alpha = np.array(result.get("eval_scores", ())), result.get("alpha") or USUAL_ALPHA
+    if alpha == 1 or len(scores) < 2 or not np.ptp(scores):
+        return []
+    name, tail = f"The worst {100 * alpha:g}% of the episodes", intervals.cvar(scores, alpha)
+    if tail.has_interval:
+        return [f"{name} score {_figure(tail)}."]
+    if result.get("alpha"):
+        return [f"{name} have no figure: that takes eval.episodes={ceil(intervals.FEWEST_IN_TAIL / alpha)} or more."]
+    return []
+
+
+def _calibration(result: Mapping[str, Any]) -> list[str]:
+    row = result["evaluation"]
+    if "calibration/bias" not in row:
+        cause = result.get("uncalibrated") or "no episode was long enough for its returns to be known"
+        return [f"No calibration: {cause}."]
+    known = {
+        name.removeprefix("calibration/"): Estimate(row[name], *ends)
+        for name, ends in result.get("intervals", {}).items()
+    }
+    if "bias" not in known:
+        return ["No calibration: it has no interval. distq-evaluate gives one, from two episodes or more."]
+    if "relative_crps" in known and row["calibration/uncertainty"] < NEARLY_CERTAIN:
+        error = _figure(known["relative_crps"], "{:.1%}".format)
+        fit = f"the return is nearly certain, and Z is off by {error} of the return's size"
+    elif "coverage_90" in known:
+        fit = f"Z's 90% interval holds {_figure(known['coverage_90'], '{:.0%}'.format)} of the returns"
+    else:
+        fit = "the agent learns no distribution"
+    predicted = f"where Z's mean is {number(row['calibration/start_mean'])}"
+    lines = [
+        f"Calibration: {fit}.",
+        f"  Z's mean less the return is {_figure(known['bias'])} over all states.",
+        f"  At the start it is {_figure(known['start_bias'])}, {predicted}.",
+    ]
+    if "tail_bias" in known:
+        predicted = f"where Z's is {number(row['calibration/start_cvar'])}"
+        lines.append(
+            f"  For the start's CVaR at α = {result['alpha']:g} it is {_figure(known['tail_bias'])}, {predicted}."
+        )
+    return lines
+
+
+def _figure(estimate: Estimate, write: Callable[[float], str] = number) -> str:
+    return f"{write(estimate.value)} {_interval(estimate, write)}"
+
+
+def _interval(estimate: Estimate, write: Callable[[float], str] = number) -> str:
+    return f"(95% interval {write(estimate.low)} to {write(estimate.high)})"
