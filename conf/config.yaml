@@ -80,7 +80,7 @@ env:
   channels: auto
   finite_horizon: false
 replay: {capacity: 100_000}
-eval: {every: 10_000, episodes: 10, epsilon: 0.0, max_steps: 10_000}
+eval: {every: 10_000, episodes: auto, epsilon: 0.0, max_steps: 10_000}
 log: {every: 1000}
 checkpoint: {every: 20_000}
 callbacks: {}  # Lightning's, as in +callbacks.NAME._target_=my.Callback

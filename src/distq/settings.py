@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import torch
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
 from distq.component import Count, Number, Positive, Section, Share, Switch, Whole, is_capturable
 from distq.envs.base import Environment
@@ -62,9 +70,14 @@ class Learning(Section):
     explore_for: Count
 
 
+def _count_or_auto(value: Any, _: Any) -> Any:
+    """Check a number as a `Count` alone, so that its error names the key and not the union's branches."""
+    return value if value == "auto" else TypeAdapter(Count).validate_python(value)
+
+
 class Evaluation(Section):
     every: Steps
-    episodes: Count
+    episodes: Annotated[Count | Literal["auto"], WrapValidator(_count_or_auto)]
     epsilon: Share
     max_steps: Count
 

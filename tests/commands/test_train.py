@@ -54,7 +54,7 @@ def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
 def test_a_run_is_quiet_and_prints_the_command_that_continues_it(tmp_path):
     ended = command(tmp_path, "train", *merged(TINY, "head=qr support.v_max=5"))
     (folder,) = tmp_path.glob("outputs/*")
-    note, _, again, calibration, score, place = ended.text.splitlines()
+    note, _, again, calibration, *_, score, place = ended.text.splitlines()
     assert "alibration: " in calibration
     assert note == "Note: support.v_max has no effect with head=qr."
     assert score.startswith(f"Score: {result(folder)['eval_return_mean']:.4g}")

@@ -37,10 +37,10 @@ def test_a_grid_merges_skips_reports_logs_and_continues(tmp_path):
         (h, n, v) for n in ("5", "11") for h, v in [("c51", "10"), ("c51", "50"), ("c51", "110"), ("qr", "")]
     }
 
-    runs = {run.name: run for run in offline_runs(tmp_path)}
+    runs = {run.name.partition(" #")[0]: run for run in offline_runs(tmp_path)}
     assert len({run.id for run in runs.values()}) == 9
     one = runs["head=c51 head.num_atoms=11 support.v_max=50 seed=0"]
-    assert (one.group, one.config["support"]["v_min"]) == ("s: head=c51 head.num_atoms=11 support.v_max=50", -50)
+    assert (len({run.group for run in runs.values()}), one.config["support"]["v_min"]) == (9, -50)
     assert {key.split(".")[0] for key in runs["s summary"].history[0]} >= {"table", "figures/curves"}
 
     folders = by(tmp_path, lambda config: (config["head"]["num_atoms"], config.get("support", {}).get("v_max")))

@@ -51,7 +51,7 @@ def test_what_learns_only_the_mean_shows_only_the_mean(tmp_path, overrides):
     atoms, probs = learn(tmp_path, f"env=coin steps=4000 {overrides}").distribution(0)
     assert (atoms.item(), probs.item()) == (pytest.approx(1, abs=0.08), 1)
     logged = result(tmp_path / "outputs/run")["evaluation"]
-    assert [name for name in logged if name.startswith("calibration")] == ["calibration/bias"]
+    assert {name.partition("calibration/")[2] for name in logged} == {"", "bias", "start_mean", "start_bias"}
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,10 @@ def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]
     """Values stay text, which the settings then check and convert."""
     for key in given.keys() - KEYS:
         raise BadInput(f"{key}: distq-evaluate takes only {', '.join(KEYS)}.{nearest(key, KEYS)}")
-    changed = config | {"eval": config["eval"] | {"episodes": max(EPISODES, config["eval"]["episodes"])}}
+    episodes = config["eval"]["episodes"]
+    changed = config | {
+        "eval": config["eval"] | {"episodes": episodes if episodes == "auto" else max(EPISODES, episodes)}
+    }
     if (policy := given.get("policy")) not in (None, config["policy"]["name"]):
         if policy not in POLICIES:
             raise BadInput(f"policy={policy}: choose from {', '.join(POLICIES)}")

@@ -16,8 +16,8 @@ from distq.config.preflight import Preflight
 from distq.config.relevance import idle_keys
 from distq.config.stored import kept_note, settle_run
 from distq.errors import BadInput, Interrupted
+from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.labels import BIASED_Z
-from distq.reports.calibration_words import calibration_line
 from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder
@@ -28,7 +28,7 @@ SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.st
 
 
 class Display(Monitor):
-    def __init__(self, bar: Bar, steps: int, episodes: int) -> None:
+    def __init__(self, bar: Bar, steps: int, episodes: int | str) -> None:
         super().__init__()
         self.bar, self.steps, self.score = bar, steps, ""
         self.show_evaluation = EvaluationProgress(bar, episodes)
@@ -94,14 +94,12 @@ class LoneRun:
         return result
 
     def sum_up(self, result: dict[str, Any]) -> None:
-        say, episodes = self.bar.say, self.settings.eval.episodes
+        say = self.bar.say
         if result.get("stopped_early"):
             say(f"A callback stopped the training at step {result['steps']:,}.")
         if advice := result["support_advice"]:
             say(f"{advice['message']} Try: {advice['overrides']}")
-        cut = f", {share:.0%} of them cut at eval.max_steps" if (share := result["evaluation"]["eval/cut"]) else ""
-        say(calibration_line(result["evaluation"], result.get("uncalibrated")))
-        say(f"Score: {result['eval_return_mean']:.4g}, the mean of {episodes} episode(s){cut}")
+        say("\n".join(closing_lines(result)))
         if self.steps_before > result["steps"]:
             say(f"That was at step {result['steps']:,}. Its weights have since trained on to {self.steps_before:,}.")
         say(f"Folder: {shown(self.job.path)}")

@@ -82,7 +82,8 @@ class Preflight:
             sizes["agent.batch_size"] = settings.agent.batch_size
             _fit("a batch", limits.batch_bytes(settings, spaces), sizes)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
-        memory += 8 * len(settings.head.grid(Bounds())) * settings.eval.episodes * settings.eval.max_steps  # forecasts
+        episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
+        memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small)
 
 

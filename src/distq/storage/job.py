@@ -17,7 +17,6 @@ class Job:
     config: dict[str, Any]
     path: Path
     title: str = ""  # its name in wandb
-    group: str | None = None  # what its setting's other seeds share
     swept: tuple[str, ...] = ()  # the overrides that vary in its sweep
     origin: dict[str, Any] | None = None  # which keys the user set, and which are defaults
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone

@@ -63,8 +63,8 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
     paths = _folders(folder, {key: one.config for key, one in wanted.items()}, stored, telling)
     for key, (request, checked, config, origin) in wanted.items():
         path, label = paths[key], describe(config, telling)
-        title, group = f"{label} seed={config['seed']}", _group(folder, label)
-        plan.jobs[path] = Job(config, path, title, group, swept, origin.record(), {**request.variables}, request.chdir)
+        title = f"{label} seed={config['seed']}"
+        plan.jobs[path] = Job(config, path, title, swept, origin.record(), {**request.variables}, request.chdir)
         plan.needs[path] = checked
     plan.cells = [paths[cell] if cell else None for cell in cells]
     return plan
@@ -111,8 +111,3 @@ def _folder_name(config: dict[str, Any], telling: list[str]) -> str:
         value = re.sub(r"[^\w.+-]+", "_", brief(values[key])).strip("_")
         words.append(value if key in SELF_EXPLAINING else f"{key.rpartition('.')[2]}_{value}")
     return folder_name("-".join([*words, f"seed{config['seed']}"]))
-
-
-def _group(sweep: Path, label: str) -> str:
-    group = f"{sweep.name}: {label}"
-    return group if len(group) <= 128 else f"{group[:117]} {fingerprint({'group': group})}"  # wandb's limit

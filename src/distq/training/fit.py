@@ -18,7 +18,7 @@ from distq.errors import BadInput, Interrupted
 from distq.policies.base import FilePolicy
 from distq.replay.frames import CompressedFrames, DeviceFrames, Frames, HostFrames
 from distq.storage.folder import RunFolder, locked
-from distq.storage.identity import versions
+from distq.storage.identity import versions, with_launch
 from distq.storage.job import Job
 from distq.training.member import Member
 from distq.training.monitor import Monitor
@@ -84,6 +84,8 @@ def _train_together(
             for run in (member.run for member in members):
                 if run.saved_step < run.settings.steps:  # otherwise it is only scored again
                     run.history.arithmetic = list(dict.fromkeys([*run.history.arithmetic, _arithmetic(device, run)]))
+                    bf16 = run.settings.hardware.uses_bf16(device)
+                    run.history.conditions = with_launch(run.history.conditions, bf16, given)
                 run.result["pack"] = len(members)
                 with run.guard(run.saved_step):
                     run.begin(make_logger(run.job, run.settings.logger, session))

@@ -10,8 +10,7 @@ from distq.errors import BadInput, Interrupted, NotFinite
 from distq.evaluation.advice import advise
 from distq.evaluation.exact_answers import ExactAnswers
 from distq.evaluation.pictures import save_start_state
-from distq.evaluation.play import play
-from distq.evaluation.summary import Summary, summarize
+from distq.evaluation.summary import Summary, play_evaluation, summarize
 from distq.maths.randomness import Stream, derive
 from distq.settings import Settings
 from distq.storage import checkpoint
@@ -133,7 +132,7 @@ class Recorder:
         seed = derive(settings.seed, Stream.EVALUATION, step)
         task = None if settings.env.is_independent else settings.seed  # a user's constructor may draw its MDP
         with member.envs_set_aside(self.monitor):
-            episodes = play(agent, settings.eval.episodes, seed, self.monitor.evaluating)
+            episodes = play_evaluation(agent, seed, self.monitor.evaluating, closing)
             self.exact[task] = self.exact.get(task) or ExactAnswers(agent)
         # Evaluations 1, 2, 4, 8 and so on get a picture, as does the last.
         if closing or step >= settings.steps or (step // settings.eval.every).bit_count() == 1:
@@ -158,6 +157,7 @@ class Recorder:
     def _finish(self, member: Member, evaluated: bool, early: bool) -> Row:
         """After the last checkpoint, so that a run given more steps is as if it had never stopped."""
         run, history, agent = member.run, member.run.history, member.run.settings.agent
+        evaluated = evaluated and run.settings.eval.episodes != "auto"  # its closing evaluation is a larger one
         if evaluated and history.evaluation and history.evaluation["distributions"]["step"] == member.buffer.steps:
             closing = Summary(**history.evaluation)
         else:
@@ -181,8 +181,7 @@ class Recorder:
 
 def _close(run: Run, closing: Summary, **more: Any) -> None:
     run.folder.write_distributions(closing.distributions)
-    figures = {"eval_return_mean": closing.row["eval/return"], "evaluation": closing.row}
-    run.report(status="finished", **figures, eval_scores=closing.scores, uncalibrated=closing.uncalibrated, **more)
+    run.report(status="finished", **closing.result(), **more)
 
 
 def _refuse_divergence(member: Member) -> None:

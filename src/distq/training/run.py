@@ -14,7 +14,7 @@ from distq.errors import BadInput, NotFinite
 from distq.settings import Settings
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import Curve, Row, RunFolder
-from distq.storage.identity import versions
+from distq.storage.identity import Conditions, versions
 from distq.storage.job import Job
 from distq.training.wandb_logger import RunLogger
 
@@ -34,6 +34,7 @@ class History:
     restarts: int = 0  # resumes at which an environment did not repeat itself
     arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
     user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
+    conditions: Conditions = field(default_factory=dict)  # of its launches, which are part of its setting
     callbacks_diverged: bool = False  # whether callbacks made a resume differ from a run that was left alone
     stopped_at: int | None = None  # the step at which a callback last ended the training
     init: dict[str, Any] | None = None  # what it took from the run that `init` names
@@ -123,6 +124,7 @@ class Run:
             "versions": versions(),
             "user_code": history.user_code,
             "init": history.init,
+            "conditions": history.conditions,
         }
         self.folder.write_result(self.result)
 
