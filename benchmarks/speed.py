@@ -10,7 +10,7 @@ import torch
 from turns import take_turns
 from work import BREAKOUT, CARTPOLE, MINATAR, PENDULUM, ROOT, Distq, Jax, Peer, Work
 
-from distq.accelerate.pack import fast_products
+from distq.accelerate.algorithms import fast_matmuls
 from distq.config.machine import cores
 
 
@@ -54,7 +54,7 @@ def matrix_throughput(threads: int) -> float:
     """FLOP/s in large float32 products, with the faster library."""
     torch.set_num_threads(threads)
     square = torch.randn(1, 1536, 1536)
-    with fast_products():
+    with fast_matmuls():
         return 2 * 1536**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=8))
 
 

@@ -3,6 +3,7 @@
 defaults:
   - _self_
   - hydra/grid
+  - algorithm: auto
   - head: c51
   - projection: linear
   - support: env
@@ -40,13 +41,13 @@ agent:
   double: false
   scale_returns: false  # whether heads and the actor work in units of the returns' own scale
   lr: ${tuned:lr,1e-3}
-  lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr, and moves at each target sync
+  lr_scale: {start: 1.0, end: 1.0, steps: 0}  # multiplies lr
   adam_eps: 1e-8
   weight_decay: 0.0  # as in AdamW, of the layers that LayerNorm follows
   max_grad_norm: null
   batch_size: 64
   learning_starts: 1000
-  train_every: 4
+  train_every: 4  # steps for each update. 0.25 makes four updates for each step
   target_every: 250
   target_tau: null  # Polyak averaging after each update, in place of copies
   act_averaged: false  # whether that average acts, is evaluated and is saved
@@ -79,12 +80,12 @@ env:
   action_mask: false
   channels: auto
   finite_horizon: false
-replay: {capacity: 100_000}
+replay: {capacity: 100_000, sequence_length: 0}
 eval: {every: 10_000, episodes: auto, epsilon: 0.0, max_steps: 10_000}
 log: {every: 1000}
 checkpoint: {every: 20_000}
 callbacks: {}  # Lightning's, as in +callbacks.NAME._target_=my.Callback
-trainer: {}  # as in +trainer.profiler=simple
+trainer: {}  # as in +trainer.profiler=simple or +trainer.max_time=00:00:30:00
 
 hardware:
   threads: null  # 1 for a small network, otherwise the job's share of the cores

@@ -14,13 +14,11 @@ from typing import NamedTuple
 import gymnasium as gym
 import torch
 
-from distq.algorithms.actor_critic import ActorCritic
-from distq.algorithms.q_learning import QLearning
 from distq.config import resolvers
 from distq.config.loader import compose
 from distq.config.preflight import Preflight
 from distq.envs.spaces import Spaces
-from distq.replay.batch import Batch
+from distq.replay.batch import Sample
 from distq.storage.job import Job
 from distq.training import fit
 from distq.training.monitor import Monitor
@@ -56,15 +54,18 @@ def checked(overrides="", config_dir=None):
 
 def algorithm(overrides="", device="cpu"):
     found = checked(overrides)
-    kind = ActorCritic if found.spaces.is_continuous else QLearning
-    return kind(found.settings, found.spaces, found.settings.policy.read(found.spaces), torch.device(device))
+    return found.settings.build_algorithm(found.spaces, found.settings.policy.read(found.spaces), torch.device(device))
 
 
-def batch(seed=0, size=2, device="cpu", **numbers):
+def batch(*args, **kwargs):
+    return sample(*args, **kwargs).batch(CARTPOLE)
+
+
+def sample(seed=0, size=2, device="cpu", **numbers):
     """Of CartPole's observations."""
     frames = torch.randn(2, size, 1, 4, generator=torch.Generator().manual_seed(seed)).view(torch.uint8)
     values = {"action": [0] * size, "reward": [1] * size, "discount": [0.9] * size, "weight": [1] * size} | numbers
-    return Batch(frames.to(device), torch.tensor(list(values.values())).float().to(device), CARTPOLE)
+    return Sample(frames.to(device), torch.tensor(list(values.values())).float().to(device))
 
 
 def job(path, overrides=""):

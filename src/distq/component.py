@@ -1,11 +1,14 @@
 """Base classes for typed, checked pieces of the config."""
 
+import inspect
+from copy import deepcopy
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer, model_validator
 
 from distq.errors import BadInput
+from distq.redaction import is_secret
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -39,8 +42,8 @@ def find_class(name: str, base: type[Base]) -> type[Base]:
 
 
 def is_capturable(kind: type) -> bool:
-    """distq's own classes are. A user's is once it says so itself: a subclass does not inherit that."""
-    return vars(kind).get("capturable", kind.__module__.startswith("distq.")) is True
+    """Return whether the class itself says `capturable = True`. A subclass does not inherit that."""
+    return vars(kind).get("capturable") is True
 
 
 class Section(BaseModel):
@@ -74,3 +77,30 @@ class Component(Section):
     @model_serializer(mode="wrap")
     def _with_target(self, serialize: Any) -> dict[str, Any]:
         return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **serialize(self)}
+
+
+class Constructed(Section):
+    """A class that `_target_` names. Keys that are not fields are its arguments."""
+
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
+
+    target: str | None = Field(None, alias="_target_")
+
+    @model_validator(mode="after")
+    def _arguments(self) -> Self:
+        for key in self.model_extra or {}:
+            if self.target is None:
+                raise BadInput(f"{key} is an unknown key, or the argument of a class whose _target_ is missing")
+            if is_secret(key):
+                raise BadInput(f"{key} would be saved with the config. Give it through an environment variable")
+        return self
+
+    def build(self, base: type, key: str, *arguments: Any, **defaults: Any) -> Any:
+        """`defaults` go to a class that has arguments of their names. `key` is this section's place in the config."""
+        try:
+            kind: type = find_class(str(self.target), base)
+            accepted = inspect.signature(kind).parameters
+            keywords = {name: defaults[name] for name in defaults if name in accepted} | (self.model_extra or {})
+            return kind(*arguments, **deepcopy(keywords))
+        except Exception as error:
+            raise BadInput(str(error), key) from error

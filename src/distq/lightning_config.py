@@ -1,39 +1,12 @@
 """The config of what is handed to Lightning: callbacks, a logger, and the Trainer's own keys."""
 
-import inspect
-from typing import Any, Literal, Self
+import re
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import field_validator, model_validator
 
-from distq.component import Count, Section, find_class
+from distq.component import Constructed, Count, Section
 from distq.errors import BadInput
-from distq.redaction import is_secret
-
-
-class Constructed(Section):
-    """A class that `_target_` names. Keys that are not fields are its arguments."""
-
-    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
-
-    target: str | None = Field(None, alias="_target_")
-
-    @model_validator(mode="after")
-    def _arguments(self) -> Self:
-        for key in self.model_extra or {}:
-            if self.target is None:
-                raise BadInput(f"{key} is an unknown key, or the argument of a class whose _target_ is missing")
-            if is_secret(key):
-                raise BadInput(f"{key} would be saved with the config. Give it through an environment variable")
-        return self
-
-    def build(self, base: type, key: str, **defaults: Any) -> Any:
-        """`defaults` go to a class that has arguments of their names. `key` is this section's place in the config."""
-        try:
-            kind: type = find_class(str(self.target), base)
-            accepted = inspect.signature(kind).parameters
-            return kind(**{name: defaults[name] for name in defaults if name in accepted} | (self.model_extra or {}))
-        except Exception as error:
-            raise BadInput(f"{key}: {error}") from error
 
 
 class Logger(Constructed):
@@ -60,3 +33,18 @@ class TrainerKeys(Section):
     profiler: Literal["simple", "advanced", "pytorch"] | None = None
     detect_anomaly: bool = False
     log_every_n_steps: Count = 50
+    max_time: str | None = None  # of each launch
+
+    @property
+    def max_seconds(self) -> int | None:
+        if self.max_time is None:
+            return None
+        days, hours, minutes, seconds = map(int, self.max_time.split(":"))
+        return ((24 * days + hours) * 60 + minutes) * 60 + seconds
+
+    @field_validator("max_time")
+    @classmethod
+    def _duration(cls, text: str | None) -> str | None:
+        if text is not None and not (re.fullmatch(r"\d+(:\d+){3}", text) and text.strip("0:")):
+            raise BadInput(f"write a time above 0 as DD:HH:MM:SS, as in 00:00:30:00, and not {text}")
+        return text

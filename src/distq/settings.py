@@ -16,58 +16,39 @@ from pydantic import (
     model_validator,
 )
 
-from distq.component import Count, Number, Positive, Section, Share, Switch, Whole, is_capturable
+from distq.algorithms.actor_critic import ActorCritic
+from distq.algorithms.base import Algorithm, Parts
+from distq.algorithms.config import AgentConfig, AlgorithmConfig, Steps
+from distq.algorithms.optimizer import OptimizerConfig
+from distq.algorithms.q_learning import QLearning
+from distq.component import (
+    Constructed,
+    Count,
+    Positive,
+    Section,
+    Share,
+    Switch,
+    Whole,
+    find_class,
+    is_capturable,
+)
 from distq.envs.base import Environment
 from distq.envs.spaces import Kind, Spaces
 from distq.errors import BadInput, Impossible
 from distq.exploration.base import Exploration
 from distq.heads.base import Head
-from distq.heads.support import Bounds, Support
-from distq.lightning_config import Constructed, Logger, TrainerKeys
+from distq.heads.support import Support
+from distq.lightning_config import Logger, TrainerKeys
 from distq.maths.randomness import Stream, derive, seeded
-from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
-from distq.networks.network import Architecture, Network, QNetwork
-from distq.optimizer import OptimizerConfig
+from distq.networks.actor_critic import ActorConfig
+from distq.networks.network import Architecture, Network
 from distq.policies.base import Policy
 from distq.projections.base import Projection
 from distq.replay.uniform import Replay
 from distq.targets.bellman import Bellman
 
-Steps = Annotated[Whole, Field(ge=0)]
 Parsed = TypeVar("Parsed", bound=Section)
 OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
-
-
-class Ramp(Section):
-    """A straight line from `start` to `end` over the first `steps`."""
-
-    start: Share
-    end: Share
-    steps: Steps
-
-    def at(self, step: int) -> float:
-        return self.end if step >= self.steps else self.start + (self.end - self.start) * step / self.steps
-
-
-class Learning(Section):
-    gamma: Share
-    n_step: Count
-    cut_traces: bool = False
-    double: bool
-    scale_returns: bool = False
-    lr: Annotated[Number, Field(ge=0)]
-    lr_scale: Ramp
-    adam_eps: Positive
-    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
-    max_grad_norm: Positive | None
-    batch_size: Count
-    learning_starts: Steps
-    train_every: Count
-    target_every: Count
-    target_tau: Annotated[Number, Field(gt=0, le=1)] | None
-    act_averaged: bool = False
-    epsilon: Ramp
-    explore_for: Count
 
 
 def _count_or_auto(value: Any, _: Any) -> Any:
@@ -120,6 +101,7 @@ class Settings(Section):
     steps: Count
     init: str | None
     recipe: Recipe = Recipe()
+    algorithm: AlgorithmConfig = AlgorithmConfig()
     env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
     head: Annotated[SerializeAsAny[Head], BeforeValidator(Head.build)]
     policy: Annotated[SerializeAsAny[Policy], BeforeValidator(Policy.build)]
@@ -127,7 +109,7 @@ class Settings(Section):
     replay: Annotated[SerializeAsAny[Replay], BeforeValidator(Replay.build)]
     optimizer: OptimizerConfig
     exploration: Annotated[SerializeAsAny[Exploration], BeforeValidator(Exploration.build)]
-    agent: Learning
+    agent: AgentConfig
     network: Architecture
     actor: ActorConfig = ActorConfig()
     eval: Evaluation
@@ -146,8 +128,12 @@ class Settings(Section):
             )
         if self.policy.fixed and self.target.shapes_reward:
             raise Impossible(f"target={self.target.name} would not learn the return of policy={self.policy.name}")
-        if self.replay.capacity < (least := self.agent.n_step * self.env.num_envs):
-            raise Impossible(f"replay.capacity must be at least agent.n_step × env.num_envs, which is {least}")
+        for key, steps in [
+            ("agent.n_step", self.agent.n_step),
+            ("replay.sequence_length", self.replay.sequence_length),
+        ]:
+            if self.replay.capacity < (least := steps * self.env.num_envs):
+                raise Impossible(f"replay.capacity must be at least {key} × env.num_envs, which is {least}")
         if self.hardware.capture is True and self.is_stepwise:
             raise Impossible("hardware.capture=true would replay updates without the callbacks or the trainer's keys")
         return self
@@ -166,7 +152,7 @@ class Settings(Section):
         """What to tell a user who expects this run to learn."""
         warm_up, period = self.agent.learning_starts, self.agent.train_every
         last_step = self.steps + -self.steps % self.env.num_envs
-        if last_step >= warm_up + period:
+        if self.agent.updates_by(last_step):
             return None
         also = f" and agent.train_every={period}" if self.steps > warm_up else ""
         return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
@@ -194,7 +180,8 @@ class Settings(Section):
         """Whether updates are replayed. By default they are if all their code is distq's or has opted in."""
         if self.hardware.capture != "auto":
             return self.hardware.capture
-        return self.has_only_capturable_parts and self.optimizer.fused and not self.is_stepwise
+        opted_in = self.algorithm.target is None or is_capturable(find_class(self.algorithm.target, object))
+        return opted_in and self.has_only_capturable_parts and self.optimizer.fused and not self.is_stepwise
 
     @property
     def has_only_capturable_parts(self) -> bool:
@@ -209,12 +196,31 @@ class Settings(Section):
         return self.is_captured and exploration and self.logger.target is None and not self.env.needs_own_process
 
     def build_network(self, spaces: Spaces) -> Network:
-        """With the initial weights of this seed, on the CPU."""
-        with seeded(derive(self.seed, Stream.WEIGHTS)):
-            arguments = self.network, spaces, self.head.grid(Bounds()), self.head.output_layer
-            network = ActorCriticNetwork(*arguments, self.actor) if spaces.is_continuous else QNetwork(*arguments)
-        network.is_scaled = self.agent.scale_returns and self.head.is_scaled
-        return network
+        """Return the network on the CPU, with the initial weights of this seed."""
+        return Parts(spaces, self.head, self.agent, self.network, self.actor, seed=self.seed).initial_network()
+
+    def build_algorithm(self, spaces: Spaces, policy_data: Any, device: torch.device) -> Algorithm:
+        parts = Parts(
+            spaces=spaces,
+            head=self.head,
+            agent=self.agent,
+            network=self.network,
+            actor=self.actor,
+            policy=self.policy,
+            policy_data=policy_data,
+            bellman=self.target,
+            replay=self.replay,
+            seed=self.seed,
+            device=device,
+            bf16=self.hardware.uses_bf16(device),
+        )
+        with seeded(derive(self.seed, Stream.WEIGHTS, 1)):  # for the modules that a subclass adds
+            if self.algorithm.target is not None:
+                algorithm = self.algorithm.build(Algorithm, "algorithm", parts)
+            else:
+                algorithm = ActorCritic(parts) if spaces.is_continuous else QLearning(parts)
+        algorithm.to(device).configure_optimizer(self.optimizer)
+        return algorithm
 
 
 def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from running import CARTPOLE, Listener, algorithm, batch, outcome, train
+from running import CARTPOLE, Listener, algorithm, batch, outcome, sample, train
 from toys import toy
 
 from distq.accelerate import kernels, onednn
+from distq.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
 from distq.accelerate.capture import Captured, Member
-from distq.accelerate.pack import Pack, fast_products
 from distq.accelerate.rows import Rows
 from distq.envs.observations import decode
 from distq.maths.randomness import Noise
@@ -27,7 +27,7 @@ AGENTS = [
 
 
 def state(agent):
-    return agent.checkpoint() | {"metrics": agent.metrics.means(), "optimizer": None}
+    return agent.state_dict() | {"attributes": agent.metrics.means()}
 
 
 @pytest.mark.parametrize(("members", "size", "with_onednn"), [(1, 16, False), (2, 5, False), (2, 32, True)])
@@ -39,15 +39,15 @@ def test_a_captured_pack_has_the_bits_of_plain_calls(monkeypatch, overrides, mem
         for n in range(members)
     ]
     packed, plain = [algorithm(one) for one in own], algorithm(own[-1])
-    pack = Pack(packed, CARTPOLE, pytest.fail)
+    pack = CapturedAlgorithms(packed, pytest.fail)
     for update in range(6):
-        batches = [batch(10 * update + n, size, action=[update % 2] * size) for n in range(members)]
+        batches = [sample(10 * update + n, size, action=[update % 2] * size) for n in range(members)]
         for agent in (*packed, plain):
-            agent.before_update(update * 60)
+            agent.begin_update(update * 60)
             agent.acting_noise.seek(update)
         found = pack.update(batches)[-1], pack.act([each.frames[0, :1] for each in batches])[-1]
-        with fast_products():
-            expected = plain.update(batches[-1])
+        with fast_matmuls():
+            expected = plain.update(batches[-1].batch(CARTPOLE))
         expected = expected, plain.act(decode(CARTPOLE, batches[-1].frames[0, :1]))
         torch.testing.assert_close(found, expected, atol=0, rtol=0)
     torch.testing.assert_close(state(packed[-1]), state(plain), atol=0, rtol=0)
@@ -63,7 +63,7 @@ def test_a_captured_run_is_the_plain_run(tmp_path, monkeypatch, overrides):
 
 def test_onednn_keeps_every_bit_of_float32_and_leaves_pytorchs_settings_alone():
     x, before = torch.rand(32, 3136, generator=torch.Generator().manual_seed(0)), onednn.Products.matmul.fp32_precision
-    with fast_products():
+    with fast_matmuls():
         assert (x @ torch.eye(3136, 512)).equal(x[:, :512])
     assert onednn.Products.matmul.fp32_precision == before
 

@@ -1,9 +1,9 @@
 import pytest
 import torch
-from running import CARTPOLE, StopAt, algorithm, batch, column, job, result, train, train_pack
+from running import CARTPOLE, StopAt, algorithm, column, job, result, sample, train, train_pack
 
 import distq
-from distq.accelerate.pack import Pack
+from distq.accelerate.algorithms import CapturedAlgorithms
 
 pytestmark = pytest.mark.gpu
 AGENTS = [
@@ -24,12 +24,12 @@ AGENTS = [
 
 def updated(overrides, device, captured):
     agents = [algorithm(f"{overrides} seed={seed}", device) for seed in range(2)]
-    pack = Pack(agents, CARTPOLE, pytest.fail)
+    pack = CapturedAlgorithms(agents, pytest.fail)
     for update in range(8):
-        batches = [batch(update, 64, device)] * 2
+        batches = [sample(update, 64, device)] * 2
         for agent in agents:
-            agent.before_update(update)
-        pack.update(batches) if captured else [agent.update(batches[0]) for agent in agents]
+            agent.begin_update(update)
+        pack.update(batches) if captured else [agent.update(batches[0].batch(CARTPOLE)) for agent in agents]
     return pack, agents[1].online.state_dict()
 
 
@@ -47,13 +47,13 @@ def test_the_graph_draws_the_random_numbers_of_plain_calls():
 
 
 def test_an_update_never_waits_for_the_host():
-    (pack, _), data = updated("head=qr", "cuda", True), batch(0, 64, "cuda")
+    (pack, _), data = updated("head=qr", "cuda", True), sample(0, 64, "cuda")
     torch.cuda.set_sync_debug_mode("error")
     try:
         updates = pack.update([data] * 2)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert updates[1].loss > 0
+    assert updates[1].gradients[0].norm() > 0
 
 
 @pytest.mark.parametrize("overrides", AGENTS)

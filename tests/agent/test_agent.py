@@ -78,5 +78,5 @@ def test_the_agent_is_the_polyak_average_if_that_acts(tmp_path, callbacks):
         checkpoint.load(RunFolder(tmp_path).checkpoint)["algorithm"],
         distq.load(tmp_path).saved["weights"],
     )
-    assert all(weight.equal(networks["target"][name]) for name, weight in saved.items())
-    assert not all(weight.equal(networks["online"][name]) for name, weight in saved.items())
+    assert all(weight.equal(networks[f"target.{name}"]) for name, weight in saved.items())
+    assert not all(weight.equal(networks[f"online.{name}"]) for name, weight in saved.items())

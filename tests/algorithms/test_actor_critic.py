@@ -11,7 +11,7 @@ import distq
 from distq.errors import BadInput
 from distq.maths.distribution import Distribution, mixture
 from distq.maths.randomness import Noise
-from distq.replay.batch import Batch
+from distq.replay.batch import Sample
 
 LEARN = (
     "steps=2500 env.num_envs=4 agent.train_every=1 agent.learning_starts=400 agent.epsilon.steps=800 agent.lr=0.01 "
@@ -24,7 +24,7 @@ PENDULUM = "env=pendulum actor.hidden=[8]"
 def steps(reward=1.0, discount=0.5):
     frames = torch.randn(2, 4, 1, 3, generator=torch.Generator().manual_seed(0)).view(torch.uint8)
     numbers = tensor([0.3, reward, discount, 1])[:, None].expand(4, 4)
-    return Batch(frames, numbers, checked(PENDULUM).spaces)
+    return Sample(frames, numbers).batch(checked(PENDULUM).spaces)
 
 
 @pytest.mark.parametrize("head", ["c51", "qr", "iqn head.num_atoms=8", "fqf head.num_atoms=8", "dqn"])
@@ -59,14 +59,14 @@ def fixed_critics(overrides, *atoms):
 
 
 def test_the_default_target_is_the_plain_return_and_tqcs_is_not():
-    assert fixed_critics("", [2, 4]).bootstrap(steps()).atoms.tolist() == [[2, 3]] * 4
+    assert fixed_critics("", [2, 4]).compute_target(steps()).atoms.tolist() == [[2, 3]] * 4
     dropped = fixed_critics("actor.critics=2 actor.drop=0.25", [2, 8], [4, 6])
-    assert dropped.bootstrap(steps()).atoms.tolist() == [[2, 3, 4]] * 4
+    assert dropped.compute_target(steps()).atoms.tolist() == [[2, 3, 4]] * 4
 
     soft, data = fixed_critics("actor.entropy_bonus=true", [2, 4]), steps()
     _, log_density = soft.online.actor.draw(data.next_observation, Noise(soft.noise.seed))
-    torch.testing.assert_close(soft.bootstrap(data).atoms, tensor([2, 3]) - 0.5 * 0.1 * log_density[:, None])
-    assert [each.settings.biases_z for each in (fixed_critics("", [0, 0]), dropped, soft)] == [False, True, True]
+    torch.testing.assert_close(soft.compute_target(data).atoms, tensor([2, 3]) - 0.5 * 0.1 * log_density[:, None])
+    assert [each.parts.actor.biases_z for each in (fixed_critics("", [0, 0]), dropped, soft)] == [False, True, True]
 
 
 def test_the_top_of_a_pooled_histogram_is_dropped_by_mass():

@@ -20,7 +20,7 @@ def flat(network):
 def test_each_sample_has_its_own_discount():
     agent = algorithm("head.num_atoms=3 support.v_min=0 support.v_max=2 network.hidden=[]")
     answer(agent.target, [[-99.0, -99, 0]] * 2)
-    moved = agent.bootstrap(batch(reward=[0, 0], discount=[0.5, 0.25]))
+    moved = agent.compute_target(batch(reward=[0, 0], discount=[0.5, 0.25]))
     torch.testing.assert_close(
         agent.head.target(moved, agent.online.grid, agent.noise), tensor([[0, 1, 0], [0.5, 0.5, 0]])
     )
@@ -34,13 +34,13 @@ def test_the_next_action_is_picked_by_the_policy_and_valued_by_the_target_networ
     agent = algorithm(f"head=qr head.num_atoms=2 network.hidden=[] {overrides}")
     answer(agent.target, [[2.0, 4], [-10, 30]])
     answer(agent.online, [[9.0, 9], [0, 0]])
-    assert agent.bootstrap(batch(discount=[0.5, 0.5])).atoms[0].tolist() == expected
+    assert agent.compute_target(batch(discount=[0.5, 0.5])).atoms[0].tolist() == expected
 
 
 def test_munchausen_follows_the_policys_own_scores():
     agent = algorithm("head=qr head.num_atoms=2 network.hidden=[] policy=cvar target=munchausen agent.double=false")
     answer(agent.target, [[2.0, 4], [-10, 30]])  # CVaR prefers the first action so clearly that its log π is 0
-    moved = agent.bootstrap(batch(action=[0, 1], discount=[0.5, 0.5]))
+    moved = agent.compute_target(batch(action=[0, 1], discount=[0.5, 0.5]))
     torch.testing.assert_close(moved.atoms, tensor([[2, 3], [2 - 0.9, 3 - 0.9]]))
 
 
@@ -60,7 +60,7 @@ def test_iqn_does_not_pick_a_gamble_because_its_draw_was_lucky(double):
 
     agent = algorithm(f"head=iqn head.num_atoms=2 agent.double={double}")
     agent.online.output = agent.target.output = SureOrGamble()
-    assert agent.bootstrap(batch(size=100)).atoms.unique().tolist() == [1]
+    assert agent.compute_target(batch(size=100)).atoms.unique().tolist() == [1]
 
 
 @pytest.mark.parametrize(("hidden", "width"), [("[16]", 64), ("[16,8]", 16)])
@@ -155,7 +155,7 @@ def test_an_optimizer_that_evaluates_the_loss_itself_solves_a_batch_in_one_updat
 def test_a_polyak_target_moves_its_share_after_each_update_and_is_never_copied():
     agent = algorithm("agent.target_tau=0.25 agent.target_every=1")
     for _ in range(3):
-        agent.before_update(0)
+        agent.begin_update(0)
         before = flat(agent.target)
         agent.update(batch())
         torch.testing.assert_close(flat(agent.target), 0.75 * before + 0.25 * flat(agent.online))
@@ -182,7 +182,7 @@ def test_mean_q_and_the_gradient_are_reported():
 
 
 def test_targets_stay_float32_under_bf16():
-    assert algorithm("head=qr hardware.precision=bf16").bootstrap(batch()).atoms.dtype == torch.float32
+    assert algorithm("head=qr hardware.precision=bf16").compute_target(batch()).atoms.dtype == torch.float32
 
 
 def test_the_learning_rate_follows_its_ramp_at_each_sync():
@@ -190,7 +190,7 @@ def test_the_learning_rate_follows_its_ramp_at_each_sync():
         "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 agent.target_every=250 agent.adam_eps=1e-20 "
         "agent.learning_starts=260"
     )
-    agent.before_update(264)
+    agent.begin_update(264)
     agent.update(batch())
     largest = (flat(agent.online) - flat(agent.target)).abs().max().item()
     assert largest == pytest.approx(0.0075, rel=1e-3)  # Adam's first step is its rate

@@ -19,9 +19,9 @@ from distq.replay.uniform import Sampler
 class Play:
     """Feeds a buffer with frames that are numbers, and notes what the actor saw."""
 
-    def __init__(self, capacity=8, n_step=1, gamma=0.5, stack=1, envs=1, frames=HostFrames):
+    def __init__(self, capacity=8, n_step=1, gamma=0.5, stack=1, envs=1, frames=HostFrames, length=0):
         spaces = Spaces.of(Counter(), stack)
-        self.buffer = ReplayBuffer(spaces, envs, capacity, n_step, gamma, torch.device("cpu"), frames)
+        self.buffer = ReplayBuffer(spaces, envs, capacity, n_step, gamma, torch.device("cpu"), frames, length)
         self.numbers, self.stack, self.log = iter(range(10**6)), stack, []
         self.stacks = [[next(self.numbers)] * stack for _ in range(envs)]
         for env, frames in enumerate(self.stacks):
@@ -44,7 +44,7 @@ class Play:
         self.buffer.add(transitions)
 
     def batch(self, *wanted):
-        return self.buffer.batch(np.array(wanted), 1.0)
+        return self.buffer.read(np.array(wanted), 1.0).batch(self.buffer.spaces)
 
 
 def numbers(observations):
@@ -93,11 +93,35 @@ def test_every_transition_is_what_the_actor_saw_across_ends_and_the_seam(seed, n
             assert not discount or numbers(batch.next_observation) == [following]
 
 
+@given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([1, 4]), st.integers(1, 3), st.integers(0, 12))
+def test_a_sequence_has_the_single_steps_up_to_its_episodes_end(seed, length, stack, envs, room):
+    random = np.random.default_rng(seed)
+    play = Play(max(2, length) * envs + room, 2, 0.5, stack, envs, length=length)
+    for _ in range(20):
+        endings = random.choice(["", "", "", "terminated", "truncated", "life"], envs)
+        play.step(*[(1 + random.integers(9), ending) for ending in endings])
+        for number in range(play.buffer.oldest, play.buffer.complete):
+            observations, rewards, discounts = [play.log[number][0]], [], []
+            for _, paid, ending, following in play.log[number::envs][:length]:
+                observations.append(following)
+                rewards.append(paid)
+                discounts.append(0.5 * (ending not in ("terminated", "life")))
+                if ending in ("terminated", "truncated"):
+                    break
+            sequence, missing = play.batch(number).sequence, length - len(rewards)
+            assert numbers(sequence.observation[0]) == observations + observations[-1:] * missing
+            assert sequence.reward[0].tolist() == rewards + [0] * missing
+            assert sequence.discount[0].tolist() == discounts + [0] * missing
+            assert sequence.valid[0].tolist() == [True] * len(rewards) + [False] * missing
+
+
 def test_uniform_sampling_reaches_every_complete_transition_equally():
     play = Play(capacity=6, n_step=2)
     for _ in range(10):
         play.step((0, ""))
-    drawn, counts = np.unique(numbers(Sampler(play.buffer, 0).sample(5000).observation), return_counts=True)
+    drawn, counts = np.unique(
+        numbers(Sampler(play.buffer, 0).sample(5000).batch(play.buffer.spaces).observation), return_counts=True
+    )
     assert drawn.tolist() == [4, 5, 6, 7, 8]
     assert counts == pytest.approx(1000, rel=0.1)
 
@@ -130,7 +154,7 @@ def prioritized(play, priorities, beta_steps=10**9, **settings):
 def test_priorities_set_the_chances_and_the_weights_undo_them():
     play = Play()
     play.step((0, "")), play.step((0, ""))
-    batch = prioritized(play, [1.0, 9], alpha=0.5, beta=1).sample(4)
+    batch = prioritized(play, [1.0, 9], alpha=0.5, beta=1).sample(4).batch(play.buffer.spaces)
     assert numbers(batch.observation) == [[0], [1], [1], [1]]
     assert batch.weight.tolist() == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3])
 
@@ -139,9 +163,9 @@ def test_the_correction_rises_to_1_and_a_new_transition_gets_the_highest_priorit
     play = Play()
     play.step((0, "")), play.step((0, ""))
     sampler = prioritized(play, [1.0, 4], alpha=1, beta=0, beta_steps=4)
-    assert sampler.sample(5).weight.tolist() == pytest.approx([1] + [4**-0.5] * 4)
+    assert sampler.sample(5).batch(play.buffer.spaces).weight.tolist() == pytest.approx([1] + [4**-0.5] * 4)
     play.step((0, "")), play.step((0, ""))
-    batch = sampler.sample(13)
+    batch = sampler.sample(13).batch(play.buffer.spaces)
     assert numbers(batch.observation) == [[0]] + [[1]] * 4 + [[2]] * 4 + [[3]] * 4
     assert batch.weight.tolist() == pytest.approx([1] + [1 / 4] * 12)
 
@@ -153,5 +177,5 @@ def test_a_huge_priority_on_the_newest_still_gives_complete_transitions_at_once(
     sampler = prioritized(play, [1.0, 1, 1, 1e6], alpha=1)
     for _ in range(7):
         play.step((0, ""))
-        batch = sampler.sample(32)
+        batch = sampler.sample(32).batch(play.buffer.spaces)
         assert (np.subtract(numbers(batch.next_observation), numbers(batch.observation)) == 3).all()

@@ -47,11 +47,11 @@ def test_the_optimizer_the_target_and_the_replay_are_carried_over(tmp_path):
     config = RunFolder(folder).config()
     train_pack([Job(config | {"steps": 120}, folder)], StopAt(121))  # it is saved again where it stood
     new = checkpoint.load(folder / "checkpoints/resume.pt")
-    assert (new["format"], new["algorithm"]["updates"]) == (3, 20)
+    assert (new["format"], new["algorithm"]["attributes"]["updates"]) == (3, 20)
     assert frames == {path.name: path.read_bytes() for path in folder.glob("checkpoints/replay/*")}
-    assert new["algorithm"]["target"]["hidden.0.layer.weight"].equal(old["target"]["hidden.0.weight"].T)
+    assert new["algorithm"]["target.hidden.0.layer.weight"].equal(old["target"]["hidden.0.weight"].T)
     # The filters' 9 × 16 weights and 16 biases come first in the stored row, and then this layer's 64 × 5.
-    adam = new["algorithm"]["optimizer"]["state"]["hidden.0.layer.weight"]
+    adam = new["algorithm"]["attributes"]["optimization"]["state"]["online.hidden.0.layer.weight"]
     for moment in ("exp_avg", "exp_avg_sq"):
         assert adam[moment].equal(old["optimizer"][moment][160:480].view(64, 5).T)
     assert adam["step"] == 20

@@ -17,19 +17,22 @@ def saved(path):
 @pytest.mark.parametrize("envs", [1, 4, 8])
 def test_the_clock_is_environment_steps_for_any_number_of_environments(tmp_path, envs):
     train(tmp_path, f"steps=1000 agent.learning_starts=200 agent.train_every=4 eval.every=0 env.num_envs={envs}")
-    assert (result(tmp_path)["updates"], saved(tmp_path)["algorithm"]["syncs"]) == (200, 19)  # the 20th follows
+    assert (result(tmp_path)["updates"], saved(tmp_path)["algorithm"]["attributes"]["target_syncs"]) == (
+        200,
+        19,
+    )  # the 20th follows
     assert max(column(tmp_path, "train/loss")) == 1000
 
 
 def test_target_syncs_do_not_wait_for_an_update(tmp_path, monkeypatch):
-    changes, sync = [], QLearning.before_update
+    changes, sync = [], QLearning.begin_update
 
     def watched(self, step):
         before = parameters_to_vector(self.target.parameters())
         sync(self, step)
         changes.append(not torch.equal(before, parameters_to_vector(self.target.parameters())))
 
-    monkeypatch.setattr(QLearning, "before_update", watched)
+    monkeypatch.setattr(QLearning, "begin_update", watched)
     train(
         tmp_path,
         "steps=5020 agent.target_every=501 agent.train_every=10 eval.every=0 "
@@ -54,14 +57,14 @@ def test_replay_never_joins_an_episodes_end_to_the_next_start(tmp_path):
 def test_a_resume_remembers_epsilon_and_the_replay(tmp_path):
     overrides = "steps=1000 agent.epsilon.end=0.1 agent.epsilon.steps=1000 replay.capacity=1000 eval.every=0"
     train(tmp_path, overrides, StopAt(500))
-    assert saved(tmp_path)["buffer"]["steps"] == 500
+    assert saved(tmp_path)["data"]["buffer"]["steps"] == 500
     train(tmp_path, overrides, StopAt(550))
     assert [column(tmp_path, "train/epsilon")[step] for step in (500, 550)] == pytest.approx([0.55, 0.505])
 
 
 def test_a_random_action_is_held_for_explore_for_steps(tmp_path):
     train(tmp_path, f"{toy('Counter', length=1000)} agent.epsilon.end=1 agent.explore_for=30")
-    held = saved(tmp_path)["collector"]["envs"][0]["actions"].view(10, 30)
+    held = saved(tmp_path)["data"]["collector"]["envs"][0]["actions"].view(10, 30)
     assert (held == held[:, :1]).all()
     assert held.unique().tolist() == [0, 1]
 

@@ -70,7 +70,7 @@ def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, he
 def test_prioritized_replay_comes_to_favour_what_stays_surprising(tmp_path):
     sure_or_coin = "env.states=[[[{reward:1}],[{probability:0.5,reward:0},{probability:0.5,reward:2}]]]"
     learn(tmp_path, f"env=finite {sure_or_coin} head=dqn steps=2000 replay=prioritized replay.alpha=1")
-    priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["sampler"]["priorities"]
+    priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["data"]["sampler"]["priorities"]
     assert priorities.quantile(torch.tensor([0.2, 0.8]).double()).tolist() == pytest.approx([0, 1], abs=0.25)
 
 

@@ -52,7 +52,7 @@ def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp_and_a_resume_that
     assert train(tmp_path, "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000", None, "cpu", callbacks)[
         "exact_resume"
     ]
-    saved = torch.load(tmp_path / "checkpoints/resume.pt")["algorithm"]["optimizer"]["groups"][0]["lr"]
+    saved = torch.load(tmp_path / "checkpoints/resume.pt")["algorithm"]["attributes"]["optimization"]["groups"][0]["lr"]
     assert saved == pytest.approx(0.005 * 0.75)
     longer = "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 steps=320"
     assert not train(tmp_path, longer, callbacks=callbacks)["exact_resume"]

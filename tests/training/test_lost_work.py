@@ -124,7 +124,7 @@ def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, 
 def test_an_evaluation_that_fails_is_all_that_is_repeated(tmp_path, monkeypatch):
     overrides = "eval.every=300 checkpoint.every=0"
     with monkeypatch.context() as patch:
-        patch.setattr("distq.training.recorder.play", lambda *_: 1 / 0)
+        patch.setattr("distq.training.evaluation.play", lambda *_: 1 / 0)
         found = train(tmp_path / "cut", overrides)
     assert (found["status"], found["steps"]) == ("failed", 300)
     train(tmp_path / "cut", overrides), train(tmp_path / "left", overrides)
@@ -135,7 +135,7 @@ def test_a_resume_that_starts_new_episodes_spares_the_checkpoint_that_it_came_fr
     overrides = toy("Unrepeatable")
     train(tmp_path, overrides, StopAt(150))
     with monkeypatch.context() as patch:
-        patch.setattr("distq.algorithms.q_learning.QLearning.before_update", lambda *_: 1 / 0)
+        patch.setattr("distq.algorithms.q_learning.QLearning.begin_update", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in train(tmp_path, overrides)["error"]
     assert train(tmp_path, overrides)["status"] == "finished"
 

@@ -33,9 +33,9 @@ def test_any_module_resumes_exactly_whatever_else_drew_random_numbers(tmp_path, 
 def test_buffers_reach_the_target_and_the_agent_and_dropout_is_off_there(tmp_path):
     train(tmp_path, f"{STATEFUL} steps=252")  # one update after a sync
     saved, name = checkpoint.load(tmp_path / "checkpoints/resume.pt")["algorithm"], "encoder.module.layers.1"
-    assert [saved[each][f"{name}.num_batches_tracked"] for each in ("online", "target")] == [53, 52]
+    assert [saved[f"{each}.{name}.num_batches_tracked"] for each in ("online", "target")] == [53, 52]
     agent, observation = distq.load(tmp_path), [0.1, 0.2, 0, 0]
-    assert agent.network.get_submodule(name).running_mean.equal(saved["online"][f"{name}.running_mean"])
+    assert agent.network.get_submodule(name).running_mean.equal(saved[f"online.{name}.running_mean"])
     assert agent.distribution(observation).probs.equal(agent.distribution(observation).probs)
 
 
@@ -93,7 +93,7 @@ def test_a_pack_that_cannot_be_captured_still_gives_each_job_its_lone_result(tmp
 
 def test_a_users_exploration_picks_the_actions(tmp_path):
     train(tmp_path, f"{toy('Counter', length=1000)} exploration._target_=own_parts.Cycling steps=20")
-    actions = checkpoint.load(tmp_path / "checkpoints/resume.pt")["collector"]["envs"][0]["actions"]
+    actions = checkpoint.load(tmp_path / "checkpoints/resume.pt")["data"]["collector"]["envs"][0]["actions"]
     assert actions.tolist() == [0] * 6 + [1] * 7 + [0] * 7
 
 

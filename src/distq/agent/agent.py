@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from distq.agent.export import export
+from distq.algorithms.acting import Acting
 from distq.envs.masks import find_mask, legal_actions
 from distq.envs.observations import Observation, assemble, decode, extended, leaves_of
 from distq.envs.spaces import Spaces
@@ -18,18 +19,21 @@ from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive
 from distq.settings import Settings
 from distq.storage import checkpoint
-from distq.storage.folder import RunFolder
+from distq.storage.folder import weights_file
 from distq.storage.provenance import refuse_modules_in
 
 
 def load(run: str | Path, which: Literal["last", "best"] = "last") -> "Agent":
-    """The agent in a run's folder: its last weights, or those with the best evaluation."""
-    folder = Path(run).expanduser()
-    if folder.is_file():
-        raise BadInput(f"{run} is a file. Give the run's folder, which holds checkpoints/")
-    saved = checkpoint.load(RunFolder(folder).weights(which))
+    """Return the agent in a run's folder, with its last or its best weights, or the one in a checkpoint's file."""
+    path = Path(run).expanduser().absolute()
+    saved = checkpoint.load(weights_file(path, which))
+    if "weights" not in saved:
+        raise BadInput(f"{run} holds no agent. Give the run's folder")
+    folder = path
+    if path.is_file():
+        folder = next((parent for parent in path.parents if (parent / "result.json").exists()), path.parent)
     refuse_modules_in(folder, saved)
-    return Agent(saved, folder=folder.absolute())
+    return Agent(saved, folder=folder)
 
 
 def weights_sha256(weights: dict[str, Any]) -> str:
@@ -51,7 +55,7 @@ class Agent:
         except RuntimeError as error:
             raise BadInput(f"the network no longer fits the saved weights. {' '.join(str(error).split())}") from error
         self.network.set_grid(saved["grid"])
-        self.rule = self.policy.masked_rule(self.spaces, saved["policy"], self.device)
+        self.chooser = Acting(self.spaces, self.head, self.policy, saved["policy"], self.device)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
     @property
@@ -74,6 +78,10 @@ class Agent:
             batch = extended(batch)._replace(mask=legal[None])
         actions, _ = self.decide(batch, self.noise)
         return self.spaces.action(actions[0].tolist())
+
+    def episode(self) -> "Episode":
+        """Start to play an episode. The result keeps what the agent must know of it, such as the steps left."""
+        return Episode(self)
 
     def distribution(self, observation: Any, action: Any = None, steps_left: int | None = None) -> Distribution:
         """(atoms, probs), each (action, atom), or (atom,) for one `action` of the environment's own space.
@@ -106,16 +114,13 @@ class Agent:
 
     def export(self, path: str | Path) -> None:
         """Write an ONNX model from a float32 batch of observations to `action`, `atoms` and `probs`."""
-        export(self, Path(path))
+        export(self.network, self.chooser, Path(path))
 
     @torch.no_grad()
     def decide(self, observation: Observation, noise: Noise) -> tuple[Tensor, Distribution]:
         """Actions, and the Z (batch, action, atom) that may be shown. For continuous ones, it is theirs alone."""
-        if self.spaces.is_continuous:
-            actions, prediction = self.network(observation)
-            return actions, self.head.reported(self.head.z(prediction))
-        z = self.head.z(self.network(observation))
-        return self.policy.choose(self.rule(observation, z), noise), self.head.reported(z)
+        decision = self.chooser.decide(self.network, observation, noise)
+        return decision.action, self.head.reported(Distribution(decision.atoms, decision.probs))
 
     def decode(self, frames: np.ndarray) -> Observation:
         """From encoded frames (batch, stack, byte)."""
@@ -133,3 +138,19 @@ class Agent:
         stacks = observations if stack > 1 else [[observation] for observation in observations]
         encode, pairs = self.spaces.encode, zip(stacks, left, strict=True)
         return self.decode(np.array([[encode(frame, steps_left=steps) for frame in frames] for frames, steps in pairs]))
+
+
+class Episode:
+    """An agent in one episode."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.steps_left = agent, agent.spaces.horizon
+
+    def act(self, observation: Any, reward: float = 0.0, mask: Any = None) -> Any:
+        """Return the next action. `reward` is what the last one paid."""
+        if self.steps_left == 0:
+            raise BadInput(f"the episode's {self.agent.spaces.horizon} steps are over. Start another: agent.episode()")
+        action = self.agent.act(observation, mask, self.steps_left)
+        if self.steps_left is not None:
+            self.steps_left -= 1
+        return action

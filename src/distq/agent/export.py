@@ -4,25 +4,25 @@ import logging
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from distq.algorithms.acting import Acting
 from distq.envs.observations import assemble, blank_leaves
 from distq.errors import BadInput
-
-if TYPE_CHECKING:
-    from distq.agent.agent import Agent
+from distq.maths.distribution import Distribution
+from distq.maths.randomness import Noise
+from distq.networks.network import Network
 
 
 class _Policy(nn.Module):
     actions: Tensor  # each discrete action in the environment's own space, or a continuous one's two bounds
 
-    def __init__(self, agent: "Agent") -> None:
+    def __init__(self, network: Network, chooser: Acting) -> None:
         super().__init__()
-        self.agent, self.network, spaces = agent, agent.network, agent.spaces
+        self.network, self.chooser, spaces = network, chooser, chooser.spaces
         if spaces.is_continuous:
             actions = np.array([spaces.action_low, spaces.action_high], np.float32)
         else:
@@ -30,8 +30,9 @@ class _Policy(nn.Module):
         self.register_buffer("actions", torch.from_numpy(actions))
 
     def forward(self, leaves: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        spaces = self.agent.spaces
-        action, (atoms, probs) = self.agent.decide(assemble(spaces, leaves), self.agent.noise)
+        spaces = self.chooser.spaces
+        action, _, atoms, probs, _ = self.chooser.decide(self.network, assemble(spaces, leaves), Noise(0))
+        atoms, probs = self.chooser.head.reported(Distribution(atoms, probs))
         if not spaces.is_continuous:
             return self.actions[action], atoms.contiguous(), probs.contiguous()
         low, high = self.actions
@@ -41,20 +42,22 @@ class _Policy(nn.Module):
         return own, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
-def export(agent: "Agent", path: Path) -> None:
+def export(network: Network, chooser: Acting, path: Path) -> None:
     if find_spec("onnxscript") is None:
         raise BadInput('export needs an optional extra: run `pip install onnxscript`, or `pip install ".[onnx]"`')
-    if agent.policy.fixed:
-        raise BadInput(f"policy={agent.policy.name} draws its actions at random, so it cannot be exported")
-    spaces = agent.spaces
+    if chooser.policy.fixed:
+        raise BadInput(f"policy={chooser.policy.name} draws its actions at random, so it cannot be exported")
+    spaces = chooser.spaces
     names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
     names += [str(part.path[0]) for part in spaces.extras]
     blanks = [*blank_leaves(spaces, 2), *(torch.ones(2, *part.shape) for part in spaces.extras)]
+    for index in _needing_float64(network):
+        blanks[index] = blanks[index].double()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _Policy(agent).eval(),
+            _Policy(network, chooser).eval(),
             (blanks,),
             path,
             input_names=names,
@@ -63,3 +66,13 @@ def export(agent: "Agent", path: Path) -> None:
             external_data=False,
             verbose=False,
         )
+
+
+def _needing_float64(network: Network) -> list[int]:
+    """Return the parts whose values float32 would round by over a thousandth of their spread, as it does timestamps."""
+    scalings = [getattr(encoder, "standardize", None) for encoder in getattr(network.encoder, "encoders", ())]
+    return [
+        index
+        for index, scaling in enumerate(scalings)
+        if scaling and scaling.centre.dtype == torch.float64 and (scaling.centre.abs() > 1e4 * scaling.spread).any()
+    ]

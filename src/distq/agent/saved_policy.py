@@ -1,7 +1,7 @@
 """Evaluation of the policy that another run learned."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,9 +15,7 @@ from distq.policies.base import FilePolicy, Rule
 
 
 class Saved(FilePolicy):
-    """The policy of the last weights in the run folder `path`."""
-
-    capturable: ClassVar[bool] = False  # that agent may be made of a user's code
+    """The policy of the run in the folder `path`. That agent may be a user's code, so it is not captured."""
 
     def read(self, spaces: Spaces) -> dict[str, Any]:
         try:
@@ -35,7 +33,6 @@ class Saved(FilePolicy):
         agent = Agent(data, device)
 
         def probabilities(observation: Observation, z: Distribution) -> Tensor:
-            own_z = agent.head.z(agent.network(observation))
-            return agent.policy.probabilities(agent.rule(observation, own_z))
+            return agent.policy.probabilities(agent.chooser.scores(observation, agent.network(observation)))
 
         return probabilities

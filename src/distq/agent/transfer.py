@@ -1,50 +1,53 @@
-"""Starting a network from a saved agent's weights."""
+"""Starting an algorithm from a saved agent's weights."""
 
 import re
 from itertools import groupby
 from typing import Any
 
 from distq.agent.agent import Agent
+from distq.algorithms.base import Algorithm
 from distq.errors import BadInput
 from distq.heads.support import Bounds
 from distq.networks.actor_critic import OUTPUT_LAYER
-from distq.networks.network import Network
-from distq.settings import Settings
 
 
-def transfer(source: Agent, network: Network, settings: Settings) -> list[str]:
-    """Copy each layer that has the same name and shapes in both. Returns the names of the others."""
-    ours, theirs = network.state_dict(), source.saved["weights"]
-    del ours["scale"]
-    # Logits are no quantiles, although there may be as many of them.
-    related = isinstance(settings.head, type(source.head)) or isinstance(source.head, type(settings.head))
-    returns = settings.target.reach(Bounds(*source.saved["scaling"]["extremes"]))
-    related = related and settings.head.can_continue(source.saved["grid"], returns)
+def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
+    """Copy each layer that has the same name and shapes in both. Return the names of the others."""
+    network, head, saved = algorithm.online, algorithm.head, source.saved
+    if source.settings.network.standardizes != network.architecture.standardizes:
+        flag = str(source.settings.network.standardizes).lower()
+        raise BadInput(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
+    # Logits are no quantiles, although there may be as many of them, and they belong to their atoms.
+    is_related = isinstance(head, type(source.head)) or isinstance(source.head, type(head))
+    returns = algorithm.parts.bellman.reach(Bounds(*saved["scaling"]["extremes"]))
+    outputs_fit = is_related and head.can_continue(saved["grid"], returns)
+    initial, weights = network.state_dict(), saved["weights"]
+    del initial["scale"]
 
     def fits(name: str) -> bool:
         is_last = re.match(OUTPUT_LAYER, name) and ".hidden." not in name
-        return name in theirs and _shape(theirs[name]) == _shape(ours[name]) and (related or not is_last)
+        return name in weights and _shape(weights[name]) == _shape(initial[name]) and (outputs_fit or not is_last)
 
-    layers = {layer: list(names) for layer, names in groupby(ours, lambda name: name.rpartition(".")[0])}
-    if source.settings.network.standardizes != settings.network.standardizes:
-        flag = str(source.settings.network.standardizes).lower()
-        raise BadInput(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
+    layers = {layer: list(names) for layer, names in groupby(initial, lambda name: name.rpartition(".")[0])}
     fresh = [layer for layer, names in layers.items() if not all(map(fits, names))]
     if all(layer in fresh or layer.endswith(".standardize") for layer in layers):
         raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")
-    network.load_state_dict(
-        {name: (ours if name.rpartition(".")[0] in fresh else theirs)[name] for name in ours}, strict=False
-    )
+    copied = {name: weights[name] for layer in layers.keys() - fresh for name in layers[layer]}
+    network.load_state_dict(copied, strict=False)
     if not fresh:
-        network.scale.copy_(theirs["scale"])
-        if not settings.agent.scale_returns:
-            network.set_scale(1.0, keeps_z=settings.head.outputs_atoms)
+        _take_units(source, algorithm)
+    algorithm.target.load_state_dict(network.state_dict())
     # A module that has parameters beside its layers goes by the names of those.
-    return [
-        name
-        for layer in fresh
-        for name in (layers[layer] if any(f"{layer}." in other for other in layers) else [layer])
-    ]
+    parents = [layer for layer in fresh if any(f"{layer}." in other for other in layers)]
+    return [name for layer in fresh for name in (layers[layer] if layer in parents else [layer])]
+
+
+def _take_units(source: Agent, algorithm: Algorithm) -> None:
+    """The outputs belong to the grid and the scale that they were learned in."""
+    algorithm.scaling.take_over(source.saved["scaling"])
+    algorithm.online.scale.copy_(source.network.scale)
+    if not algorithm.config.scale_returns:
+        algorithm.online.set_scale(1.0, keeps_z=algorithm.head.outputs_atoms)
 
 
 def _shape(value: Any) -> Any:

@@ -1,201 +1,259 @@
-"""What Q-learning and the actor-critic share: the head's loss, the gradient step and the target network."""
+"""What every algorithm shares: its networks, the head's loss, the gradient step and the target network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils import get_total_norm
 
-from distq.algorithms.means import RunningMeans
+from distq.algorithms.acting import Acting
+from distq.algorithms.config import AgentConfig
+from distq.algorithms.metrics import RunningMeans
+from distq.algorithms.optimizer import NamedState, OptimizerConfig, decay_weights, parameter_groups, set_rate
 from distq.algorithms.polyak import average_into
 from distq.algorithms.scaling import Scaling
+from distq.algorithms.state import StatefulModule
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.exploration.base import Decision
+from distq.heads.base import Head
+from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
-from distq.maths.randomness import Noise, Stream, derive
-from distq.networks.network import Prediction
-from distq.optimizer import decay_weights, load_state_by_name, needs_closure, parameter_groups, set_rate, state_by_name
+from distq.maths.randomness import Noise, Stream, derive, seeded
+from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
+from distq.networks.modes import evaluating
+from distq.networks.network import Architecture, Network, Prediction, QNetwork
+from distq.policies.base import Policy
+from distq.policies.greedy import Greedy
 from distq.replay.batch import Batch
-from distq.settings import Settings
+from distq.replay.uniform import Replay
 from distq.storage.folder import refuse_built_in
+from distq.targets.bellman import Bellman
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What an algorithm is built from."""
+
+    spaces: Spaces
+    head: Head
+    agent: AgentConfig = field(default_factory=AgentConfig)
+    network: Architecture = field(default_factory=Architecture)
+    actor: ActorConfig = field(default_factory=ActorConfig)
+    policy: Policy = field(default_factory=Greedy)
+    policy_data: Any = None  # what the policy read from its file
+    bellman: Bellman = field(default_factory=Bellman)
+    replay: Replay = field(default_factory=Replay)
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    bf16: bool = False
+
+    def build_network(self) -> Network:
+        """Return a network on the CPU, whose weights come from the global generator."""
+        arguments = self.network, self.spaces, self.head.grid(Bounds()), self.head.output_layer
+        network = ActorCriticNetwork(*arguments, self.actor) if self.spaces.is_continuous else QNetwork(*arguments)
+        network.is_scaled = self.agent.scale_returns and self.head.is_scaled
+        network.bf16 = self.bf16
+        return network
+
+    def initial_network(self) -> Network:
+        """Return a network on the CPU, with the initial weights of this seed."""
+        with seeded(derive(self.seed, Stream.WEIGHTS)):
+            return self.build_network()
 
 
 class Update(NamedTuple):
-    loss: Tensor
-    gradients: list[Tensor]  # before any clipping
+    """What an update leaves behind."""
+
+    gradients: list[Tensor]  # whose norm is that of the gradient before any clipping
     priority: Tensor | None  # (batch,), if the replay uses it
 
 
-class Algorithm(nn.Module, ABC):
-    """The online network is in training mode for the pass that is differentiated. All others are in evaluation mode."""
+class Algorithm(StatefulModule, ABC):
+    """One agent's way to learn. A subclass writes `loss`, and any module that it sets is trained and saved."""
+
+    is_continuous: ClassVar[bool]  # the kind of action that it is for
 
     step: Tensor  # the environment steps, at the update under way
 
-    def __init__(self, settings: Settings, spaces: Spaces, policy_data: Any, device: torch.device) -> None:
+    def __init__(self, parts: Parts) -> None:
         super().__init__()
-        self.settings, self.config = settings, settings.agent
-        self.head, self.policy, self.bellman = settings.head, settings.policy, settings.target
-        self.head_state = self.head.__pydantic_private__ or {}  # attributes such as a user's counter `_calls`
-        self.rule = self.policy.masked_rule(spaces, policy_data, device)
-        self.online: Any = settings.build_network(spaces).to(device)
-        self.target: Any = settings.build_network(spaces).to(device).requires_grad_(False).eval()
-        self.online.bf16 = self.target.bf16 = settings.hardware.uses_bf16(device)
-        self.register_buffer("step", torch.zeros((), device=device), persistent=False)
+        if parts.spaces.is_continuous != self.is_continuous:
+            kind = "continuous" if self.is_continuous else "discrete"
+            raise BadInput(f"{type(self).__name__} is for {kind} actions, which this environment does not have")
+        self.parts, self.config, self.head, self.policy = parts, parts.agent, parts.head, parts.policy
+        self.online: Any = parts.initial_network().to(parts.device)
+        self.target: Any = parts.initial_network().to(parts.device).requires_grad_(False).eval()
+        self.chooser = Acting(parts.spaces, self.head, self.policy, parts.policy_data, parts.device)
+        self.scaling = Scaling([self.online, self.target], self.head, parts.bellman, self.config.scale_returns)
+        self.head_state = HeadState(self.head)
+        self.metrics = RunningMeans(parts.device)
+        self.noise = Noise(derive(parts.seed, Stream.LEARNING), parts.device)
+        self.acting_noise = Noise(derive(parts.seed, Stream.ACTING), parts.device)
+        self.register_buffer("step", torch.zeros((), device=parts.device), persistent=False)
+        self.updates = self.target_syncs = 0
+        self.last_update = Update([], None)
 
-        groups = parameter_groups(self.online, self.config.lr, self.head.learning_rates())
-        self.rates = [group["lr"] for group in groups]
-        self.optimizer = settings.optimizer.build(groups, self.config.adam_eps)
-        self.needs_closure = needs_closure(self.optimizer)
-        decays = self.config.weight_decay > 0 and settings.optimizer.takes_decay
-        self.decaying = self.online.normalized_weights() if decays else set()
-        self._scale_rates(self.config.lr_scale.at(0))
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """Return the scalar that an update minimises."""
 
-        self.noise = Noise(derive(settings.seed, Stream.LEARNING), device)
-        self.acting_noise = Noise(derive(settings.seed, Stream.ACTING), device)
-        self.scaling = Scaling([self.online, self.target], self.head, self.bellman, self.config.scale_returns)
-        self.metrics, self.updates, self.syncs = RunningMeans(), 0, 0
+    def after_update(self) -> None:
+        """Do whatever follows an update, such as a reset. It runs as plain Python, and `self.updates` counts."""
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Put the mean of this metric's values into the next row of `metrics.csv`."""
+        refuse_built_in([name])
+        self.metrics.add({name: value if isinstance(value, Tensor) else self.step.new_full((), value)})
 
     @property
     def acting(self) -> Any:
         """The network that acts, is evaluated and is saved. A Polyak average has less of the last updates' noise."""
         return self.target if self.config.act_averaged and self.config.target_tau is not None else self.online
 
-    @abstractmethod
+    @torch.no_grad()
     def act(self, observation: Observation) -> Decision:
-        """What the acting network and the policy make of a batch of observations."""
+        with self.acting_noise.seeding_globals(), evaluating(self.acting):
+            return self.chooser.decide(self.acting, observation, self.acting_noise, explores=True)
 
-    @abstractmethod
-    def bootstrap(self, batch: Batch) -> Distribution:
-        """r + γZ'(s', a'), (batch, atom)."""
-
-    @abstractmethod
-    def loss(self, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:
-        """The loss against `moved`, which is r + γZ', and each sample's priority if the replay uses it."""
-
-    def head_loss(self, prediction: Prediction, batch: Batch, moved: Distribution) -> tuple[Tensor, Tensor | None]:
-        """What `loss` returns, for one prediction (batch, atom) of the actions taken."""
-        head, grid, replay = self.head, self.online.grid, self.settings.replay
+    def head_loss(self, prediction: Prediction, target_z: Distribution, weight: Tensor) -> Tensor:
+        """Return the head's mean loss of a prediction (batch, atom) against `target_z`, which is in real units."""
+        head, grid = self.head, self.online.grid
         if prediction.scale is not None:
-            moved = Distribution(moved.atoms / prediction.scale, moved.probs)
-        target = head.target(moved, grid, self.noise)
+            target_z = Distribution(target_z.atoms / prediction.scale, target_z.probs)
+        target = head.target(target_z, grid, self.noise)
         losses = {"train/loss": head.loss(prediction, target)}
         extra_losses = _named("extra_losses", head.extra_losses(prediction, target, self.step))
         losses |= {f"loss/{name}": loss for name, loss in extra_losses.items()}
         with torch.no_grad():
-            figures = {"train/q": head.z(prediction).mean()}
-            figures |= head.diagnostics(moved, grid) | _named("metrics", head.metrics(prediction, target))
-            priority = None
-            if replay.uses_priorities:
+            metrics = {"train/q": head.z(prediction).mean()}
+            metrics |= head.diagnostics(target_z, grid) | _named("metrics", head.metrics(prediction, target))
+            replay = self.parts.replay
+            if replay.uses_priorities and self.last_update.priority is None:
                 priority = (head.loss if replay.ranks_by_loss else head.priority)(prediction, target)
-        _check_shapes(losses | figures, len(batch.action))
-        losses = {name: batch.weight * loss if loss.dim() else loss for name, loss in losses.items()}
-        self.metrics.add(losses | figures)
+                self.last_update = self.last_update._replace(priority=priority)
+        _check_shapes(losses | metrics, len(weight))
+        losses = {name: weight * loss if loss.dim() else loss for name, loss in losses.items()}
+        self.metrics.add(losses | metrics)
         first, *others = losses.values()
-        return sum(others, first).mean(0), priority
+        return sum(others, first).mean(0)
 
-    def update(
-        self, batch: Batch, backward: Callable[[Tensor], Any] = Tensor.backward, optimizer: Any = None
-    ) -> Update:
-        """One gradient step. Lightning gives its own `backward` and `optimizer`, so that its hooks fire."""
-        optimizer = optimizer or self.optimizer
-        result: Update
+    def configure_optimizer(self, config: OptimizerConfig) -> None:
+        """Make the optimiser, once a subclass's constructor has added its modules."""
+        groups = parameter_groups(self, self.config.lr, self.head.learning_rates())
+        self.rates = tuple(group["lr"] for group in groups)
+        optimizer = config.build(groups, self.config.adam_eps)
+        decays = self.config.weight_decay > 0 and config.takes_decay
+        self.decaying = frozenset(self.online.normalized_weights() if decays else ())
+        self.optimization = NamedState(optimizer, self)
+        self._scale_rates(self.config.lr_scale.at(0))
 
-        def differentiate() -> Tensor:
-            nonlocal result
-            loss, priority = self.loss(batch, moved)
-            optimizer.zero_grad()
-            backward(loss)
-            result = Update(loss.detach(), self._clip_gradients(), priority)
+    @property
+    def optimizer(self) -> torch.optim.Optimizer:
+        return self.optimization.optimizer
+
+    def update(self, batch: Batch) -> Update:
+        """Take one gradient step. Lightning does the same around `training_step`, with its hooks in between."""
+
+        def closure() -> Any:
+            loss = self.checked_loss(batch)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.clip_gradients()
             return loss
 
+        with self.updating():
+            self.optimizer.step(closure)
+        return self.last_update
+
+    @contextmanager
+    def updating(self) -> Iterator[None]:
+        """Surround the optimiser's step: seed the global generators before it, and average the target after it."""
+        self.last_update = Update([], None)
         with self.noise.seeding_globals():
-            moved = self.bootstrap(batch)
-            if self.needs_closure:
-                optimizer.step(closure=differentiate)
-            else:
-                differentiate()
-                if optimizer is self.optimizer:  # Lightning's step calls it later, after the callbacks' hooks
-                    self.decay()
-                optimizer.step()
+            yield
+        if not self.last_update.gradients:
+            raise BadInput("no weight got a gradient. The loss must depend on one, and `step` must call its closure")
         if self.config.target_tau is not None:
             average_into(self.target, self.online, self.config.target_tau, with_statistics=self.acting is self.target)
-        return result
 
-    def decay(self) -> None:
-        """The weight decay that comes just before the optimiser's step."""
+    def checked_loss(self, batch: Batch) -> Tensor:
+        loss = self.loss(batch)
+        if not (isinstance(loss, Tensor) and loss.numel() == 1):
+            raise BadInput(f"loss must return a scalar tensor, and not {_described(loss)}", "algorithm")
+        priority = self.last_update.priority
+        if self.parts.replay.uses_priorities and (priority is None or priority.shape != batch.weight.shape):
+            raise BadInput("prioritized replay needs a loss whose first head_loss is of the batch itself", "algorithm")
+        return loss
+
+    def clip_gradients(self) -> None:
+        gradients = {weight: weight.grad for weight in self.parameters() if weight.grad is not None}
+        if self.config.max_grad_norm is not None:
+            scale = (self.config.max_grad_norm / get_total_norm(gradients.values())).clamp(max=1)
+            for weight, gradient in gradients.items():
+                weight.grad = gradient * scale
         decay_weights(self.optimizer, self.decaying, self.config.weight_decay)
+        self.last_update = self.last_update._replace(gradients=list(gradients.values()))
 
-    def before_update(self, step: int) -> None:
+    def begin_update(self, step: int) -> None:
         """Move the clocks to the next update, which comes at this environment step, and make any target sync."""
         config = self.config
         self.updates += 1
         self.noise.seek(self.updates)
         self.step.fill_(step)
         # A sync that falls on the same step as an update comes after it.
-        syncs = (config.learning_starts + self.updates * config.train_every - 1) // config.target_every
-        if syncs > self.syncs:
-            before, now = (config.lr_scale.at(count * config.target_every) for count in (self.syncs, syncs))
-            self.syncs = syncs
+        syncs = (config.step_of(self.updates) - 1) // config.target_every
+        if syncs > self.target_syncs:
+            before, now = (config.lr_scale.at(count * config.target_every) for count in (self.target_syncs, syncs))
+            self.target_syncs = syncs
             if now != before:
                 self._scale_rates(now, before)
             if config.target_tau is None:
                 self.target.load_state_dict(self.online.state_dict())
 
-    def checkpoint(self) -> dict[str, Any]:
-        return {
-            "online": self.online.state_dict(),
-            "target": self.target.state_dict(),
-            "grid": self.online.grid,
-            "scaling": self.scaling.state_dict(),
-            "optimizer": state_by_name(self.optimizer, self.online),
-            "metrics": self.metrics.sums,
-            "updates": self.updates,
-            "syncs": self.syncs,
-            "head": {name: value for name, value in self.head_state.items() if isinstance(value, int | float | Tensor)},
-        }
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        for name, network in [("online", self.online), ("target", self.target)]:
-            network.load_state_dict(saved[name])
-            network.set_grid(saved["grid"])
-        self.scaling.load_state_dict(saved["scaling"])
-        self._scale_rates(self.config.lr_scale.at(saved["syncs"] * self.config.target_every))
-        load_state_by_name(self.optimizer, self.online, saved["optimizer"])
-        self.metrics.sums = {names: sums.to(self.step.device, copy=True) for names, sums in saved["metrics"].items()}
-        self.updates, self.syncs = saved["updates"], saved["syncs"]
-        for name, value in saved["head"].items():
-            self.head_state[name] = value.to(self.step.device) if isinstance(value, Tensor) else value
-
-    def _clip_gradients(self) -> list[Tensor]:
-        """Returns them as they were."""
-        gradients = {weight: weight.grad for weight in self.online.parameters() if weight.grad is not None}
-        if self.config.max_grad_norm is not None:
-            scale = (self.config.max_grad_norm / get_total_norm(gradients.values())).clamp(max=1)
-            for weight, gradient in gradients.items():
-                weight.grad = gradient * scale
-        return list(gradients.values())
+    def end_update(self, step: int) -> None:
+        if type(self).after_update is not Algorithm.after_update:  # seeding takes a tenth of a small update's time
+            with seeded(self.noise.seed + self.updates, self.parts.device):
+                self.after_update()
 
     def _scale_rates(self, factor: float, before: float = 0.0) -> None:
-        """From the rates as they are, where it can, so that what a callback has done to them lasts."""
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=False):  # a callback may add groups
             set_rate(group, group["lr"] * (factor / before) if before else rate * factor)
 
 
-def _named(method: str, figures: Any) -> dict[str, Tensor]:
-    if not isinstance(figures, dict):
-        raise BadInput(f"head: {method} must return a dict of named tensors, and not a {type(figures).__name__}")
-    refuse_built_in(figures)
-    return figures
+class HeadState:
+    """The numbers and tensors in a head's private attributes, such as a counter `_calls`."""
+
+    def __init__(self, head: Head) -> None:
+        self.attributes = head.__pydantic_private__ or {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in self.attributes.items() if isinstance(value, int | float | Tensor)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.attributes.update(state)
 
 
-def _check_shapes(figures: dict[str, Tensor], batch: int) -> None:
+def _named(method: str, metrics: Any) -> dict[str, Tensor]:
+    if not isinstance(metrics, dict):
+        raise BadInput(f"{method} must return a dict of named tensors, and not {_described(metrics)}", "head")
+    refuse_built_in(metrics)
+    return metrics
+
+
+def _check_shapes(metrics: dict[str, Tensor], batch: int) -> None:
     """A wrong shape would broadcast against the importance weights in silence."""
-    for name, value in figures.items():
+    for name, value in metrics.items():
         shapes = [(batch,)] if name == "train/loss" else [(batch,), ()]
         if not isinstance(value, Tensor) or value.shape not in shapes:
-            found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
-            raise BadInput(f"head: {name} must be a tensor with a number for each sample, ({batch},), and not {found}")
+            wanted = f"a tensor with a number for each sample, ({batch},)"
+            raise BadInput(f"{name} must be {wanted}, and not {_described(value)}", "head")
+
+
+def _described(value: Any) -> str:
+    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"

@@ -9,6 +9,7 @@ from distq.envs.observations import decode
 from distq.heads.base import Head
 from distq.heads.support import Bounds, Returns
 from distq.maths.robust import typical_size, without_ruin
+from distq.networks.encoder import Encoder
 from distq.networks.network import Network
 from distq.replay.buffer import ReplayBuffer
 from distq.targets.bellman import Bellman
@@ -54,14 +55,21 @@ class Scaling:
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in ("next_step", "next_update", "size")}
-        return state | {"extremes": list(self.extremes)}
+        return state | {"extremes": list(self.extremes), "grid": self.networks[0].grid}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, extremes=Bounds(*state["extremes"]))
+        self.next_step, self.next_update = state["next_step"], state["next_update"]
+        self.take_over(state)
+
+    def take_over(self, state: dict[str, Any]) -> None:
+        """Take what is known of the returns from a saved `state`, and the grid that went with it."""
+        self.extremes, self.size = Bounds(*state["extremes"]), state["size"]
+        for network in self.networks:
+            network.set_grid(state["grid"])
 
     def _fit_observations(self, replay: ReplayBuffer) -> None:
         first, *others = self.networks
-        if first.architecture.standardizes:
+        if first.architecture.standardizes and isinstance(first.encoder, Encoder):
             first.encoder.fit(decode(replay.spaces, replay.sample_frames()))
             for network in others:
                 for copy, fitted in zip(network.standardizers(), first.standardizers(), strict=True):

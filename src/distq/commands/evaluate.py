@@ -20,7 +20,7 @@ EPISODES = 30  # the fewest, unless the user says otherwise
 
 def main() -> None:
     parser = ArgumentParser("distq-evaluate", description="Play a saved agent: scores, calibration and a video.")
-    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder, or a checkpoint")
     parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=f"any of {', '.join(KEYS)}")
     parser.add_argument("--best", action="store_true", help="the weights with the best evaluation, not the last")
     parser.add_argument("--video-steps", type=int, default=500, metavar="N", help="0 for no video (default: 500)")
@@ -43,7 +43,9 @@ def _evaluate(arguments: Namespace) -> None:
 
     which: Literal["last", "best"] = "best" if arguments.best else "last"
     trained = load(arguments.run, which)
-    folder = arguments.out or arguments.run / "evaluation" / folder_name(",".join([which, *arguments.overrides]))
+    name = arguments.run.stem if arguments.run.is_file() else which
+    parent = arguments.run.parent if arguments.run.is_file() else arguments.run
+    folder = arguments.out or parent / "evaluation" / folder_name(",".join([name, *arguments.overrides]))
     given = {key: value for key, _, value in (override.partition("=") for override in arguments.overrides)}
     choices = [given]
     if "policy.alpha" in given:

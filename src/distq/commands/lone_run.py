@@ -95,7 +95,9 @@ class LoneRun:
 
     def sum_up(self, result: dict[str, Any]) -> None:
         say = self.bar.say
-        if result.get("stopped_early"):
+        if result.get("out_of_time"):
+            say(f"The time ran out at step {result['steps']:,}. The same command goes on from there.")
+        elif result.get("stopped_early"):
             say(f"A callback stopped the training at step {result['steps']:,}.")
         if advice := result["support_advice"]:
             say(f"{advice['message']} Try: {advice['overrides']}")

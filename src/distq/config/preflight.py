@@ -10,11 +10,11 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
+from distq.algorithms.optimizer import parameter_groups
 from distq.config import limits, machine, relevance
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
-from distq.optimizer import parameter_groups
 from distq.policies.base import FilePolicy
 from distq.replay.buffer import footprint
 from distq.replay.frames import LIST_ENTRY, CompressedFrames
@@ -73,6 +73,8 @@ class Preflight:
         if (key := repr((env, settings.network, settings.actor, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
+        if settings.algorithm.target is not None:
+            _refuse_unregistered(settings.build_algorithm(spaces, settings.policy.read(spaces), torch.device("cpu")))
         weights, small = self.networks[key]
         if self.local:
             machine.devices(settings.hardware, small)

@@ -92,7 +92,16 @@ class Spaces(Section):
     def fits(self, trained: "Spaces") -> bool:
         """Whether an agent that was `trained` on those spaces can act in these."""
         details: Any = {"action_dtype": True, "observation_space": True, "parts": {"__all__": {"dtype"}}}
-        return self.model_dump(exclude=details) == trained.model_dump(exclude=details)
+        return self.arranged_like(trained).model_dump(exclude=details) == trained.model_dump(exclude=details)
+
+    def arranged_like(self, other: "Spaces", with_dtypes: bool = False) -> Self:
+        """Return these spaces with their parts in the order of `other`'s, if both have the same ones."""
+        parts = {part.path: part for part in self.parts}
+        if parts.keys() != {part.path for part in other.parts}:
+            return self
+        if with_dtypes:
+            parts = {part.path: parts[part.path].model_copy(update={"dtype": part.dtype}) for part in other.parts}
+        return self.model_copy(update={"parts": tuple(parts[part.path] for part in other.parts)})
 
     def encode(self, observation: Any, mask: np.ndarray | None = None, steps_left: float = 0) -> np.ndarray:
         """One observation as a new row of bytes. Without a `mask`, every action is legal."""

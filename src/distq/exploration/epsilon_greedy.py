@@ -10,6 +10,12 @@ from distq.exploration.base import Decision, Exploration, Situation
 class EpsilonGreedy(Exploration):
     """With the chance ε it takes a random action, and holds it for `agent.explore_for` steps of its environment."""
 
+    capturable = True
+
+    @property
+    def is_trusted(self) -> bool:
+        return type(self) is EpsilonGreedy
+
     def choose(self, situation: Situation, decide: Callable[[], Decision]) -> list[Action]:
         if situation.step // situation.envs % situation.explore_for == 0:
             rows = 1 + (situation.actions if situation.is_continuous else 1)

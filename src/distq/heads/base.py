@@ -124,9 +124,14 @@ class Head(Component):
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
         for wrong, right in MISTAKEN.items():
-            if callable(getattr(self, wrong, None)) and getattr(type(self), right).__module__.startswith("distq."):
+            if callable(getattr(self, wrong, None)) and right not in _defined_beside(type(self), wrong):
                 raise BadInput(f"nothing calls its method {wrong}. Name it {right}")
         for name, value in (vars(type(self)) | vars(self) | (self.__pydantic_private__ or {})).items():
             if isinstance(value, nn.Module | nn.Parameter):
                 raise BadInput(f"{name} would be neither trained nor saved. Make it part of the head's output_layer")
         return self
+
+
+def _defined_beside(kind: type, method: str) -> set[str]:
+    """Return the names in the class that defines `method` and in its subclasses."""
+    return {name for base in kind.__mro__ if hasattr(base, method) for name in vars(base)}

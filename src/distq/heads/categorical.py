@@ -20,6 +20,7 @@ from distq.projections.base import Projection
 class Categorical(Head):
     """A softmax over fixed atoms."""
 
+    capturable = True
     tuned_as: ClassVar[tuple[str, ...]] = ("c51",)
     allows_zero_output: ClassVar[bool] = True
     allows_uneven_atoms: ClassVar[bool] = True

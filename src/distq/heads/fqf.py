@@ -18,6 +18,7 @@ from distq.networks.network import Prediction
 class FullyParameterized(Implicit):
     """IQN's quantile function, at levels that a second layer learns. Each atom weighs the width of its fraction."""
 
+    capturable = True
     draws_grid: ClassVar[bool] = False
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("fqf", "iqn")

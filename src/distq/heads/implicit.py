@@ -15,6 +15,7 @@ from distq.networks.network import Prediction
 class Implicit(Quantile):
     """The whole quantile function, learned at `num_atoms` levels that are drawn afresh for each sample."""
 
+    capturable = True
     draws_grid: ClassVar[bool] = True
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("iqn",)

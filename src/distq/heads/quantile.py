@@ -16,6 +16,7 @@ from distq.networks.network import Prediction
 class Quantile(Head):
     """Movable atoms of equal weight, one for each quantile level."""
 
+    capturable = True
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("qr",)
     allows_zero_output: ClassVar[bool] = True

@@ -18,6 +18,7 @@ from distq.networks.network import Prediction
 class Scalar(Head):
     """One number, the mean. The loss is half the squared error, or for κ > 0 the Huber loss over κ."""
 
+    capturable = True
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("dqn",)
     allows_zero_output: ClassVar[bool] = True

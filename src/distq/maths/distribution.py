@@ -33,6 +33,10 @@ class Distribution(NamedTuple):
         atoms, probs = self.full()
         return Distribution(atoms.flatten(), probs.flatten() / probs.sum())
 
+    def moved(self, reward: Tensor, discount: Tensor) -> "Distribution":
+        """Return the distribution of `reward` + `discount` × Z. Both are (...)."""
+        return Distribution(reward[..., None] + discount[..., None] * self.atoms, self.probs)
+
     def mean(self) -> Tensor:
         return (self.atoms * self.probs).sum(-1)
 

@@ -80,11 +80,15 @@ class ActorCriticNetwork(Network):
         self.critics = nn.ModuleList(Critic(*self.value_layers(inputs, output_layer)) for _ in range(config.critics))
         self.actor = Actor(self.feature_size, config.hidden, dimensions, self.layers)
 
-    def forward(self, observation: Observation, action: Tensor | None = None) -> tuple[Tensor, Prediction]:
-        """The action, which is the actor's unless one is given, and the first critic's prediction for it."""
+    def forward(
+        self, observation: Observation, action: Tensor | None = None, noise: Noise | None = None
+    ) -> tuple[Tensor, Prediction]:
+        """Return an action and the first critic's prediction. By default it is the actor's, with any `noise`."""
         features = self.features(observation)
-        action = self.actor(features) if action is None else action
-        return action, self.predict(features, action)[0]
+        if action is None:
+            action = self.actor(features) if noise is None else self.actor.draw(features, noise)[0]
+        with self.precision():
+            return action, self.finished(self.critics[0](torch.cat([features, action], 1), self.grid, None))
 
     def predict(
         self, features: Tensor, action: Tensor, noise: Noise | None = None, frozen: bool = False

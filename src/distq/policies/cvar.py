@@ -13,6 +13,7 @@ from distq.policies.base import Policy, Rule
 class CVaR(Policy):
     """Takes the action whose worst `alpha` of outcomes has the highest mean."""
 
+    capturable = True
     needs_distribution: ClassVar[bool] = True
 
     alpha: Number = Field(gt=0, le=1)

@@ -9,5 +9,7 @@ from distq.policies.base import Policy, Rule
 
 
 class Greedy(Policy):
+    capturable = True
+
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         return lambda observation, z: z.mean()

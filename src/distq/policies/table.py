@@ -23,6 +23,8 @@ class Table(FilePolicy):
     If the header numbers the actions, as `1,0` or `a1,a0` does, the columns may come in any order.
     """
 
+    capturable = True
+
     def read(self, spaces: Spaces) -> Tensor:
         if not spaces.is_tabular:
             raise BadInput("policy=table needs an environment whose observations are Discrete states")

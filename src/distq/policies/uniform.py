@@ -9,6 +9,7 @@ from distq.policies.base import Policy, Rule
 
 
 class Uniform(Policy):
+    capturable = True
     fixed: ClassVar[bool] = True
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:

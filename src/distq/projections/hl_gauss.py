@@ -12,6 +12,8 @@ from distq.projections.base import ScalarProjection
 class HLGauss(ScalarProjection):
     """Spreads the scalar target as a Gaussian whose deviation is `sigma` grid spacings."""
 
+    capturable = True
+
     sigma: Positive = 0.75
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:

@@ -13,6 +13,7 @@ from distq.projections.base import Projection
 class Linear(Projection):
     """Splits each atom between its two neighbours, by distance."""
 
+    capturable = True
     allows_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:

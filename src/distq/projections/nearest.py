@@ -11,6 +11,8 @@ from distq.projections.base import Projection
 class Nearest(Projection):
     """Gives each atom to its nearest neighbour. A move of under half a spacing is lost."""
 
+    capturable = True
+
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
         left, share = neighbours(source.atoms, support, even)
         return split(source.probs, left, share.round(), support.shape[-1])

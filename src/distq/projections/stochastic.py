@@ -13,6 +13,7 @@ from distq.projections.base import Projection
 class Stochastic(Projection):
     """Gives each atom to one neighbour, drawn with the linear projection's weights."""
 
+    capturable = True
     allows_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:

@@ -13,6 +13,7 @@ from distq.projections.base import ScalarProjection
 class TwoHot(ScalarProjection):
     """Splits the scalar target between its two neighbours."""
 
+    capturable = True
     allows_uneven_atoms: ClassVar[bool] = True
 
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:

@@ -1,44 +1,61 @@
 """What an update learns from."""
 
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from distq.envs.observations import Observation, decode
 from distq.envs.spaces import Spaces
 
 
+class Sequence(NamedTuple):
+    """The K single steps that start at each sample. Past an episode's end, its last observation repeats."""
+
+    observation: Observation  # (batch, K + 1, ...)
+    action: Tensor  # (batch, K), or (batch, K, dimension)
+    reward: Tensor  # (batch, K), like the rest. It is 0 past an episode's end, as the discount is
+    discount: Tensor
+    valid: Tensor  # false past an episode's end
+    explored: Tensor  # under `agent.cut_traces`, whether the action was other than the policy's
+
+
+@dataclass
 class Batch:
-    """n-step transitions. They are held in two blocks, so that they reach a GPU in two copies."""
+    """Transitions of up to n steps."""
 
-    def __init__(self, frames: Tensor, numbers: Tensor, spaces: Spaces) -> None:
-        """`frames` is (2, batch, stack, byte), and `numbers` has rows (batch,): the action's, and three more."""
-        self.frames, self.numbers, self.spaces = frames, numbers, spaces
+    observation: Observation
+    action: Tensor  # indices (batch,), or continuous actions (batch, dimension) from −1 to 1
+    reward: Tensor  # the discounted sum over the steps
+    discount: Tensor  # what multiplies the value of `next_observation`: 0 after a terminal
+    next_observation: Observation
+    weight: Tensor  # the importance weight
+    sequence: Sequence | None = None  # if `replay.sequence_length` is set
 
-    @cached_property
-    def observation(self) -> Observation:
-        return decode(self.spaces, self.frames[0])
 
-    @cached_property
-    def next_observation(self) -> Observation:
-        return decode(self.spaces, self.frames[1])
+class Sample(NamedTuple):
+    """A batch as the replay holds it. Few large tensors reach a GPU, or a captured update, sooner than many small."""
 
-    @cached_property
-    def action(self) -> Tensor:
-        """Indices (batch,), or continuous actions (batch, dimension) from −1 to 1."""
-        return self.numbers[:-3].T if self.spaces.is_continuous else self.numbers[0].long()
+    frames: Tensor  # (2, batch, stack, byte)
+    numbers: Tensor  # (row, batch): the action's rows, then the reward, the discount and the weight
+    sequence_frames: Tensor | None = None  # (batch, K + 1, stack, byte)
+    sequence_numbers: Tensor | None = None  # (row, batch, K): the action's rows, then those of `Sequence` in order
 
-    @cached_property
-    def reward(self) -> Tensor:
-        """The discounted sum over up to n steps."""
-        return self.numbers[-3]
+    def batch(self, spaces: Spaces) -> Batch:
+        observation, next_observation = (decode(spaces, frames) for frames in self.frames)
+        action, (reward, discount, weight) = _action(spaces, self.numbers[:-3]), self.numbers[-3:]
+        return Batch(observation, action, reward, discount, next_observation, weight, self._sequence(spaces))
 
-    @cached_property
-    def discount(self) -> Tensor:
-        """What multiplies the value of `next_observation`: 0 after a terminal."""
-        return self.numbers[-2]
+    def _sequence(self, spaces: Spaces) -> Sequence | None:
+        frames, numbers = self.sequence_frames, self.sequence_numbers
+        if frames is None or numbers is None:
+            return None
+        flat = decode(spaces, frames.flatten(0, 1))
+        observation = tree_map_only(Tensor, lambda leaf: leaf.unflatten(0, frames.shape[:2]), flat)
+        reward, discount, valid, explored = numbers[-4:]
+        return Sequence(observation, _action(spaces, numbers[:-4]), reward, discount, valid.bool(), explored.bool())
 
-    @cached_property
-    def weight(self) -> Tensor:
-        """The importance weight."""
-        return self.numbers[-1]
+
+def _action(spaces: Spaces, rows: Tensor) -> Tensor:
+    return rows.movedim(0, -1) if spaces.is_continuous else rows[0].long()

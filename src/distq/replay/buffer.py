@@ -9,7 +9,7 @@ from torch import Tensor
 
 from distq.envs.spaces import Action, Spaces
 from distq.maths.returns import stored_returns
-from distq.replay.batch import Batch
+from distq.replay.batch import Sample
 from distq.replay.frames import Frames, HostFrames, send
 
 SAMPLED_STEPS, SAMPLED_BYTES = 8192, 2**21  # the most that statistics of the observations are taken from
@@ -49,7 +49,7 @@ class ReplayBuffer:
     """Transition number t comes from environment t mod `envs`, so its successor is t + `envs`.
 
     The last observation of an episode takes a frame of its own only if the episode was truncated, since
-    only then does its value count. Such frames push old transitions out a little early.
+    only then does its value count, or if sequences are sampled. Such frames push old transitions out a little early.
     """
 
     def __init__(
@@ -61,11 +61,13 @@ class ReplayBuffer:
         gamma: float,
         device: torch.device,
         frames: Callable[..., Frames] = HostFrames,
+        sequence_length: int = 0,
     ) -> None:
         self.spaces, self.envs, self.capacity = spaces, envs, capacity
         self.n_step, self.gamma, self.device = n_step, gamma, device
         self.stack = spaces.frame_stack
-        self.size = capacity + 2 * (self.stack + n_step) * envs
+        self.sequence_length, self.lookahead = sequence_length, max(n_step, sequence_length)
+        self.size = capacity + 2 * (self.stack + self.lookahead) * envs
         self.frames = frames(self.size, spaces.frame_bytes, device)
         self.transitions = np.zeros(capacity, _record(spaces))
         self.outlives = np.zeros(self.size, np.int64)  # no transition from here on uses the frame
@@ -78,8 +80,8 @@ class ReplayBuffer:
 
     @property
     def complete(self) -> int:
-        """Transitions from `oldest` up to this one have all their n steps."""
-        return self.steps - (self.n_step - 1) * self.envs
+        """Transitions from `oldest` up to this one have all the steps that a sample needs."""
+        return self.steps - (self.lookahead - 1) * self.envs
 
     def begin(self, env: int, frame: np.ndarray) -> None:
         """Start an episode, and end any that was under way as if by a time limit."""
@@ -92,13 +94,14 @@ class ReplayBuffer:
         for env, (action, reward, frame, terminal, first_frame, cuts_trace) in enumerate(transitions):
             done = first_frame is not None
             self.holds_reward |= reward != 0
-            slot = self._write(frame if first_frame is None or not terminal else first_frame)
+            skips_frame = done and terminal and not self.sequence_length
+            slot = self._write(first_frame if skips_frame and first_frame is not None else frame)
             slots = [*self.current[env], slot]
             self.transitions[(self.steps + env) % self.capacity] = slots, action, reward, not terminal, done, cuts_trace
             if first_frame is None:
                 self.current[env] = slots[1:]
             else:
-                self.current[env] = [slot if terminal else self._write(first_frame)] * self.stack
+                self.current[env] = [slot if skips_frame else self._write(first_frame)] * self.stack
         self.steps += self.envs
         self.oldest = max(self.oldest, self.steps - self.capacity)
 
@@ -122,8 +125,8 @@ class ReplayBuffer:
         steps = self.transitions.take(numbers % self.capacity)
         return stored_returns(steps["reward"], steps["bootstraps"], steps["done"], self.gamma).T.ravel()
 
-    def batch(self, numbers: np.ndarray, weight: np.ndarray | float) -> Batch:
-        """The n-step transitions that start at `numbers` (batch,)."""
+    def read(self, numbers: np.ndarray, weight: np.ndarray | float) -> Sample:
+        """Return the n-step transitions that start at `numbers` (batch,)."""
         first = last = self.transitions.take(numbers % self.capacity)
         values = np.empty((first["action"][0].size + 3, len(numbers)), np.float32)
         values[:-3], values[-1] = first["action"].T, weight
@@ -132,7 +135,8 @@ class ReplayBuffer:
         else:
             values[-3], values[-2], last = self._n_steps(numbers)
         slots = np.array([first["frames"][:, :-1], last["frames"][:, 1:]])
-        return Batch(self.frames.read(slots), send(values, self.device), self.spaces)
+        sequences = self._sequences(numbers) if self.sequence_length else ()
+        return Sample(self.frames.read(slots), send(values, self.device), *sequences)
 
     def rings(self) -> dict[str, Ring]:
         """The large arrays, as views to save from or to load into."""
@@ -165,6 +169,20 @@ class ReplayBuffer:
         reward = (self.gamma**ahead * steps["reward"] * (ahead <= end)).sum(0)
         last = steps[end, samples]
         return reward, self.gamma ** (end + 1) * last["bootstraps"], last
+
+    def _sequences(self, numbers: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return the frames and the numbers of the single steps from `numbers` on, as a `Sample` holds them."""
+        ahead = np.arange(self.sequence_length)
+        ends = self.transitions["done"].take((numbers[:, None] + ahead * self.envs) % self.capacity)  # (batch, K)
+        ends[:, -1] = True
+        last = ends.argmax(1)[:, None]
+        steps = self.transitions.take((numbers[:, None] + np.minimum(ahead, last) * self.envs) % self.capacity)
+        valid = ahead <= last
+        slots = np.concatenate([steps["frames"][:, :1, :-1], steps["frames"][:, :, 1:]], 1)
+        actions = np.moveaxis(steps["action"].reshape(*valid.shape, -1), -1, 0)
+        discounts = self.gamma * steps["bootstraps"]
+        rows = [*actions, valid * steps["reward"], valid * discounts, valid, valid & steps["cuts_trace"]]
+        return self.frames.read(slots), send(np.array(rows, np.float32), self.device)
 
     def _write(self, frame: np.ndarray) -> int:
         slot = self.frames_written % self.size

@@ -83,6 +83,10 @@ class DeviceFrames(Frames):
         return self.tensor[send(rows, self.device)]
 
     def write(self, row: int, frame: np.ndarray) -> None:
-        if row >= len(self.tensor):
-            self.tensor.resize_(min(self.shape[0], 1 + row + row // 4), self.shape[1])
-        self.tensor[row] = send(frame, self.device)
+        self[row : row + 1] = frame[None]
+
+    def __setitem__(self, rows: slice, frames: np.ndarray) -> None:
+        """A resume uploads each block in one copy."""
+        if rows.stop > len(self.tensor):
+            self.tensor.resize_(min(self.shape[0], rows.stop + rows.stop // 4), self.shape[1])
+        self.tensor[rows] = send(frames, self.device)

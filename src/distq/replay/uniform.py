@@ -8,7 +8,7 @@ from torch import Tensor
 
 from distq.component import Component, Whole
 from distq.maths.randomness import Stream, generator
-from distq.replay.batch import Batch
+from distq.replay.batch import Sample
 from distq.replay.buffer import ReplayBuffer
 
 
@@ -18,8 +18,8 @@ class Sampler:
     def __init__(self, buffer: ReplayBuffer, seed: int) -> None:
         self.buffer, self.generator = buffer, generator(seed, Stream.REPLAY)
 
-    def sample(self, size: int) -> Batch:
-        return self.buffer.batch(*self.choose(self.generator.random(size)))
+    def sample(self, size: int) -> Sample:
+        return self.buffer.read(*self.choose(self.generator.random(size)))
 
     def choose(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
         """Transition numbers and importance weights (batch,), from as many uniform draws."""
@@ -39,7 +39,8 @@ class Sampler:
 class Replay(Component):
     uses_priorities: ClassVar[bool] = False
 
-    capacity: Whole = Field(ge=1, le=2_000_000_000)  # slots are numbered in 32 bits
+    capacity: Whole = Field(100_000, ge=1, le=2_000_000_000)  # slots are numbered in 32 bits
+    sequence_length: Whole = Field(0, ge=0, le=1000)
 
     @property
     def ranks_by_loss(self) -> bool:

@@ -50,6 +50,8 @@ def load(path: Path) -> dict[str, Any]:
         raise BadInput(f"there is no {path}") from None
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
         raise BadInput(f"{path} is damaged, or holds more than tensors and plain data") from error
+    if isinstance(data, dict) and "pytorch-lightning_version" in data:  # a callback's, such as ModelCheckpoint's
+        data = data.get("agent")
     check_format(data, path)
     return migrations.checkpoint(data, data["format"])
 

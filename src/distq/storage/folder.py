@@ -118,9 +118,12 @@ class RunFolder:
         """Whether `last_finished` is the result of a launch with these steps."""
         result = self.progress()
         if result.get("status") == "finished":
-            return result.get("planned_steps", result["steps"]) >= steps  # a callback may have stopped it early
+            # A callback may have stopped it early. If its time ran out, the next launch goes on.
+            return result.get("planned_steps", result["steps"]) >= steps and not result.get("out_of_time")
         earned = result.get("last_finished")
-        return earned is not None and earned["planned_steps"] == steps and result["steps"] > earned["steps"]
+        if earned is None or earned.get("out_of_time"):
+            return False
+        return earned["planned_steps"] == steps and result["steps"] > earned["steps"]
 
     def is_past(self, steps: int, num_envs: int) -> bool:
         """Whether it has trained beyond these steps, and kept no result for them."""
@@ -151,8 +154,8 @@ class RunFolder:
         with suppress(DamagedResult):
             self.result()  # one of another format is refused
         stored, done, trained = self.config(), self.steps_done(), self.has_training()
-        if not trained and (init := config["init"]) and not RunFolder(Path(init).expanduser()).weights("last").exists():
-            raise BadInput(f"init={init}: give a run's folder, which holds checkpoints/last.pt")
+        if not trained and (init := config["init"]) and not weights_file(Path(init).expanduser()).exists():
+            raise BadInput(f"init={init}: give a run's folder, which holds checkpoints/last.pt, or a checkpoint")
         if stored is None:
             if trained or (self.path / "metrics.csv").exists():
                 raise BadInput(f"{self.path} holds results but no config.yaml. Use another name.")
@@ -191,6 +194,11 @@ class RunFolder:
     def note(self, text: str) -> None:
         with self.log.open("a", encoding="utf-8") as file:
             print(text, file=file)
+
+
+def weights_file(path: Path, which: str = "last") -> Path:
+    """Return the file of a run folder's last or best weights. A `path` that is a file stands for itself."""
+    return path if path.is_file() else RunFolder(path).weights(which)
 
 
 class Curve:

@@ -12,6 +12,7 @@ from distq.replay.batch import Batch
 
 
 class Bellman(Component):
+    capturable = True
     shapes_reward: ClassVar[bool] = False
 
     def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Observation], Tensor]) -> Tensor:

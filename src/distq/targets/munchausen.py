@@ -20,6 +20,7 @@ class Munchausen(Bellman):
     has the mean of the paper's eq. 2. Under a risk-averse policy, its CVaR takes the place of Q'.
     """
 
+    capturable = True
     shapes_reward: ClassVar[bool] = True
 
     alpha: Share = 0.9

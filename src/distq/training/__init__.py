@@ -1,1 +1,1 @@
-"""Training with Lightning: one run, or a pack of them in step. `module.py` has the loop."""
+"""Training with Lightning. `module.py` has an update, and `datamodule.py` the loop that collects its data."""

@@ -1,75 +1,90 @@
-"""One run's training environments: how it explores them, and what it has met in them."""
+"""One run's training environments: how it explores them, and the scores of its episodes."""
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from distq.envs.observations import Observation
 from distq.envs.runner import EnvRunner
 from distq.envs.spaces import Action, Spaces
 from distq.exploration.base import Decision, Situation
-from distq.exploration.checks import checked_actions
 from distq.maths.randomness import Stream, derive, generator, seeded
 from distq.replay.buffer import Transition
 from distq.settings import Settings
 from distq.storage.folder import Row
 
+FirstFrames = dict[int, np.ndarray]  # of the episodes that have just begun, by environment
+
 
 class Collector:
-    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+    """A step of all environments is `choose`, `send` and `receive`. Updates may come before the last."""
+
+    def __init__(self, settings: Settings, spaces: Spaces, observe: Callable[[], Observation]) -> None:
+        """`observe` returns what the environments show now."""
         settings.env.check_trainable()
-        self.settings, self.spaces, self.gamma = settings, spaces, settings.agent.gamma
+        self.settings, self.spaces = settings, spaces
         self.envs = self._open()
-        rng = generator(settings.seed, Stream.EXPLORATION)
-        actions = len(spaces.action_low) or spaces.actions
-        self.situation = Situation(len(self.envs), actions, settings.agent.explore_for, rng, spaces.is_continuous)
-        self.policy_actions: list[Action] = [None] * len(self.envs)  # at this step, if the exploration asked for them
-        self.is_own_exploration = type(settings.exploration).__module__.startswith("distq.")
+        self.situation = Situation(
+            envs=len(self.envs),
+            actions=len(spaces.action_low) or spaces.actions,
+            explore_for=settings.agent.explore_for,
+            rng=generator(settings.seed, Stream.EXPLORATION),
+            is_continuous=spaces.is_continuous,
+            observe=observe,
+            episode_start=np.ones(len(self.envs), bool),
+        )
         self.exploration_seed = derive(settings.seed, Stream.EXPLORATION, 0)
+        self.actions: list[Action] | None = None  # chosen, and not yet taken
+        self.cuts_trace: list[bool] = []  # for each of those
+        self.is_sent = False
         self.scores: list[float] = []  # of the episodes since the last row of metrics
         self.lengths: list[float] = []
-        self.is_torn = False  # by an error in the middle of a step, so that a resume must start new episodes
+        self.crashed_mid_step = False  # a resume must then start new episodes
 
-    def start(self) -> dict[int, np.ndarray]:
-        """Each environment's first frame."""
+    def start(self) -> FirstFrames:
         return {number: env.reset(reseed=True) for number, env in enumerate(self.envs)}
 
-    def explore(self, step: int, decide: Callable[[], Decision]) -> list[Action]:
-        """An action for each environment. A user's exploration gets seeded global generators, and is checked."""
-        settings, situation = self.settings, self.situation
+    def choose(self, step: int, decide: Callable[[], Decision]) -> None:
+        """Choose each environment's next action. `decide` runs the network, which random actions need not."""
+        settings, situation, decide = self.settings, self.situation, cache(decide)
         situation.step, situation.epsilon = step, settings.epsilon(step)
         situation.legal = np.array([env.legal for env in self.envs]) if self.spaces.masked else None
-        self.policy_actions = [None] * len(self.envs)
-
-        def decide_and_note() -> Decision:
-            decision = decide()
-            self.policy_actions = decision.action.tolist()
-            return decision
-
         if not settings.explores:
-            return decide_and_note().action.tolist()
-        if settings.agent.cut_traces and not settings.policy.fixed:  # only an action other than the policy's cuts
-            decide_and_note()
-        if self.is_own_exploration:
-            return settings.exploration.choose(situation, decide_and_note)
-        with seeded(self.exploration_seed + step):
-            return checked_actions(settings.exploration.choose(situation, decide_and_note), situation)
+            actions = decide().action.tolist()
+        elif settings.exploration.is_trusted:
+            actions = settings.exploration.choose(situation, decide)
+        else:
+            with seeded(self.exploration_seed + step):
+                actions = situation.checked(settings.exploration.choose(situation, decide))
+        # An exploring action that happens to equal a fixed policy's own draw would pass for one, so all of them cut.
+        self.actions, self.cuts_trace = actions, [settings.agent.cut_traces] * len(actions)
+        if settings.agent.cut_traces and not settings.policy.fixed:
+            self.cuts_trace = [taken != best for taken, best in zip(actions, decide().action.tolist(), strict=True)]
 
-    def step(self, actions: list[Action]) -> list[Transition]:
-        for env, action in zip(self.envs, actions, strict=True):
-            env.announce(action)
+    def send(self) -> None:
+        """Let the environments that can do so start on the chosen actions."""
+        if self.actions is not None and not self.is_sent:
+            self.is_sent = True
+            for env, action in zip(self.envs, self.actions, strict=True):
+                env.announce(action)
+
+    def receive(self) -> list[Transition]:
+        """Return what the chosen actions led to."""
+        assert self.actions is not None
+        self.send()
         transitions = []
-        for env, action, own in zip(self.envs, actions, self.policy_actions, strict=True):
+        for env, action, cuts_trace in zip(self.envs, self.actions, self.cuts_trace, strict=True):
             frame, reward, terminal, done = env.step(action)
             if done:
                 self.scores.append(env.score)
                 self.lengths.append(env.length)
-            # An exploring action that happens to equal a fixed policy's own draw would pass for one.
-            cuts = self.settings.agent.cut_traces and (self.settings.policy.fixed or action != own)
-            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None, cuts))
+            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None, cuts_trace))
+        self.situation.episode_start = np.array([step.first_frame is not None for step in transitions])
+        self.actions, self.is_sent = None, False
         return transitions
 
     def metrics(self, step: int) -> Row:
@@ -85,41 +100,46 @@ class Collector:
         return {
             "envs": [env.state_dict() for env in self.envs],
             "exploration": {"rng": self.situation.rng.bit_generator.state, "state": self.situation.state},
+            "episode_start": self.situation.episode_start.tolist(),
+            "actions": self.actions,
+            "cuts_trace": self.cuts_trace,
             "scores": self.scores,
             "lengths": self.lengths,
-            "is_torn": self.is_torn,
+            "crashed_mid_step": self.crashed_mid_step,
         }
 
-    def load_state_dict(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
-        """Returns the first frame of a new episode for each environment that did not repeat itself."""
+    def load_state_dict(self, state: dict[str, Any], heartbeat: Callable[[], None]) -> FirstFrames:
+        """Restore the environments. One that does not repeat itself begins a new episode."""
         self.situation.rng.bit_generator.state = state["exploration"]["rng"]
         self.situation.state = state["exploration"]["state"]
+        self.situation.episode_start = np.array(state["episode_start"])
+        self.actions, self.cuts_trace = state["actions"], state["cuts_trace"]
         self.scores, self.lengths = state["scores"], state["lengths"]
-        return self._replay(state["envs"], heartbeat, restart=state["is_torn"])
+        return self._repeat(state["envs"], heartbeat, restart=state["crashed_mid_step"])
 
-    def reopen(self, heartbeat: Callable[[], None]) -> dict[int, np.ndarray]:
-        """After `close`, bring new environments to where the old ones were. Returns what `load_state_dict` does."""
+    def reopen(self, heartbeat: Callable[[], None]) -> FirstFrames:
+        """After `close`, bring new environments to where the old ones were, as `load_state_dict` does."""
         states = [env.state_dict() for env in self.envs]
-        self.envs = self._open()
-        return self._replay(states, heartbeat)
+        self.envs, self.is_sent = self._open(), False
+        return self._repeat(states, heartbeat, restart=False)
 
     def close(self) -> None:
         for env in self.envs:
-            with suppress(Exception) if self.is_torn else nullcontext():  # a dead simulator cannot be closed
+            with suppress(Exception) if self.crashed_mid_step else nullcontext():  # a dead simulator cannot be closed
                 env.close()
 
     def _open(self) -> list[EnvRunner]:
         env, seed = self.settings.env, self.settings.seed
-        seeds = [partial(derive, seed, Stream.EPISODES, number) for number in range(env.num_envs)]
-        return [EnvRunner(env, self.spaces, own, run_seed=seed) for own in seeds]
+        seeders = [partial(derive, seed, Stream.EPISODES, number) for number in range(env.num_envs)]
+        return [EnvRunner(env, self.spaces, seeder, run_seed=seed) for seeder in seeders]
 
-    def _replay(
-        self, states: list[dict[str, Any]], heartbeat: Callable[[], None], restart: bool = False
-    ) -> dict[int, np.ndarray]:
+    def _repeat(self, states: list[dict[str, Any]], heartbeat: Callable[[], None], restart: bool) -> FirstFrames:
         restarted = {}
         for number, (env, saved) in enumerate(zip(self.envs, states, strict=True)):
-            if restart:  # a replay could meet the same error again
+            if restart:  # repeating the actions could meet the same error again
                 env.reseeds, env.history = saved["reseeds"], None
             if restart or not env.replay(saved, heartbeat):
                 restarted[number] = env.reset(reseed=True)
+                self.situation.episode_start[number] = True
+                self.actions = None  # they were chosen for other observations
         return restarted

@@ -1,61 +1,138 @@
-"""The replay, and the clock that says when an update is due."""
+"""The replay, the environments that fill it, and the clock that says when an update is due."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import torch
 from pytorch_lightning import LightningDataModule
-from torch import Tensor
 
-from distq.replay.batch import Batch
-from distq.replay.buffer import Transition
-from distq.replay.uniform import Sampler
+from distq.envs.observations import Observation, decode
+from distq.envs.spaces import Spaces
+from distq.exploration.base import Decision
+from distq.replay.batch import Sample
+from distq.replay.buffer import ReplayBuffer
+from distq.replay.frames import CompressedFrames, DeviceFrames, Frames, HostFrames
 from distq.settings import Settings
+from distq.storage import checkpoint
+from distq.storage.folder import RunFolder
+from distq.training.collector import Collector, FirstFrames
 
 
 class ReplayDataModule(LightningDataModule):
-    """Each list has an entry for each member of the pack. They share no data."""
-
-    def __init__(self, samplers: list[Sampler], settings: Settings, batches_drawn: int) -> None:
+    def __init__(self, settings: Settings, spaces: Spaces, device: torch.device, on_device: bool = False) -> None:
+        """With `on_device`, the replay's frames stay in the GPU's memory."""
         super().__init__()
-        self.samplers, self.config, self.batches_drawn = samplers, settings.agent, batches_drawn
-        self.step = samplers[0].buffer.steps  # the one clock: steps, summed over a member's environments
+        self.settings, self.spaces, self.config = settings, spaces, settings.agent
+        frames: Callable[..., Frames] = CompressedFrames if settings.env.compress_frames else HostFrames
+        self.buffer = ReplayBuffer(
+            spaces,
+            settings.env.num_envs,
+            settings.replay.capacity,
+            settings.agent.n_step,
+            settings.agent.gamma,
+            device,
+            partial(DeviceFrames, planned=settings.steps) if on_device else frames,
+            settings.replay.sequence_length,
+        )
+        self.sampler = settings.replay.sampler(self.buffer, settings.seed)
+        self.collector = Collector(settings, spaces, self.observation)
+        self.samples_drawn = 0
+        self.restarts = 0  # the times that an environment did not repeat itself, and began a new episode
+
+    def train_dataloader(self) -> "Epochs":
+        return Epochs(self._epoch)
+
+    def _epoch(self) -> Iterator[Sample]:
+        """Act, send, give the samples that are due, receive and store, until the next evaluation."""
+        module: Any = self.trainer and self.trainer.lightning_module
+        while True:
+            while self.update_due:
+                yield self.sample()
+            if not module.record():
+                return
+            with module.profile("act"):
+                self.act(module.decide, send=not module.recorder.is_due())
+            with module.profile("step"):
+                module.collect()
+
+    @property
+    def step(self) -> int:
+        """The run's one clock: the steps that are stored, summed over its environments."""
+        return self.buffer.steps
 
     @property
     def update_due(self) -> bool:
-        owed = (self.step - self.config.learning_starts) // self.config.train_every
-        return self.batches_drawn < owed and self.samplers[0].buffer.complete > 0
+        return self.samples_drawn < self.config.updates_by(self.step) and self.buffer.complete > 0
 
-    def current_frames(self) -> list[Tensor]:
-        return [sampler.buffer.current_frames() for sampler in self.samplers]
+    def observation(self) -> Observation:
+        return decode(self.spaces, self.buffer.current_frames())
 
-    def store(self, transitions: list[list[Transition]]) -> None:
-        for sampler, own in zip(self.samplers, transitions, strict=True):
-            sampler.buffer.add(own)
-        self.step = self.samplers[0].buffer.steps
+    def act(self, decide: Callable[[], Decision], send: bool) -> None:
+        """Choose the next actions, unless that is done. With `send`, the simulators work on them during the updates."""
+        if self.collector.actions is None:
+            self.collector.choose(self.step, decide)
+        if send:
+            self.collector.send()
 
-    def sample(self) -> list[Batch]:
-        self.batches_drawn += 1
-        return [sampler.sample(self.config.batch_size) for sampler in self.samplers]
+    def collect(self) -> None:
+        """Receive and store a step of every environment, if their actions are chosen."""
+        if self.collector.actions is not None:
+            self.buffer.add(self.collector.receive())
 
-    def prioritize(self, priorities: list[Any]) -> None:
-        for sampler, priority in zip(self.samplers, priorities, strict=True):
-            sampler.prioritize(priority)
+    def sample(self) -> Sample:
+        self.samples_drawn += 1
+        return self.sampler.sample(self.config.batch_size)
 
-    def train_dataloader(self) -> "DueBatches":
-        return DueBatches(self)
+    @contextmanager
+    def envs_set_aside(self, heartbeat: Callable[[], None] | None) -> Iterator[None]:
+        """Where copies share a simulator, close training's meanwhile. With a `heartbeat`, restore it afterwards."""
+        if conflict := self.settings.env.behaviour().conflict:
+            self.collector.close()
+        yield
+        if conflict and heartbeat:
+            self._restart(self.collector.reopen(heartbeat))
+
+    def start(self, folder: RunFolder) -> None:
+        checkpoint.prune(folder, self.buffer.rings(), self.restarts)
+        self._begin_episodes(self.collector.start())
+
+    def save(self, folder: RunFolder, rest: dict[str, Any]) -> None:
+        """Write the replay's new blocks, and then the checkpoint, which also holds the `rest` of the run."""
+        checkpoint.save_run(folder, rest | {"data": self.saved_state()}, self.buffer.rings(), self.restarts)
+
+    def saved_state(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name).state_dict() for name in ("buffer", "sampler", "collector")}
+        return parts | {"samples_drawn": self.samples_drawn, "restarts": self.restarts}
+
+    def restore(self, folder: RunFolder, state: dict[str, Any], heartbeat: Callable[[], None]) -> None:
+        self.samples_drawn, self.restarts = state["samples_drawn"], state["restarts"]
+        self.buffer.load_state_dict(state["buffer"])
+        checkpoint.load_rings(folder, self.buffer.rings(), self.restarts)
+        # A new episode would change the rings, and so the names of the blocks that the checkpoint needs.
+        checkpoint.prune(folder, self.buffer.rings(), self.restarts)
+        self.sampler.load_state_dict(state["sampler"])
+        self._restart(self.collector.load_state_dict(state["collector"], heartbeat))
+
+    def _restart(self, frames: FirstFrames) -> None:
+        self._begin_episodes(frames)
+        self.restarts += bool(frames)
+
+    def _begin_episodes(self, frames: FirstFrames) -> None:
+        for env, frame in frames.items():
+            self.buffer.begin(env, frame)
 
 
-class DueBatches:
-    """Batches for as long as an update is due. A lone run's is a `Batch`, and a pack's a list of them."""
+class Epochs:
+    """A loader that runs `epoch` afresh each time that it is iterated."""
 
-    def __init__(self, data: ReplayDataModule) -> None:
-        self.data = data
+    def __init__(self, epoch: Callable[[], Iterator[Sample]]) -> None:
+        self.epoch = epoch
 
-    def __iter__(self) -> Iterator[Batch | list[Batch]]:
-        while self.data.update_due:
-            batches = self.data.sample()
-            yield batches if len(batches) > 1 else batches[0]
+    def __iter__(self) -> Iterator[Sample]:
+        return self.epoch()
 
     def __len__(self) -> int:
-        return sys.maxsize  # without a length, Lightning would draw each batch a step early
+        return sys.maxsize  # without a length, Lightning would draw each batch one step early

@@ -2,9 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Interrupted
-from distq.policies.base import FilePolicy
-from distq.replay.frames import CompressedFrames, DeviceFrames, Frames, HostFrames
+from distq.policies.base import FilePolicy, Policy
 from distq.storage.folder import RunFolder, locked
-from distq.storage.identity import versions, with_launch
 from distq.storage.job import Job
-from distq.training.member import Member
+from distq.training.evaluation import ExactAnswersCache
 from distq.training.monitor import Monitor
-from distq.training.run import FAILURES, Run
-from distq.training.trainer import build_callbacks, build_logger, run_trainer
+from distq.training.record import FAILURES, RunRecord
+from distq.training.recorder import Recorder
+from distq.training.run import Run
+from distq.training.trainer import build_callbacks, run_trainer
 from distq.training.wandb_logger import make_logger
 from distq.training.wandb_session import WandbSession
 
@@ -52,7 +51,9 @@ def train(
             logger.setLevel(logging.ERROR)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|gymnasium|pygame")
-        runs = []
+        if device.type == "cuda":
+            stack.enter_context(_convolutions_in_float32())
+        records = []
         for job in jobs:
             try:
                 stack.enter_context(locked(job.path, wait))
@@ -61,84 +62,95 @@ def train(
                 if folder.is_finished(job.config["steps"]):
                     results[job.path] = folder.last_finished() or {}
                 else:
-                    runs.append(Run(job))
+                    records.append(RunRecord(job))
             except BadInput as error:
                 results[job.path] = {"status": "refused", "error": str(error)}
         session = stack.enter_context(WandbSession(monitor.say))
-        # Members keep one clock, so runs that were saved at different steps go one group after another.
-        for step, group in groupby(sorted(runs, key=lambda run: run.saved_step), lambda run: run.saved_step):
+        for (step, *_), group in groupby(sorted(records, key=_position), _position):
             monitor.advance(step)
             with suppress(Interrupted):
                 _train_together(list(group), device, session, monitor, callbacks)
-    monitor.errors += [run.error for run in runs if run.error]
-    return results | {run.job.path: run.result for run in runs}
+    monitor.errors += [record.error for record in records if record.error]
+    return results | {record.job.path: record.result for record in records}
+
+
+def _position(record: RunRecord) -> tuple[int, int, str]:
+    """Members of a pack keep one clock, and store their frames alike."""
+    return record.saved_step, record.result["updates"], repr(record.spaces and record.spaces.parts)
 
 
 def _train_together(
-    runs: list[Run], device: torch.device, session: WandbSession, monitor: Monitor, given: Sequence[Callback]
+    records: list[RunRecord], device: torch.device, session: WandbSession, monitor: Monitor, given: Sequence[Callback]
 ) -> None:
     try:
         with ExitStack() as stack:
             monitor.heartbeat()
-            members = _start(runs, device, monitor, given, stack)
-            for run in (member.run for member in members):
-                if run.saved_step < run.settings.steps:  # otherwise it is only scored again
-                    run.history.arithmetic = list(dict.fromkeys([*run.history.arithmetic, _arithmetic(device, run)]))
-                    bf16 = run.settings.hardware.uses_bf16(device)
-                    run.history.conditions = with_launch(run.history.conditions, bf16, given)
-                run.result["pack"] = len(members)
-                with run.guard(run.saved_step):
-                    run.begin(make_logger(run.job, run.settings.logger, session))
-            if members := [member for member in members if member.run.should_train]:
-                run_trainer(members, device, build_logger(members[0].run), monitor)
+            runs = _start(records, device, monitor, given, stack)
+            for record in (run.record for run in runs):
+                if record.saved_step < record.settings.steps:  # otherwise it is only scored again
+                    record.note_launch(device, given)
+                record.result["pack"] = len(runs)
+                with record.guard(record.saved_step):
+                    record.begin(make_logger(record.job, record.settings.logger, session))
+            exact_answers: ExactAnswersCache = {}
+            recorders = [Recorder(run, exact_answers) for run in runs if run.record.should_train]
+            _drive(recorders)
+            for recorder in (recorder for recorder in recorders if recorder.record.should_train):
+                with recorder.record.guard(recorder.step):
+                    recorder.finish()
     except FAILURES as error:
-        if not (unfinished := [run for run in runs if run.should_train]):
-            monitor.say(f"After training had ended: {type(error).__name__}: {error}")
-            monitor.errors.append(error)
-        for run in unfinished:
-            run.fail(error, monitor.step)
+        for record in (record for record in records if record.should_train):
+            record.fail(error, monitor.step)
     finally:
-        for run in runs:
-            run.end()
+        for record in records:
+            record.end()
+
+
+def _drive(recorders: list[Recorder]) -> None:
+    if not recorders:
+        return
+    if _needs_trainer(recorders[0].run):
+        for recorder in recorders:
+            run_trainer(recorder)
+    else:
+        from distq.training.pack import Pack
+
+        Pack(recorders).fit()
+
+
+def _needs_trainer(run: Run) -> bool:
+    """Lightning drives a run, unless nothing of the user's needs it and its steps would cost over 5% of the time."""
+    settings = run.settings
+    if run.callbacks or settings.is_stepwise or settings.logger.target or settings.hardware.capture is False:
+        return True
+    return not run.algorithm.online.is_small and run.algorithm.parts.device.type == "cpu"
 
 
 def _start(
-    runs: list[Run], device: torch.device, monitor: Monitor, given: Sequence[Callback], stack: ExitStack
-) -> list[Member]:
-    """A run that cannot start fails alone."""
-    shared = runs[0].settings
-    spaces = shared.env.spaces()
-    policy_data = _read_policy(runs[0], spaces)
-    frames = _place_for_frames(runs[0])
-    members = []
-    for run in runs:
-        with run.guard(run.saved_step):
-            member = Member(run, spaces, policy_data, device, frames, build_callbacks(run.settings, given))
-            stack.callback(member.collector.close)
-            member.start(monitor)
-            members.append(member)
-    return members
+    records: list[RunRecord], device: torch.device, monitor: Monitor, given: Sequence[Callback], stack: ExitStack
+) -> list[Run]:
+    """Start each run, or continue it. One that cannot start fails alone."""
+    spaces = records[0].settings.env.spaces()
+    policy_data = _read_policy(records[0].settings.policy, spaces)
+    runs = []
+    for record in records:
+        with record.guard(record.saved_step):
+            run = Run(record, spaces, policy_data, device, monitor, build_callbacks(record.settings, given))
+            stack.callback(run.data.collector.close)
+            run.start()
+            runs.append(run)
+    return runs
 
 
-def _place_for_frames(run: Run) -> Callable[..., Frames]:
-    settings = run.settings
-    if run.job.replay_on_gpu:
-        return partial(DeviceFrames, planned=settings.steps)
-    return CompressedFrames if settings.env.compress_frames else HostFrames
-
-
-def _read_policy(run: Run, spaces: Spaces) -> Any:
-    policy = run.settings.policy
+def _read_policy(policy: Policy, spaces: Spaces) -> Any:
     data = policy.read(spaces)
     if isinstance(policy, FilePolicy) and policy.digest(data) != policy.sha256:
-        raise BadInput(f"policy.path: {policy.path} has changed since the launch")
+        raise BadInput(f"{policy.path} has changed since the launch", "policy.path")
     return data
 
 
-def _arithmetic(device: torch.device, run: Run) -> str:
-    """What decides how this launch rounds."""
-    if device.type == "cuda":  # a GPU adds in no fixed order, so each launch on one counts as different
-        return f"cuda from {run.saved_step}"
-    processor, release = torch.cpu.get_capabilities().get("cpu_name"), versions()
-    kernels = ", plain kernels" if run.settings.hardware.capture is False else ""
-    return f"{processor} × {torch.get_num_threads()}, distq {release['distq']}, torch {release['torch']}{kernels}"
+@contextmanager
+def _convolutions_in_float32() -> Iterator[None]:
+    """By default cuDNN rounds a float32 convolution's inputs to TF32. It also gets to time its kernels here."""
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
+        yield

@@ -1,157 +1,139 @@
-"""One member of a pack: its folder, its record and its fate."""
+"""One agent in training: its algorithm and its data, and how they are started, saved and restored."""
 
-import time
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from pytorch_lightning import Callback
+from torch import Tensor
+from torch.nn.utils import get_total_norm
+from torch.utils._pytree import tree_map_only
 
-from distq.errors import BadInput, NotFinite
-from distq.settings import Settings
-from distq.storage import checkpoint, provenance
-from distq.storage.folder import Curve, Row, RunFolder
-from distq.storage.identity import Conditions, versions
-from distq.storage.job import Job
-from distq.training.wandb_logger import RunLogger
-
-FAILURES = (Exception, SystemExit)  # an environment may call sys.exit()
-
-
-@dataclass
-class History:
-    """What a checkpoint remembers of the run beyond the algorithm and its data."""
-
-    rows: list[Row] = field(default_factory=list)
-    best: dict[str, Any] | None = None  # the saved agent with the best periodic evaluation
-    evaluation: dict[str, Any] | None = None  # the summary of the latest periodic one
-    seconds: float = 0.0
-    learning_seconds: float = 0.0
-    learning_steps: int = 0
-    restarts: int = 0  # resumes at which an environment did not repeat itself
-    arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
-    user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
-    conditions: Conditions = field(default_factory=dict)  # of its launches, which are part of its setting
-    callbacks_diverged: bool = False  # whether callbacks made a resume differ from a run that was left alone
-    stopped_at: int | None = None  # the step at which a callback last ended the training
-    init: dict[str, Any] | None = None  # what it took from the run that `init` names
-    callback_metrics: Row = field(default_factory=dict)  # the latest value of all that callbacks have logged
-
-    @property
-    def is_exact(self) -> bool:
-        return not (self.restarts or self.callbacks_diverged or len(self.arithmetic) > 1 or len(self.user_code) > 1)
+from distq.agent.agent import Agent, load, weights_sha256
+from distq.agent.transfer import transfer
+from distq.algorithms.base import Update
+from distq.envs.spaces import Spaces
+from distq.errors import BadInput
+from distq.storage.folder import Row
+from distq.training.datamodule import ReplayDataModule
+from distq.training.monitor import Monitor
+from distq.training.record import RunRecord
 
 
 class Run:
-    def __init__(self, job: Job) -> None:
-        """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
-        self.job, self.folder, self.settings = job, RunFolder(job.path), Settings.parse(job.config)
-        self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
-        self.history = History(**self.saved["history"]) if self.saved else History()
-        earlier = provenance.recorded(self.saved["history"]) if self.saved else []
-        self.saved_step = self.saved["buffer"]["steps"] if self.saved else 0
-        self.history.user_code = provenance.extended(earlier, self.job.config)
-        if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
-            raise BadInput(
-                f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
-            )
-        self.result: dict[str, Any] = {
-            "status": "interrupted",  # until something else is written, which a kill would prevent
-            "error": None,
-            "steps": self.saved_step,
-            "updates": self.saved["algorithm"]["updates"] if self.saved else 0,
-            **dict.fromkeys(["seconds", "steps_per_second", "eval_return_mean", "weights_sha256"]),
-        }
-        self.error: BaseException | None = None
-        self.logger = RunLogger()
-        self.begun = False  # until then, a folder that has a checkpoint is only read
-        self.ended = False
+    def __init__(
+        self,
+        record: RunRecord,
+        spaces: Spaces,
+        policy_data: Any,
+        device: torch.device,
+        monitor: Monitor,
+        callbacks: Sequence[Callback],
+    ) -> None:
+        """`callbacks` are the user's."""
+        self.record, self.settings, self.monitor, self.callbacks = record, record.settings, monitor, callbacks
+        self.source = self._load_source() if record.saved is None and self.settings.init is not None else None
+        # Weights and stored frames belong to one order of an observation's parts, and the frames to one dtype.
+        if record.spaces is not None:
+            spaces = spaces.arranged_like(record.spaces, with_dtypes=True)
+        elif self.source is not None:
+            spaces = spaces.arranged_like(self.source.spaces)
+        self.spaces, self.policy_data = spaces, policy_data
+        self.algorithm = self.settings.build_algorithm(spaces, policy_data, device)
+        self.data = ReplayDataModule(self.settings, spaces, device, record.job.replay_on_gpu)
+        self.gradients: list[Tensor] = []  # of the latest update, if there has been one since the last row
 
-    @property
-    def should_train(self) -> bool:
-        return self.error is None and self.result["status"] != "finished" and not self.ended
-
-    def begin(self, logger: RunLogger) -> None:
-        """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
-        self.clock = time.perf_counter()
-        self.begun = True
-        self.report()  # first, while config.yaml has the steps that an earlier score belongs to
-        self.folder.write_config(self.job.config)
-        self.job.write_origin()
-        self.curve = Curve(self.folder, self.history.rows)
-        self.logger = logger
-        logger.open(self.history.rows)
-
-    def end(self) -> None:
-        if self.ended:
+    def start(self) -> None:
+        """Start afresh, from another run's weights, or from this run's checkpoint."""
+        if self.record.saved is not None:
+            self._restore(self.record.saved)
             return
-        self.ended = True
-        if self.logger.stop_requested and self.result["status"] == "interrupted":
-            with suppress(OSError):
-                self.report(error="stopped from wandb")
-        self.logger.close(self.result)
+        if self.source is not None:
+            self._start_from(self.source)
+        self.data.start(self.record.folder)
 
-    def has_row(self, step: int) -> bool:
-        return bool(self.history.rows) and self.history.rows[-1]["step"] == step
+    def begin_update(self) -> None:
+        self.algorithm.scaling.follow(self.data.buffer, self.algorithm.updates)
+        self.algorithm.begin_update(self.data.step)
 
-    def add_row(self, row: Row) -> None:
-        self.curve.append(row)
-        self.logger.log(row)
+    def end_update(self, update: Update) -> None:
+        self.gradients = update.gradients
+        if update.priority is not None:
+            self.data.sampler.prioritize(update.priority)
+        self.algorithm.end_update(self.data.step)
 
-    def add_picture(self, path: Path) -> None:
-        self.logger.picture(path)
+    def take_metrics(self) -> Row:
+        """Return the metrics of the training since the last call."""
+        row = self.algorithm.metrics.means() | self.data.collector.metrics(self.data.step)
+        if self.gradients:
+            row["train/grad_norm"] = float(get_total_norm(self.gradients))
+        self.algorithm.metrics.reset()
+        self.data.collector.reset_metrics()
+        self.gradients = []
+        return row
 
-    def tick(self) -> None:
-        """Bring the history's seconds and its record of the user's code up to now."""
-        self.clock, before = time.perf_counter(), self.clock
-        self.history.seconds += self.clock - before
-        self.history.user_code = provenance.extended(self.history.user_code, self.job.config, same_launch=True)
-
-    def report(self, **changes: Any) -> None:
-        """Write `result.json`."""
-        history = self.history
-        speed = history.learning_steps / history.learning_seconds if history.learning_steps else None
-        self.result |= {
-            **changes,
-            "seconds": history.seconds,
-            "steps_per_second": speed,
-            "exact_resume": history.is_exact,
-            "biased_z": self.settings.biases_z,
-            "swept": list(self.job.swept),
-            "versions": versions(),
-            "user_code": history.user_code,
-            "init": history.init,
-            "conditions": history.conditions,
+    def snapshot(self, weights: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Return all that an `Agent` needs, by default with the weights that act."""
+        weights = copied(weights or self.algorithm.acting.state_dict())
+        return {
+            "config": self.record.job.config,
+            "spaces": self.spaces.model_dump(),
+            "weights": weights,
+            "sha256": weights_sha256(weights),
+            "scaling": copied(self.algorithm.scaling.state_dict()),
+            "grid": copied(self.algorithm.online.grid),
+            "policy": self.policy_data,
+            "step": self.data.step,
         }
-        self.folder.write_result(self.result)
 
-    def fail(self, error: BaseException, step: int) -> None:
-        """Give up on this run alone. Its last checkpoint stays as it is."""
-        explained = isinstance(error, NotFinite | BadInput)
-        self.error, text = error, f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
-        untouched = self.saved is not None and not self.begun
-        if not self.begun and isinstance(error, BadInput):
-            self.result |= {"status": "refused", "error": str(error)}
-            return
-        self.result |= {"status": "failed", "error": text, "out_of_memory": is_out_of_memory(error)}
-        with suppress(OSError):  # the failure may be a full disk
-            if not untouched:
-                self.report()
-                self.folder.write_config(self.job.config)
-            self.folder.note("".join(traceback.format_exception(error)))
+    def state_dict(self) -> dict[str, Any]:
+        """Return what a resume needs beside the data."""
+        return {
+            "algorithm": copied(self.algorithm.state_dict()),
+            "gradients": copied([get_total_norm(self.gradients)] if self.gradients else []),  # only the norm is needed
+            "spaces": self.spaces.model_dump(),
+            "history": vars(self.record.history),
+        }
 
-    @contextmanager
-    def guard(self, step: int) -> Iterator[None]:
+    def _restore(self, saved: dict[str, Any]) -> None:
         try:
-            yield
-        except FAILURES as error:
-            self.fail(error, step)
+            self.algorithm.load_state_dict(saved["algorithm"])
+        except RuntimeError as error:
+            cause = " ".join(str(error).split())
+            raise BadInput(f"the network no longer fits {self.record.folder.checkpoint}. {cause}") from error
+        self.gradients = saved["gradients"]
+        self.data.restore(self.record.folder, saved["data"], self.monitor.heartbeat)
+        if self.data.restarts > saved["data"]["restarts"]:
+            self.record.history.is_altered = True
+            self.monitor.say("The environment did not repeat itself, so a new episode starts. The resume is inexact.")
+        if saved["callbacks"].keys() != {callback.state_key for callback in self.callbacks}:
+            self.record.history.is_altered, self.record.history.callback_metrics = True, {}
+            self.monitor.say("This launch has other callbacks than the last, so this resume is not exact.")
+
+    def _load_source(self) -> Agent:
+        try:
+            return load(str(self.settings.init))
+        except BadInput as error:
+            raise BadInput(f"init={self.settings.init}: {error}") from error
+
+    def _start_from(self, source: Agent) -> None:
+        path = self.settings.init
+        try:
+            fresh = transfer(source, self.algorithm)
+        except BadInput as error:
+            raise BadInput(f"init={path}: {error}") from error
+        self.record.history.init = {"sha256": source.saved["sha256"], "step": source.step, "fresh_layers": fresh}
+        notes = [f"Starting from the weights of {path}, at its step {source.step:,}."]
+        before, now = (
+            [".".join(map(str, part.path)) for part in spaces.parts] for spaces in (source.spaces, self.spaces)
+        )
+        if before != now:
+            notes.append(f"Its observation had the parts {before}, and this one has {now}.")
+        if fresh:
+            notes.append(f"These layers do not fit, and start afresh: {', '.join(fresh)}.")
+        self.monitor.say(" ".join(notes))
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """PyTorch's allocator has an error of its own. CUDA and cuBLAS say it in their text."""
-    texts = ("CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
-    return isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in texts)
+def copied(tree: Any) -> Any:
+    """Copy all tensors to the CPU. A view of a pack's memory would be saved with all of that memory."""
+    return tree_map_only(Tensor, lambda tensor: tensor.detach().to("cpu", copy=True), tree)

@@ -7,9 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
-import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import LambdaCallback, ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger, TensorBoardLogger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.profilers import AdvancedProfiler, PyTorchProfiler, SimpleProfiler
@@ -20,11 +18,9 @@ from distq.errors import BadInput
 from distq.maths.randomness import restoring_globals, seed_globals
 from distq.redaction import redact
 from distq.settings import Settings
-from distq.training.datamodule import ReplayDataModule
-from distq.training.member import Member
 from distq.training.module import AgentModule
-from distq.training.monitor import Monitor
-from distq.training.run import Run
+from distq.training.record import RunRecord
+from distq.training.recorder import Recorder
 
 PROFILERS: dict[str, Any] = {"simple": SimpleProfiler, "advanced": AdvancedProfiler, "pytorch": PyTorchProfiler}
 
@@ -51,42 +47,49 @@ def check_plugins(settings: Settings) -> None:
             raise BadInput("logger: TensorBoard is an optional extra: run `pip install tensorboard`")
 
 
-def build_logger(run: Run) -> Logger | None:
-    if (config := run.settings.logger).target is None:
-        return None
-    given = config.model_dump(include={"name", "project", "entity"})
-    logger = config.build(Logger, "logger", save_dir=str(run.folder.path), version="", **given)
-    logger.log_hyperparams(redact(run.job.config))
-    return logger
-
-
-def run_trainer(members: list[Member], device: torch.device, logger: Logger | None, monitor: Monitor) -> None:
-    run, callbacks = members[0].run, list(members[0].callbacks)
-    keys = run.settings.trainer
-    data = ReplayDataModule([member.sampler for member in members], run.settings, members[0].algorithm.updates)
-    module = AgentModule(members, data, monitor, stepwise=bool(callbacks) or run.settings.is_stepwise)
+def run_trainer(recorder: Recorder) -> None:
+    run, keys, folder = recorder.run, recorder.settings.trainer, recorder.record.folder.path
+    module, device = AgentModule(recorder), run.algorithm.parts.device
+    callbacks: list[Callback] = []
     if threading.current_thread() is threading.main_thread():
-        # Lightning answers SIGTERM by leaving with code 0 and no checkpoint, so the signal is taken back.
-        ours = signal.getsignal(signal.SIGTERM)
-        callbacks.append(LambdaCallback(on_train_start=lambda *_: signal.signal(signal.SIGTERM, ours)))
+        callbacks.append(KeepSigterm())
     trainer = Trainer(
         accelerator=device.type,
         devices=[device.index or 0] if device.type == "cuda" else 1,
         callbacks=callbacks,
         plugins=[LightningEnvironment()],  # one process, also inside a Slurm allocation
         max_epochs=-1,
-        benchmark=device.type == "cuda",
-        logger=logger or module.exchange,
-        default_root_dir=run.folder.path,
-        enable_checkpointing=any(isinstance(callback, ModelCheckpoint) for callback in callbacks),
-        enable_progress_bar=any(isinstance(callback, ProgressBar) for callback in callbacks),
+        logger=_build_logger(run.record) or recorder.metrics.memory,
+        default_root_dir=folder,
+        enable_checkpointing=False,  # these three only keep Lightning from adding callbacks of its own
+        enable_progress_bar=False,
         enable_model_summary=False,
-        profiler=keys.profiler and PROFILERS[keys.profiler](run.folder.path, "profile"),
+        profiler=keys.profiler and PROFILERS[keys.profiler](folder, "profile"),
         detect_anomaly=keys.detect_anomaly,
         log_every_n_steps=keys.log_every_n_steps,
     )
     with suppress(SIGTERMException), restoring_globals(device):
         seed_globals(module.callback_seed, device)
-        trainer.fit(module, datamodule=data)
-    if keys.profiler:
-        monitor.say((run.folder.path / "fit-profile.txt").read_text())
+        trainer.fit(module, datamodule=run.data)
+    module.to(device)  # Lightning has moved it to the CPU
+    if keys.profiler and (report := folder / "fit-profile.txt").exists():
+        run.monitor.say(report.read_text())
+
+
+class KeepSigterm(Callback):
+    """Lightning answers SIGTERM by leaving with code 0 and no checkpoint, so the signal is taken back."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, *args: Any) -> None:
+        signal.signal(signal.SIGTERM, self.handler)
+
+
+def _build_logger(record: RunRecord) -> Logger | None:
+    if (config := record.settings.logger).target is None:
+        return None
+    names = config.model_dump(include={"name", "project", "entity"})
+    logger = config.build(Logger, "logger", save_dir=str(record.folder.path), version="", **names)
+    logger.log_hyperparams(redact(record.job.config))
+    return logger

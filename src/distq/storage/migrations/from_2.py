@@ -6,7 +6,10 @@ from typing import Any
 
 # Each key that format 3 added, with the value that means what its absence meant.
 ADDED_KEYS: dict[str, dict[str, Any]] = {
+    "algorithm": {"_target_": None, "name": "auto"},
     "agent": {"scale_returns": False},
+    "replay": {"sequence_length": 0},
+    "trainer": {"max_time": None},
 }
 
 
@@ -23,23 +26,61 @@ def agent(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {
         "config": config(saved["config"]),
         "weights": _weights(saved["weights"], saved["grid"]),
-        "scaling": _scaling(saved["returns"]),
+        "scaling": _scaling(saved["returns"], saved["grid"]),
         "policy": agent(policy) if isinstance(policy, dict) else policy,
     }
 
 
 def resume(saved: dict[str, Any]) -> dict[str, Any]:
-    algorithm, history = saved["algorithm"], saved["history"]
-    networks = {name: _weights(algorithm[name], algorithm["grid"]) for name in ("online", "target")}
-    return saved | {
-        "algorithm": algorithm | networks | {"scaling": _scaling(saved["collector"]["returns"])},
+    history, collector = dict(saved["history"]), saved["collector"]
+    restarts = history.pop("restarts")
+    history["is_altered"] = bool(history.pop("callbacks_diverged", False) or restarts)
+    history["best"] = history["best"] and agent(history["best"])
+    data = {
         "buffer": saved["buffer"] | {"holds_reward": False},
-        "history": history | {"best": history["best"] and agent(history["best"])},
+        "sampler": saved["sampler"],
+        "collector": collector
+        | {
+            "episode_start": [False] * len(collector["envs"]),
+            "actions": None,
+            "cuts_trace": [],
+            "crashed_mid_step": collector["is_torn"],
+        },
+        "samples_drawn": saved["algorithm"]["updates"],
+        "restarts": restarts,
+    }
+    return {
+        "algorithm": _algorithm(saved["algorithm"], collector["returns"], saved["buffer"]["steps"]),
+        "gradients": saved["gradients"],
+        "spaces": None,
+        "data": data,
+        "history": {name: value for name, value in history.items() if name not in ("evaluation", "stopped_at")},
+        "callbacks": saved["callbacks"],
+        "lightning": {},
     }
 
 
-def _scaling(extremes: list[float]) -> dict[str, Any]:
-    return {"next_step": 0, "next_update": 0, "extremes": extremes, "size": max(map(abs, extremes))}
+def _algorithm(saved: dict[str, Any], returns: list[float], step: int) -> dict[str, Any]:
+    """Format 2 saved chosen parts of the algorithm, and format 3 saves its state dict."""
+    optimizer = saved["optimizer"]
+    attributes = {
+        "updates": saved["updates"],
+        "target_syncs": saved["syncs"],
+        "scaling": _scaling(returns, saved["grid"]),
+        "head_state": saved["head"],
+        "metrics": {names: sums.sum(1) for names, sums in saved["metrics"].items()},
+        "optimization": optimizer | {"state": {f"online.{name}": state for name, state in optimizer["state"].items()}},
+    }
+    weights = {
+        f"{network}.{name}": weight
+        for network in ("online", "target")
+        for name, weight in _weights(saved[network], saved["grid"]).items()
+    }
+    return weights | {"attributes": attributes}
+
+
+def _scaling(extremes: list[float], grid: Any) -> dict[str, Any]:
+    return {"next_step": 0, "next_update": 0, "extremes": extremes, "size": max(map(abs, extremes)), "grid": grid}
 
 
 def _weights(weights: dict[str, Any], grid: Any) -> dict[str, Any]:

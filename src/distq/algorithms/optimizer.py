@@ -81,16 +81,17 @@ class OptimizerConfig(Section):
         return optimizer
 
 
-def parameter_groups(network: nn.Module, rate: float, own_rates: dict[str, float]) -> list[dict[str, Any]]:
-    """`own_rates` are by the names of the output layer's submodules or parameters. All others have `rate`."""
-    rest = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+def parameter_groups(module: nn.Module, lr: float, head_lrs: dict[str, float]) -> list[dict[str, Any]]:
+    """Group the parameters by learning rate. `head_lrs` are by the name of a part of the head's output layer."""
+    rest = {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
     groups = []
-    for own_name, own_rate in own_rates.items():
-        if not (names := [name for name in rest if re.match(rf"{OUTPUT_LAYER}{re.escape(own_name)}(\.|$)", name)]):
-            part = f"output.{own_name}"
-            raise BadInput(f"head: learning_rates names {part}, which has no parameters.{nearest(part, rest)}")
-        groups.append({"params": [rest.pop(name) for name in names], "lr": own_rate})
-    return [{"params": list(rest.values()), "lr": rate}, *groups] if rest else groups
+    for part, head_lr in head_lrs.items():
+        pattern = rf"(online\.)?{OUTPUT_LAYER}{re.escape(part)}(\.|$)"
+        if not (names := [name for name in rest if re.match(pattern, name)]):
+            hint = nearest(f"output.{part}", rest)
+            raise BadInput(f"learning_rates names output.{part}, which has no parameters.{hint}", "head")
+        groups.append({"params": [rest.pop(name) for name in names], "lr": head_lr})
+    return [{"params": list(rest.values()), "lr": lr}, *groups] if rest else groups
 
 
 def set_rate(group: dict[str, Any], rate: float) -> None:
@@ -101,7 +102,7 @@ def set_rate(group: dict[str, Any], rate: float) -> None:
 
 
 @torch.no_grad()
-def decay_weights(optimizer: Optimizer, weights: set[Tensor], decay: float) -> None:
+def decay_weights(optimizer: Optimizer, weights: frozenset[Tensor], decay: float) -> None:
     """Decoupled weight decay (Loshchilov and Hutter 2019), for those of `weights` that the next step moves."""
     for group in optimizer.param_groups:
         if moving := [weight for weight in group["params"] if weight in weights and weight.grad is not None]:
@@ -110,34 +111,39 @@ def decay_weights(optimizer: Optimizer, weights: set[Tensor], decay: float) -> N
                 weight.mul_(factor)
 
 
-def needs_closure(optimizer: Optimizer) -> bool:
-    """Whether it evaluates the loss itself, as L-BFGS does."""
-    closure = inspect.signature(type(optimizer).step).parameters.get("closure")
-    return closure is not None and closure.default is closure.empty
+class NamedState:
+    """An optimiser's state by its parameters' names, which outlast a change of their order or their groups."""
+
+    def __init__(self, optimizer: Optimizer, module: nn.Module) -> None:
+        self.optimizer = optimizer
+        self.names = {weight: name for name, weight in module.named_parameters()}
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {
+            name: self.optimizer.state[weight] for weight, name in self.names.items() if weight in self.optimizer.state
+        }
+        groups = [
+            {key: group[key] for key in sorted(group.keys() - {"params"})} | {"lr": float(group["lr"])}
+            for group in self.optimizer.param_groups
+        ]
+        return {"state": state, "groups": groups}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        whole = self.optimizer.state_dict()
+        for index, weight in enumerate(weights):
+            if state := saved["state"].get(self.names[weight]):
+                whole["state"][index] = {key: _laid_out_like(weight, value) for key, value in state.items()}
+        for group, stored in zip(whole["param_groups"], saved["groups"], strict=False):
+            set_rate(group, stored["lr"])
+            group.update(stored | {"lr": group["lr"]})
+        self.optimizer.load_state_dict(whole)
 
 
-def state_by_name(optimizer: Optimizer, network: nn.Module) -> dict[str, Any]:
-    state = {name: optimizer.state[weight] for name, weight in network.named_parameters() if weight in optimizer.state}
-    groups = [{key: group[key] for key in group.keys() - {"params"}} for group in optimizer.param_groups]
-    return {"state": state, "groups": [dict(sorted(group.items())) | {"lr": float(group["lr"])} for group in groups]}
-
-
-def load_state_by_name(optimizer: Optimizer, network: nn.Module, saved: dict[str, Any]) -> None:
-    def laid_out_like(weight: Tensor, value: Any) -> Any:
-        """A fused step walks a weight and its moments in the order of their memory."""
-        same_shape = isinstance(value, Tensor) and value.dim() > 0 and value.shape == weight.shape
-        return torch.empty_like(weight, dtype=value.dtype).copy_(value) if same_shape else value
-
-    names = {weight: name for name, weight in network.named_parameters()}
-    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    whole = optimizer.state_dict()
-    for index, weight in enumerate(weights):
-        if own := saved["state"].get(names[weight]):
-            whole["state"][index] = {key: laid_out_like(weight, value) for key, value in own.items()}
-    for group, stored in zip(whole["param_groups"], saved["groups"], strict=False):
-        set_rate(group, stored["lr"])
-        group.update(stored | {"lr": group["lr"]})
-    optimizer.load_state_dict(whole)
+def _laid_out_like(weight: Tensor, value: Any) -> Any:
+    """A fused step walks a weight and its moments in the order of their memory."""
+    same_shape = isinstance(value, Tensor) and value.dim() > 0 and value.shape == weight.shape
+    return torch.empty_like(weight, dtype=value.dtype).copy_(value) if same_shape else value
 
 
 def _nothing() -> None:
