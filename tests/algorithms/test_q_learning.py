@@ -132,10 +132,9 @@ def test_weight_decay_leaves_an_optimizer_of_your_choice_alone(overrides):
 
 def test_a_noisy_layers_noise_decays_with_its_weights():
     agent = algorithm("network.hidden=[3] network.norm=layer network.noisy=true agent.lr=0.1 agent.weight_decay=2")
-    agent.update(batch())
     layer = agent.online.output.values.advantage.hidden[0].layer
     before = layer.weight.clone(), layer.weight_scale.clone()
-    agent.decay()
+    agent.update(batch(weight=[0, 0]))
     torch.testing.assert_close((layer.weight, layer.weight_scale), tuple(0.8 * each for each in before))
 
 
@@ -185,15 +184,15 @@ def test_targets_stay_float32_under_bf16():
     assert algorithm("head=qr hardware.precision=bf16").compute_target(batch()).atoms.dtype == torch.float32
 
 
-def test_the_learning_rate_follows_its_ramp_at_each_sync():
-    agent = algorithm(
-        "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 agent.target_every=250 agent.adam_eps=1e-20 "
-        "agent.learning_starts=260"
-    )
-    agent.begin_update(264)
+@pytest.mark.parametrize(("start", "end", "expected"), [(1, 0, 0.007), (0, 1, 0.003)])
+def test_the_learning_rate_follows_its_ramp_without_any_target_sync(start, end, expected):
+    ramp = f"agent.lr_scale.start={start} agent.lr_scale.end={end} agent.lr_scale.steps=1000"
+    agent = algorithm(f"agent.lr=0.01 {ramp} agent.target_every=100000 agent.adam_eps=1e-20")
+    for step in (100, 200, 300):
+        agent.end_update(step)
     agent.update(batch())
     largest = (flat(agent.online) - flat(agent.target)).abs().max().item()
-    assert largest == pytest.approx(0.0075, rel=1e-3)  # Adam's first step is its rate
+    assert largest == pytest.approx(expected, rel=1e-3)  # Adam's first step is its learning rate
 
 
 def test_a_heads_own_rate_holds_for_its_part_alone():

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils import get_total_norm
+from torch.nn.utils import clip_grad_norm_
 
 from distq.algorithms.acting import Acting
 from distq.algorithms.config import AgentConfig
 from distq.algorithms.metrics import RunningMeans
-from distq.algorithms.optimizer import NamedState, OptimizerConfig, decay_weights, parameter_groups, set_rate
+from distq.algorithms.optimizer import NamedState, OptimizerConfig, RampSchedule, parameter_groups, with_weight_decay
 from distq.algorithms.polyak import average_into
 from distq.algorithms.scaling import Scaling
 from distq.algorithms.state import StatefulModule
@@ -146,12 +146,11 @@ class Algorithm(StatefulModule, ABC):
     def configure_optimizer(self, config: OptimizerConfig) -> None:
         """Make the optimiser, once a subclass's constructor has added its modules."""
         groups = parameter_groups(self, self.config.lr, self.head.learning_rates())
-        self.rates = tuple(group["lr"] for group in groups)
+        if self.config.weight_decay and config.takes_decay:
+            groups = with_weight_decay(groups, self.online.normalized_weights(), self.config.weight_decay)
         optimizer = config.build(groups, self.config.adam_eps)
-        decays = self.config.weight_decay > 0 and config.takes_decay
-        self.decaying = frozenset(self.online.normalized_weights() if decays else ())
+        self.schedule = RampSchedule(optimizer, self.config.lr_scale)
         self.optimization = NamedState(optimizer, self)
-        self._scale_rates(self.config.lr_scale.at(0))
 
     @property
     def optimizer(self) -> torch.optim.Optimizer:
@@ -192,38 +191,28 @@ class Algorithm(StatefulModule, ABC):
         return loss
 
     def clip_gradients(self) -> None:
-        gradients = {weight: weight.grad for weight in self.parameters() if weight.grad is not None}
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         if self.config.max_grad_norm is not None:
-            scale = (self.config.max_grad_norm / get_total_norm(gradients.values())).clamp(max=1)
-            for weight, gradient in gradients.items():
-                weight.grad = gradient * scale
-        decay_weights(self.optimizer, self.decaying, self.config.weight_decay)
-        self.last_update = self.last_update._replace(gradients=list(gradients.values()))
+            gradients = [clip_grad_norm_(weights, self.config.max_grad_norm)]
+        self.last_update = self.last_update._replace(gradients=gradients)
 
     def begin_update(self, step: int) -> None:
         """Move the clocks to the next update, which comes at this environment step, and make any target sync."""
-        config = self.config
         self.updates += 1
         self.noise.seek(self.updates)
         self.step.fill_(step)
         # A sync that falls on the same step as an update comes after it.
-        syncs = (config.step_of(self.updates) - 1) // config.target_every
-        if syncs > self.target_syncs:
-            before, now = (config.lr_scale.at(count * config.target_every) for count in (self.target_syncs, syncs))
-            self.target_syncs = syncs
-            if now != before:
-                self._scale_rates(now, before)
-            if config.target_tau is None:
-                self.target.load_state_dict(self.online.state_dict())
+        syncs = (self.config.step_of(self.updates) - 1) // self.config.target_every
+        if syncs > self.target_syncs and self.config.target_tau is None:
+            self.target.load_state_dict(self.online.state_dict())
+        self.target_syncs = syncs
 
     def end_update(self, step: int) -> None:
+        self.schedule.follow(step)
         if type(self).after_update is not Algorithm.after_update:  # seeding takes a tenth of a small update's time
             with seeded(self.noise.seed + self.updates, self.parts.device):
                 self.after_update()
-
-    def _scale_rates(self, factor: float, before: float = 0.0) -> None:
-        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=False):  # a callback may add groups
-            set_rate(group, group["lr"] * (factor / before) if before else rate * factor)
 
 
 class HeadState:

@@ -1,4 +1,4 @@
-"""Any class of `torch.optim`, with `agent.lr` as its rate."""
+"""Any class of `torch.optim`, with its groups, its schedule and its saved state."""
 
 import inspect
 import re
@@ -8,11 +8,14 @@ import torch
 from pydantic import ConfigDict, Field, model_validator
 from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
+from distq.algorithms.config import Ramp
 from distq.component import Section, find_class
 from distq.errors import BadInput, nearest
 from distq.networks.actor_critic import OUTPUT_LAYER
 
+SCHEDULE_EVERY = 100  # environment steps
 FUSED = (Adam, AdamW, SGD)  # their step is one kernel that reads its rate from a tensor, so it can be replayed
 
 
@@ -94,21 +97,46 @@ def parameter_groups(module: nn.Module, lr: float, head_lrs: dict[str, float]) -
     return [{"params": list(rest.values()), "lr": lr}, *groups] if rest else groups
 
 
-def set_rate(group: dict[str, Any], rate: float) -> None:
-    if isinstance(group["lr"], Tensor):
-        group["lr"].fill_(rate)
-    else:
-        group["lr"] = rate
+def with_weight_decay(groups: list[dict[str, Any]], weights: set[Tensor], decay: float) -> list[dict[str, Any]]:
+    """Move `weights` into groups of their own at the end, which Adam then treats as AdamW does."""
+    plain, decayed = [], []
+    for group in groups:
+        plain.append(group | {"params": [weight for weight in group["params"] if weight not in weights]})
+        moved = [weight for weight in group["params"] if weight in weights]
+        decayed.append(group | {"params": moved, "weight_decay": decay, "decoupled_weight_decay": True})
+    return [group for group in plain + decayed if group["params"]]
 
 
-@torch.no_grad()
-def decay_weights(optimizer: Optimizer, weights: frozenset[Tensor], decay: float) -> None:
-    """Decoupled weight decay (Loshchilov and Hutter 2019), for those of `weights` that the next step moves."""
-    for group in optimizer.param_groups:
-        if moving := [weight for weight in group["params"] if weight in weights and weight.grad is not None]:
-            factor = 1 - decay * group["lr"]
-            for weight in moving:
-                weight.mul_(factor)
+class RampSchedule(LRScheduler):
+    """Multiplies the learning rates by a ramp over the environment steps, and keeps what a callback does to them."""
+
+    def __init__(self, optimizer: Optimizer, ramp: Ramp) -> None:
+        self.ramp, self.env_step = ramp, 0
+        self.factor = 0.0  # that the learning rates hold now
+        super().__init__(optimizer)
+
+    def follow(self, env_step: int) -> None:
+        """Move the learning rates every `SCHEDULE_EVERY` steps. Moving them takes a tenth of a small update's time."""
+        if env_step // SCHEDULE_EVERY > self.env_step // SCHEDULE_EVERY:
+            self.env_step = env_step
+            if self.ramp.at(env_step) != self.factor:
+                self.step()
+
+    def get_lr(self) -> list[Any]:
+        before, self.factor = self.factor, self.ramp.at(self.env_step)
+        return [
+            group["lr"] * (self.factor / before) if before else group.get("initial_lr", group["lr"]) * self.factor
+            for group in self.optimizer.param_groups
+        ]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"env_step": self.env_step}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Set the learning rates of that step. The optimiser's own state, loaded next, has any that differ."""
+        self.env_step = state["env_step"]
+        for group, lr in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+            _set_lr(group, float(lr))
 
 
 class NamedState:
@@ -135,9 +163,16 @@ class NamedState:
             if state := saved["state"].get(self.names[weight]):
                 whole["state"][index] = {key: _laid_out_like(weight, value) for key, value in state.items()}
         for group, stored in zip(whole["param_groups"], saved["groups"], strict=False):
-            set_rate(group, stored["lr"])
+            _set_lr(group, stored["lr"])
             group.update(stored | {"lr": group["lr"]})
         self.optimizer.load_state_dict(whole)
+
+
+def _set_lr(group: dict[str, Any], lr: float) -> None:
+    if isinstance(group["lr"], Tensor):
+        group["lr"].fill_(lr)
+    else:
+        group["lr"] = lr
 
 
 def _laid_out_like(weight: Tensor, value: Any) -> Any:

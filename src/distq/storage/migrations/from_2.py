@@ -69,6 +69,7 @@ def _algorithm(saved: dict[str, Any], returns: list[float], step: int) -> dict[s
         "scaling": _scaling(returns, saved["grid"]),
         "head_state": saved["head"],
         "metrics": {names: sums.sum(1) for names, sums in saved["metrics"].items()},
+        "schedule": {"env_step": step},
         "optimization": optimizer | {"state": {f"online.{name}": state for name, state in optimizer["state"].items()}},
     }
     weights = {
