@@ -49,12 +49,12 @@ class ReplayDataModule(LightningDataModule):
         """Act, send, give the samples that are due, receive and store, until the next evaluation."""
         module: Any = self.trainer and self.trainer.lightning_module
         while True:
+            with module.profile("act"):
+                self.act(module.decide, send=not module.recorder.is_due())
             while self.update_due:
                 yield self.sample()
             if not module.record():
                 return
-            with module.profile("act"):
-                self.act(module.decide, send=not module.recorder.is_due())
             with module.profile("step"):
                 module.collect()
 

@@ -18,12 +18,11 @@ class Pack:
     def fit(self) -> None:
         while self.members:
             clock = self.members[0]
+            self._act(send=not clock.is_due())
             while clock.run.data.update_due:
                 self._update()
             if clock.is_due():
                 self._record()
-            if self.members:
-                self._act(send=not clock.is_due())
             for member in self.members:
                 member.collect()
             self._drop_ended()
