@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
 
-class Cue(gym.Env):
+class Match(gym.Env):
     action_space = Discrete(2)
 
     def __init__(self, unit=1.0, offset=0.0, dtype="float64"):
@@ -27,7 +27,7 @@ class Cue(gym.Env):
         return float(action == self.cue)
 
 
-class Glitch(Cue):
+class Glitch(Match):
     def __init__(self, chance, reading):
         super().__init__(dtype="float32")
         self.chance, self.reading = chance, reading
@@ -36,7 +36,7 @@ class Glitch(Cue):
         return np.float32([self.reading]) if self.np_random.random() < self.chance else super().show()
 
 
-class Ruin(Cue):
+class Ruin(Match):
     """A third action pays 2, or with some chance costs a million."""
 
     action_space = Discrete(3)
@@ -51,7 +51,7 @@ class Ruin(Cue):
         return -1e6 if self.np_random.random() < self.chance else 2.0
 
 
-class Dial(Cue):
+class Dial(Match):
     """The best action is 0.2, or under cue 1 it is 0.8."""
 
     action_space = Box(0, 1, (1,))
@@ -60,7 +60,7 @@ class Dial(Cue):
         return -abs(float(action[0]) - (0.2, 0.8)[self.cue])
 
 
-class TwoKeys(Cue):
+class TwoKeys(Match):
     def __init__(self, flip=False):
         keys = ["noise", "goal"] if flip else ["goal", "noise"]
         self.observation_space = Dict([(key, Box(0, 1, (1,))) for key in keys])

@@ -8,6 +8,8 @@ from pytorch_lightning import Callback
 from pytorch_lightning.loggers import CSVLogger
 from torch import nn
 
+from distq.algorithms.actor_critic import ActorCritic
+from distq.algorithms.q_learning import QLearning
 from distq.exploration.base import Exploration
 from distq.heads.base import Head
 from distq.heads.quantile import Quantile
@@ -109,6 +111,42 @@ class Summed(Quantile):
 class Holding(Quantile):
     def model_post_init(self, context):
         self.__dict__["mixer"] = nn.Linear(2, 2)
+
+
+class Remembering:
+    """A module, a buffer, a number and a tensor, on all of which the loss depends."""
+
+    def __init__(self, *args, weight=1.0, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.model, self.weight, self.calls, self.drift = nn.Linear(1, 1), weight, 0, torch.zeros(())
+        self.register_buffer("total", torch.zeros(()))
+
+    def loss(self, batch):
+        self.calls += 1
+        self.total += batch.reward.mean() / 100
+        self.drift = self.drift + torch.randn(()) / 10
+        error = (self.model(batch.reward[:, None]) - 5).square().mean()
+        self.log("model/error", error)
+        factor = (self.total.clone() + self.drift + error.detach() + self.calls).sin().abs()
+        return factor * super().loss(batch) + self.weight * error
+
+
+class RememberingQ(Remembering, QLearning):
+    pass
+
+
+class RememberingActor(Remembering, ActorCritic):
+    pass
+
+
+class Unsummed(QLearning):
+    def loss(self, batch):
+        return super().loss(batch).expand(2)
+
+
+class WithArray(QLearning):
+    def after_update(self):
+        self.counts = np.zeros(2)
 
 
 class Cycling(Exploration):

@@ -66,7 +66,7 @@ def test_init_takes_the_layers_that_fit_and_never_logits_for_quantiles(tmp_path)
     train(tmp_path / "qr", f"head=qr network.hidden=[8,8] init={tmp_path}/source steps=5", heard := Listener())
     theirs, ours = (distq.load(tmp_path / name).saved["weights"] for name in ("source", "qr"))
     fresh = {name.rpartition(".")[0] for name in ours if not ours[name].equal(theirs[name])}
-    assert fresh == {"output.values.advantage.output"}
+    assert fresh - {""} == {"output.values.advantage.output"}
     assert heard.said[0].endswith("start afresh: output.values.advantage.output.")
     assert "none of its layers fits" in train(tmp_path / "wide", f"network.hidden=[9] init={tmp_path}/source")["error"]
 

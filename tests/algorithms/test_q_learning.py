@@ -45,7 +45,7 @@ def test_munchausen_follows_the_policys_own_scores():
 
 
 def test_an_automatic_support_leaves_room_for_munchausens_bonus(tmp_path):
-    train(tmp_path, "env=gym env.id=cues:Cue target=munchausen")
+    train(tmp_path, "env=gym env.id=cues:Match target=munchausen")
     assert distq.load(tmp_path).network.grid[[0, -1]].tolist() == pytest.approx([-0.95, 1.05])
 
 
@@ -90,7 +90,8 @@ def test_a_sample_of_weight_zero_adds_no_gradient(head):
     ],
 )
 def test_an_update_is_the_optimizers_own_step_on_the_clipped_gradient(overrides, kind, arguments):
-    overrides += " head=dqn network.hidden=[] agent.lr=0.1 agent.adam_eps=0.01 agent.max_grad_norm=0.5"
+    overrides += " head=dqn network.hidden=[] network.normalize=false"
+    overrides += " agent.lr=0.1 agent.adam_eps=0.01 agent.max_grad_norm=0.5"
     agent, data = algorithm(overrides), batch(reward=[3, -1], discount=[0, 0])
     layer = nn.Linear(4, 2)
     nn.utils.vector_to_parameters(flat(agent.online), layer.parameters())
@@ -188,6 +189,7 @@ def test_targets_stay_float32_under_bf16():
 def test_the_learning_rate_follows_its_ramp_without_any_target_sync(start, end, expected):
     ramp = f"agent.lr_scale.start={start} agent.lr_scale.end={end} agent.lr_scale.steps=1000"
     agent = algorithm(f"agent.lr=0.01 {ramp} agent.target_every=100000 agent.adam_eps=1e-20")
+    agent.optimizer.step()  # with no gradient, as PyTorch's schedulers expect a step first
     for step in (100, 200, 300):
         agent.end_update(step)
     agent.update(batch())

@@ -33,7 +33,7 @@ def test_each_head_learns_the_same_in_random_units(tmp_path, head, seed):
     rng = np.random.default_rng([seed, HEADS.index(head)])
     reward, unit = 10 ** rng.uniform(*[(-6, -3), (3, 6)][seed]), 10 ** rng.uniform(-6, 6)
     offset = unit * 10 ** rng.uniform(0, 9)
-    agent = learn(tmp_path, "Cue", f"head={head} seed={seed} env.reward_scale={reward:f}", unit=unit, offset=offset)
+    agent = learn(tmp_path, "Match", f"head={head} seed={seed} env.reward_scale={reward:f}", unit=unit, offset=offset)
     assert q_table(agent, unit, offset) / float(f"{reward:f}") == pytest.approx(np.eye(2), abs=0.06)
 
 
@@ -55,7 +55,7 @@ def test_rewards_times_a_power_of_two_change_only_the_scale(tmp_path, overrides)
 
 
 def test_a_gap_of_a_few_float32_steps_is_resolved(tmp_path):
-    agent = learn(tmp_path, "Cue", unit=0.25, offset=1e6, dtype="float32")
+    agent = learn(tmp_path, "Match", unit=0.25, offset=1e6, dtype="float32")
     assert q_table(agent, 0.25, 1e6) == pytest.approx(np.eye(2), abs=0.06)
 
 
@@ -66,8 +66,8 @@ def test_bad_readings_do_not_hide_the_good_ones(tmp_path, chance, reading):
 
 
 def test_weights_from_other_units_take_the_new_ones(tmp_path):
-    learn(tmp_path / "source", "Cue", "head=qr", unit=1000)
-    agent = learn(tmp_path / "next", "Cue", f"head=qr init={tmp_path}/source env.reward_scale=1e-4 steps=300")
+    learn(tmp_path / "source", "Match", "head=qr", unit=1000)
+    agent = learn(tmp_path / "next", "Match", f"head=qr init={tmp_path}/source env.reward_scale=1e-4 steps=300")
     assert q_table(agent) / 1e-4 == pytest.approx(np.eye(2), abs=0.15)
 
 

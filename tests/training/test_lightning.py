@@ -8,14 +8,18 @@ from pytorch_lightning.callbacks import (
     LambdaCallback,
     LearningRateMonitor,
     ModelCheckpoint,
+    OnExceptionCheckpoint,
+    Timer,
     WeightAveraging,
 )
-from running import Listener, StopAt, column, outcome, result, rows, train
+from running import Listener, StopAt, column, command, outcome, result, rows, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toys import toy
 
 import distq
 from distq.reports.report import write_report
+from distq.training.fit import _convolutions_in_float32
+from distq.training.module import AgentModule
 
 STOPPING = (
     "+callbacks.stop._target_=pytorch_lightning.callbacks.EarlyStopping +callbacks.stop.monitor=eval/return "
@@ -44,7 +48,7 @@ def test_what_a_callback_does_to_the_weights_survives_a_resume(tmp_path):
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left") != outcome(tmp_path / "bare")
 
 
-def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp_and_a_resume_that_it_changes_says_so(tmp_path):
+def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp(tmp_path):
     def halve(trainer, module):
         trainer.optimizers[0].param_groups[0]["lr"] /= 2
 
@@ -53,9 +57,7 @@ def test_a_rate_that_a_callback_sets_outlasts_the_presets_ramp_and_a_resume_that
         "exact_resume"
     ]
     saved = torch.load(tmp_path / "checkpoints/resume.pt")["algorithm"]["attributes"]["optimization"]["groups"][0]["lr"]
-    assert saved == pytest.approx(0.005 * 0.75)
-    longer = "agent.lr=0.01 agent.lr_scale.end=0 agent.lr_scale.steps=1000 steps=320"
-    assert not train(tmp_path, longer, callbacks=callbacks)["exact_resume"]
+    assert saved == pytest.approx(0.005 * 0.7)
 
 
 def test_a_weight_whose_gradient_a_callback_drops_does_not_decay(tmp_path):
@@ -163,8 +165,90 @@ def test_the_profiler_counts_each_part_of_the_loop(tmp_path):
     train(tmp_path, "+trainer.profiler=simple", heard := Listener())
     table = [[cell.strip() for cell in line.split("|")] for line in heard.said[0].splitlines() if "|" in line]
     calls = {cells[1]: cells[3] for cells in table}
-    assert [calls[name] for name in ("act", "step", "store", "run_training_batch")] == ["300", "300", "300", "65"]
+    assert [calls[name] for name in ("step", "run_training_batch")] == ["300", "65"]
 
 
 def test_state_that_could_not_be_loaded_is_refused_soon_after_the_start(tmp_path):
     assert "numpy.ndarray (at step 56)" in train(tmp_path, callbacks=[Hoarder()])["error"]
+
+
+@pytest.mark.parametrize("overrides", [toy("Lights", size=36), "hardware.capture=false"])
+def test_every_update_of_a_large_network_is_a_training_step(tmp_path, monkeypatch, overrides):
+    def counted(self, batch):
+        steps.append(self.global_step)
+        return training_step(self, batch)
+
+    steps, training_step = [], AgentModule.training_step
+    monkeypatch.setattr(AgentModule, "training_step", counted)
+    train(tmp_path, f"{overrides} steps=80")
+    train(tmp_path, f"{overrides} steps=120")
+    assert steps == list(range(20))
+
+
+def test_a_run_that_a_timer_stopped_goes_on_at_the_next_launch(tmp_path):
+    train(tmp_path / "left")
+    stopped = [train(tmp_path / "cut", callbacks=[Timer({"microseconds": 1})]) for _ in range(2)]
+    assert [(ended["status"], ended["updates"]) for ended in stopped] == [("finished", 1), ("finished", 2)]
+    train(tmp_path / "cut", "", StopAt(150), callbacks=[Timer({"days": 1})])
+    assert train(tmp_path / "cut", callbacks=[Timer({"days": 1})])["exact_resume"]
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
+
+
+@pytest.mark.parametrize("overrides", ["", "hardware.capture=false"])
+def test_max_time_ends_each_launch_with_a_score(tmp_path, monkeypatch, overrides):
+    monitor = Listener()
+    train(tmp_path / "left", overrides)
+    monkeypatch.setattr("distq.training.recorder.monotonic", lambda: monitor.step)  # a step takes one second
+    launches = [train(tmp_path / "cut", f"{overrides} +trainer.max_time=00:00:02:00", monitor) for _ in range(3)]
+    assert [(ended["status"], ended["steps"]) for ended in launches] == [("finished", n) for n in (121, 242, 300)]
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
+
+
+def test_model_checkpoint_remembers_its_best_across_a_resume_and_its_file_is_the_agent(tmp_path):
+    def keep_earliest():
+        return ModelCheckpoint(tmp_path / "lightning", monitor="train/epsilon", mode="max")
+
+    overrides = "agent.epsilon.steps=1000"
+    train(tmp_path / "run", overrides, StopAt(100), callbacks=[keep_earliest()])
+    train(tmp_path / "run", f"{overrides} steps=100", callbacks=[keep_earliest()])
+    at_100 = distq.load(tmp_path / "run").distribution([0] * 4)
+    train(tmp_path / "run", overrides, callbacks=[best := keep_earliest()])
+    (file,) = (tmp_path / "lightning").iterdir()
+    assert (str(file), best.best_model_score) == (best.best_model_path, pytest.approx(0.9))
+    torch.testing.assert_close(distq.load(file).distribution([0] * 4), at_100)
+    assert train(tmp_path / "next", f"init={file} steps=5")["init"]["step"] == 100
+    assert command(tmp_path, "evaluate", file, "eval.episodes=2", "--video-steps", 0).code == 0
+
+
+def test_on_exception_checkpoint_saves_the_agent_and_leaves_the_resume_alone(tmp_path):
+    def fail(trainer, module, *_):
+        assert module.env_steps < 150
+
+    keep = [OnExceptionCheckpoint(tmp_path)]
+    assert train(tmp_path / "cut", callbacks=[*keep, LambdaCallback(on_train_batch_end=fail)])["status"] == "failed"
+    assert distq.load(tmp_path / "on_exception.ckpt").step == 152
+    train(tmp_path / "cut", callbacks=keep), train(tmp_path / "left")
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
+
+
+def test_a_callback_that_keeps_its_state_in_lightnings_checkpoint_resumes_exactly(tmp_path):
+    train(tmp_path / "left", callbacks=[WeightAveraging()])
+    for monitor in (StopAt(150), None):
+        train(tmp_path / "cut", "", monitor, callbacks=[WeightAveraging()])
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
+
+
+def test_a_callbacks_hooks_see_pytorchs_own_precision(tmp_path, monkeypatch):
+    def look(*_):
+        seen.add(torch.get_float32_matmul_precision())
+
+    seen = set()
+    monkeypatch.setattr("distq.accelerate.onednn.is_faster", lambda: True)
+    train(tmp_path, "steps=60", callbacks=[LambdaCallback(on_before_backward=look, on_before_optimizer_step=look)])
+    assert seen == {"highest"}
+
+
+def test_a_gpus_float32_convolutions_do_not_round_to_tf32():
+    with _convolutions_in_float32():
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32

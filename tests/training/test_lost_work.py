@@ -124,7 +124,7 @@ def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, 
 def test_an_evaluation_that_fails_is_all_that_is_repeated(tmp_path, monkeypatch):
     overrides = "eval.every=300 checkpoint.every=0"
     with monkeypatch.context() as patch:
-        patch.setattr("distq.training.evaluation.play", lambda *_: 1 / 0)
+        patch.setattr("distq.training.evaluation.play_evaluation", lambda *_: 1 / 0)
         found = train(tmp_path / "cut", overrides)
     assert (found["status"], found["steps"]) == ("failed", 300)
     train(tmp_path / "cut", overrides), train(tmp_path / "left", overrides)

@@ -9,13 +9,14 @@ MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_
     "overrides",
     [
         "head=c51 network.hidden=[128,128] agent.batch_size=64",
-        "head=c51 support=auto projection=stochastic env.num_envs=3 agent.batch_size=7 head.num_atoms=5",
+        "head=c51 support=auto support.spacing=linear projection=stochastic env.num_envs=3 agent.batch_size=7 head.num_atoms=5",
         "head=c51 projection=hl_gauss support=symlog network.hidden=[13,7] agent.batch_size=5",
         "head=qr head.kappa=1 agent.max_grad_norm=0.1 replay=prioritized policy=cvar",
         "head=iqn network.noisy=true network.dueling=true agent.batch_size=3",
         "head=dqn network.dueling=true network.hidden=[64] agent.batch_size=32",
         "head=dqn target=munchausen agent.batch_size=9",
         "env=minatar head=qr network.hidden=[128] agent.batch_size=32",
+        "env=gym env.id=CartPole-v1 support.v_min=null support.v_max=null",
         "env=risky policy=uniform",
         "head=fqf head.num_atoms=5 network.norm=layer network.activation=silu network.hidden=[33,20] optimizer=adamw",
     ],
@@ -23,10 +24,10 @@ MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_
 def test_a_packed_job_is_bit_for_bit_the_lone_job(tmp_path, overrides):
     overrides += " eval.every=0"
     train_pack(
-        [job(tmp_path / str(index), f"{overrides} {own}") for index, own in enumerate(MEMBERS)], heard := Listener()
+        [job(tmp_path / str(index), f"{own} {overrides}") for index, own in enumerate(MEMBERS)], heard := Listener()
     )
     assert heard.said == []  # it was captured, and not given up
-    train(tmp_path / "alone", f"{overrides} {MEMBERS[1]}")
+    train(tmp_path / "alone", f"{MEMBERS[1]} {overrides}")
     assert result(tmp_path / "1")["pack"] == 3
     assert outcome(tmp_path / "1") == outcome(tmp_path / "alone")
 

@@ -106,9 +106,9 @@ class Agent:
                 raise BadInput(f"there are {len(observations)} observations and {len(actions)} actions")
             actions = torch.tensor([self.spaces.from_action(action) for action in actions], device=self.device)
         if self.spaces.is_continuous:
-            prediction = self.network(batch, actions)[1].only()
+            prediction = self.network(batch, actions)[1].squeeze_action()
         else:
-            prediction = self.network(batch) if actions is None else self.network(batch).of(actions)
+            prediction = self.network(batch) if actions is None else self.network(batch).select(actions)
         atoms, probs = self.head.reported(self.head.z(prediction))
         return Distribution(atoms.clone(), probs.clone())
 

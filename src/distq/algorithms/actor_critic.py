@@ -25,7 +25,9 @@ class ActorCritic(Algorithm):
         target_z = self.compute_target(batch)
         features = self.online.features(batch.observation)
         predictions = self.online.predict(features, batch.action, self.noise)
-        critic_losses = [self.head_loss(prediction.only(), target_z, batch.weight) for prediction in predictions]
+        critic_losses = [
+            self.head_loss(prediction.squeeze_action(), target_z, batch.weight) for prediction in predictions
+        ]
         return sum(critic_losses, self.actor_loss(batch.observation, features.detach()))
 
     @torch.no_grad()
@@ -39,7 +41,7 @@ class ActorCritic(Algorithm):
         else:
             next_action = actor(features)
         predictions = self.target.predict(features, next_action, self.noise)
-        next_z = self.pooled([prediction.only() for prediction in predictions])
+        next_z = self.pooled([prediction.squeeze_action() for prediction in predictions])
         if config.drop:
             next_z = next_z.without_top(config.drop)
         return next_z.moved(reward, batch.discount)

@@ -20,7 +20,7 @@ class QLearning(Algorithm):
 
     def loss(self, batch: Batch) -> Tensor:
         target_z = self.compute_target(batch)
-        prediction = self.online(batch.observation, self.noise).of(batch.action)
+        prediction = self.online(batch.observation, self.noise).select(batch.action)
         return self.head_loss(prediction, target_z, batch.weight)
 
     @torch.no_grad()
@@ -41,7 +41,7 @@ class QLearning(Algorithm):
             elif self.config.double:
                 picked_by = picker(observation, self.noise)
         action = self.policy.choose(self.chooser.scores(observation, picked_by), self.noise)
-        return action, self.head.z(valued_by.of(action))
+        return action, self.head.z(valued_by.select(action))
 
     def _target_scores(self, observation: Observation) -> Tensor:
         return self.chooser.scores(observation, self.target(observation))

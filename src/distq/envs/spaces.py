@@ -51,6 +51,13 @@ class Spaces(Section):
             observation_space=describe(env.observation_space),
         )
 
+    @classmethod
+    def between(cls, observation_space: gym.Space, action_space: gym.Space) -> Self:
+        """Return the spaces of an agent that has no environment."""
+        env: gym.Env = gym.Env()
+        env.observation_space, env.action_space = observation_space, action_space
+        return cls.of(env)
+
     @cached_property
     def is_continuous(self) -> bool:
         return bool(self.action_low)

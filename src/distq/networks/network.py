@@ -78,8 +78,8 @@ class Prediction(NamedTuple):
         extras = {name: extra.float() for name, extra in self.extras.items()}
         return Prediction(self.values.float(), self.grid.float(), extras, scale)
 
-    def of(self, action: Tensor) -> "Prediction":
-        """The prediction for one action (batch,) in each state. Its tensors have no action axis."""
+    def select(self, action: Tensor) -> "Prediction":
+        """Return the prediction for one action (batch,) in each state. Its tensors have no action axis."""
 
         def pick(tensor: Tensor) -> Tensor:
             if tensor.dim() == 1:
@@ -91,9 +91,9 @@ class Prediction(NamedTuple):
         extras = {name: pick(extra) for name, extra in self.extras.items()}
         return Prediction(pick(self.values), pick(self.grid), extras, self.scale)
 
-    def only(self) -> "Prediction":
-        """`of` for a critic's prediction, whose action axis has one entry."""
-        return self.of(self.values.new_zeros(self.values.shape[0], dtype=torch.long))
+    def squeeze_action(self) -> "Prediction":
+        """Drop the action axis of a critic's prediction, which has one entry there."""
+        return self.select(self.values.new_zeros(self.values.shape[0], dtype=torch.long))
 
 
 class OnGrid(nn.Module):

@@ -75,7 +75,7 @@ def make_packs(jobs: list[Job], needs: dict[Path, Checked], capacity: Capacity) 
     """Packs that keep every process busy, the longest first. `needs` also has the jobs that are done."""
     groups: dict[tuple[str, int], list[Job]] = defaultdict(list)
     for job in jobs:
-        shared = {key: value for key, value in flatten(job.config).items() if key not in OWN_KEYS}
+        shared = {key: value for key, value in flatten(job.config).items() if key not in OWN_KEYS or value is None}
         groups[fingerprint(shared), RunFolder(job.path).steps_done()].append(job)
     packs = []
     for group in groups.values():

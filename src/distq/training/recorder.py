@@ -1,9 +1,9 @@
 """When training pauses to evaluate, log and save, and how a run ends. A pause has no effect on what is learned."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from math import inf, isfinite
+from time import monotonic, perf_counter
 from typing import Any
 
 import torch
@@ -32,9 +32,9 @@ class Recorder(Callback):
         self.callbacks = [self, self.checkpoints, self.metrics, self.evaluation]
         self.warm_from = self.settings.agent.step_of(run.algorithm.updates + START_UP)
         self.last_step, self.next_step = self.step - 1, self.step  # first, it does what an interruption left undone
-        self.deadline = time.monotonic() + (self.settings.trainer.max_seconds or inf)
+        self.deadline = monotonic() + (self.settings.trainer.max_seconds or inf)
         self.is_out_of_time = False
-        self.resumed_at = time.perf_counter()
+        self.resumed_at = perf_counter()
         self.trained_weights: dict[str, Any] = {}  # the online network's, before the callbacks' closing hooks
 
     @property
@@ -46,7 +46,7 @@ class Recorder(Callback):
         return self.step >= self.settings.steps or self.is_out_of_time
 
     def is_due(self) -> bool:
-        return self.step >= self.next_step or self.monitor.stopping != 0 or time.monotonic() > self.deadline
+        return self.step >= self.next_step or self.monitor.stopping != 0 or monotonic() > self.deadline
 
     def collect(self) -> None:
         """Store the next step. If the environment raises, what has been learned is whole, and is saved."""
@@ -67,15 +67,15 @@ class Recorder(Callback):
         """Stop the clock that `steps_per_second` goes by."""
         self.run.algorithm.step.cpu()  # wait for the GPU
         if self.last_step >= self.warm_from:
-            self.record.history.learning_seconds += time.perf_counter() - self.resumed_at
+            self.record.history.learning_seconds += perf_counter() - self.resumed_at
             self.record.history.learning_steps += self.step - self.last_step
         is_warm_now = self.last_step < self.warm_from <= self.step
-        self.last_step, self.is_out_of_time = self.step, time.monotonic() > self.deadline
+        self.last_step, self.is_out_of_time = self.step, monotonic() > self.deadline
         if is_warm_now:  # state that cannot be saved is refused early
             with self.record.guard(self.step):
                 self.checkpoints.refuse_unsavable()
         yield
-        self.resumed_at = time.perf_counter()
+        self.resumed_at = perf_counter()
 
     def add_row(self) -> bool:
         """Add a row of metrics if one is due. Return whether it has an evaluation."""
