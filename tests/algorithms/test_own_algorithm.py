@@ -6,7 +6,7 @@ import sys
 import gymnasium as gym
 import pytest
 import torch
-from running import TINY, StopAt, checked, column, merged, outcome, train
+from running import TINY, StopAt, algorithm, checked, column, merged, outcome, train
 
 import distq
 from distq.algorithms.base import Parts
@@ -17,6 +17,7 @@ from distq.errors import BadInput
 from distq.heads.quantile import Quantile
 from distq.networks.network import Architecture
 from distq.replay.batch import Batch
+from distq.storage import checkpoint
 
 
 def test_q_learning_is_built_from_parts_with_no_hydra_and_no_environment():
@@ -48,8 +49,9 @@ def test_all_that_a_subclass_adds_is_trained_and_resumes_exactly(tmp_path, overr
     train(tmp_path / "cut", overrides, StopAt(90))
     assert train(tmp_path / "cut", overrides)["exact_resume"]
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
-    errors = column(tmp_path / "left", "model/error")
-    assert errors[150] < errors[100] < errors[50]
+    assert list(column(tmp_path / "left", "model/error")) == [50, 100, 150]
+    bias = checkpoint.load(tmp_path / "left/checkpoints/resume.pt")["algorithm"]["model.bias"]
+    assert bias > algorithm(overrides).model.bias + 0.01  # towards its target of 5
 
 
 def test_a_saved_agent_needs_no_class_of_its_algorithm(tmp_path, monkeypatch):
