@@ -27,6 +27,7 @@ for name in ("fork", "forkserver"):
 CALLER = """
 import gc, os, sys
 import hydra
+from omegaconf import OmegaConf
 
 def state():
     return os.environ.get("GOMP_SPINCOUNT"), gc.isenabled(), gc.get_freeze_count(), sys.stdout
@@ -35,12 +36,16 @@ gc.disable()
 before = state()
 with hydra.initialize(version_base=None):
     hydra.compose()
-assert "hydra_plugins.distq_launcher" in sys.modules and state() == before
+assert "hydra_plugins.distq_launcher" in sys.modules and "distq" not in sys.modules and state() == before
 
 import distq
 
-distq.train(*sys.argv[1:])
-assert state() == before
+OmegaConf.register_new_resolver("folder", lambda: "the caller's")
+with hydra.initialize(version_base="1.2", job_name="caller"):
+    distq.train(*sys.argv[1:])
+    config = hydra.compose(overrides=["+place=${folder:}"], return_hydra_config=True)
+assert (config.place, config.hydra.job.name, hydra.version.base_at_least("1.3")) == ("the caller's", "caller", False)
+assert not OmegaConf.has_resolver("tuned") and state() == before
 """
 
 

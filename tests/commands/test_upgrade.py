@@ -10,16 +10,16 @@ def test_runs_and_sweeps_continue_with_their_stored_settings_under_new_defaults(
     preset = conf / "recipe/modern.yaml"
     preset.write_text(preset.read_text().replace("n_step: 5", "n_step: 2"))
     assert command(tmp_path, "train", *merged(TINY, "name=lone steps=100")).code == 0
-    # A job as 0.3.0 left it: with no record of what was typed.
+    # A job as 0.4.0 left it: with no record of what was typed.
     old = shutil.copytree(tmp_path / "outputs/lone", tmp_path / "multirun/grid/old")
-    (old / "origin.json").unlink()
+    (old / "command.json").unlink()
 
     lone = command(tmp_path, "train", *merged(TINY, "name=lone"), SHIPPED_CONF=str(conf))
     grid = command(tmp_path, "train", "-m", *merged(TINY, "name=grid seed=0,1 hardware.jobs=1"), SHIPPED_CONF=str(conf))
     for ended in (lone, grid):
         assert ended.code == 0, ended.text
         assert "agent.n_step=5 (now 2)" in ended.text
-    jobs = [RunFolder(path.parent).config() for path in tmp_path.glob("multirun/grid/*/origin.json")]
+    jobs = [RunFolder(path.parent).config() for path in tmp_path.glob("multirun/grid/*/config.yaml")]
     assert sorted((job["seed"], job["agent"]["n_step"]) for job in jobs) == [(0, 5), (1, 5)]
     train(tmp_path / "whole")
     assert outcome(tmp_path / "outputs/lone")[:4] == outcome(old)[:4] == outcome(tmp_path / "whole")[:4]

@@ -1,18 +1,20 @@
 """Sweeps are planned under one copy of conf/, and planned again under a copy whose defaults have changed."""
 
 import json
+import re
 import shutil
 from itertools import product
 
 import pytest
-from running import ROOT, request
+from running import ROOT
 
-from distq.config import resolvers
+from distq.config import continuing, files
+from distq.config.compose import composing
 from distq.config.preflight import Preflight
-from distq.config.stored import settle_run
 from distq.errors import BadInput
 from distq.storage.folder import RunFolder
 from distq.storage.identity import flatten
+from distq.storage.migrations import commandless
 from distq.sweeps.plan import make_plan
 
 CHANGES = {
@@ -42,7 +44,7 @@ class Sweep:
                 text = (conf / name).read_text()
                 assert old in text
                 (conf / name).write_text(text.replace(old, new))
-        self.monkeypatch.setattr(resolvers, "CONF", conf)
+        self.monkeypatch.setattr(files, "CONF", conf)
         self.recorded = True
 
     def launch(self, overrides=""):
@@ -50,28 +52,32 @@ class Sweep:
         axes = [
             [f"{key}={one}" for one in values.split("|")] for key, values in (w.split("=") for w in overrides.split())
         ]
-        requests = [request(" ".join(cell), self.folder / "mine") for cell in product(*axes)]
+        with composing(self.folder / "mine") as composer:
+            requests = composer.requests(list(product(*axes)))
         self.plan = make_plan(requests, self.folder / "sweep", Preflight(local=False))
         cells = [flatten(self.plan.jobs[path].config) | {"new": not path.exists()} for path in self.plan.cells]
         for job in self.plan.jobs.values():
             RunFolder(job.path).admit(job.config)
-            if not job.path.exists():
-                RunFolder(job.path).checkpoint.parent.mkdir(parents=True)
+            is_new = not job.path.exists()
+            job.path.mkdir(parents=True, exist_ok=True)
+            if self.recorded:
+                continuing.remember(job.path, self.plan.requests[job.path], job.config)
+            if is_new:
+                RunFolder(job.path).checkpoint.parent.mkdir()
                 RunFolder(job.path).checkpoint.touch()
                 result = {"format": 1, "status": "interrupted", "steps": 10, "swept": job.swept}
                 (job.path / "result.json").write_text(json.dumps(result))
             RunFolder(job.path).write_config(job.config)
-            if self.recorded:
-                job.write_origin()
         return cells
 
     def admit_alone(self, overrides):
         (path,) = self.plan.jobs
-        settled = settle_run(request(overrides, self.folder / "mine"), path)
-        RunFolder(path).admit(Preflight().check(settled.config).settings.dump())
+        with composing(self.folder / "mine") as composer:
+            config, _ = continuing.continue_from(composer.request(overrides.split()), continuing.stored_jobs([path]))
+        RunFolder(path).admit(Preflight().check(config).settings.dump())
 
 
-@pytest.fixture(params=["recorded", "as 0.3.0 left it"])
+@pytest.fixture(params=["recorded", "as 0.4.0 left it"])
 def sweep(request, tmp_path, monkeypatch):
     return Sweep(tmp_path, monkeypatch, request.param == "recorded")
 
@@ -89,6 +95,11 @@ def again(cells):
     return [cell | {"new": False} for cell in cells]
 
 
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    return Sweep(tmp_path, monkeypatch, False)
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -98,125 +109,98 @@ def again(cells):
         "head.num_atoms=5|51 steps=100|200",
         "agent.epsilon.steps=${steps}",
         "experiment=rainbow env=cartpole",
+        "policy=greedy|cvar policy.alpha=0.1|0.5",
     ],
 )
 def test_the_same_command_finds_the_same_jobs_after_an_upgrade(sweep, command):
     before = sweep.launch(command)
-    assert sweep.plan.note is None
+    assert not sweep.plan.notes
     sweep.upgrade()
     assert sweep.launch(command) == sweep.launch(command) == again(before)
-    assert "agent.batch_size=64 (now 48)" in sweep.plan.note
+    assert "agent.batch_size=64 (now 48)" in sweep.plan.notes[0]
 
 
 def test_a_changed_default_option_yields_with_all_its_keys(sweep):
     before = sweep.launch()
     sweep.upgrade({"config.yaml": {"head: c51": "head: iqn", "replay: uniform": "replay: prioritized"}})
-    assert sweep.launch() == sweep.launch("head=categorical") == again(before)
+    assert sweep.launch() == again(before)
     assert pick(sweep.launch("seed=1"), "head.name", "replay.name", "support.v_max") == [("c51", "uniform", 100)]
 
 
-def test_a_new_group_of_defaults_yields_unless_the_user_chooses_from_it(sweep):
-    before = sweep.launch("experiment=rainbow env=cartpole")
-    sweep.upgrade(
-        {
-            "config.yaml": {"  - env: cartpole": "  - pace: slow\n  - env: cartpole"},
-            "experiment/rainbow.yaml": {"defaults:": "defaults:\n  - override /pace: fast"},
-            "shipped.txt": {"exact\n": "exact\npace/fast\npace/slow\n"},
-        }
-    )
-    (resolvers.CONF / "pace").mkdir()
-    for option, period in (("slow", 9), ("fast", 2)):
-        (resolvers.CONF / f"pace/{option}.yaml").write_text(f"# @package _global_\nagent: {{explore_for: {period}}}")
-    assert sweep.launch("experiment=rainbow env=cartpole") == again(before)
-    assert pick(sweep.launch("experiment=rainbow env=cartpole pace=slow"), "new", "agent.explore_for") == [(True, 9)]
-
-
-def test_added_seeds_and_values_get_the_stored_settings(sweep):
-    (old,) = sweep.launch()
+def test_another_seed_or_budget_or_machine_has_the_stored_settings(sweep):
+    (first,) = sweep.launch("agent.gamma=0.5")
     sweep.upgrade()
-    assert sweep.launch("seed=1") == [old | {"seed": 1}]
-    assert sweep.launch("agent.gamma=0.5") == [old | {"agent.gamma": 0.5}]
-    assert sweep.launch("support=symmetric support.v_max=8") == [old | {"support.v_min": -8, "support.v_max": 8}]
-    assert sweep.launch("support=auto") == [old | {"support.v_min": None, "support.v_max": None}]
-    assert pick(sweep.launch("replay=prioritized"), "agent.lr", "replay.alpha") == [(2e-3, 0.5)]
+    assert sweep.launch("seed=1 agent.gamma=0.5") == [first | {"seed": 1}]
+    changed = {"seed": 1, "steps": 40_000, "hardware.threads": 2, "new": False}
+    assert sweep.launch("agent.gamma=0.5 seed=1 steps=40000 hardware.threads=2") == [first | changed]
+    assert pick(sweep.launch("agent.gamma=0.5 seed=1"), "steps", "new") == [(30_000, False)]
 
 
-def test_another_head_or_environment_gets_only_what_applies_to_it(sweep):
-    sweep.launch()
+def test_a_value_that_follows_the_seed_does_so_in_a_new_job(recorded):
+    recorded.launch("agent.explore_for=${seed} seed=1")
+    recorded.upgrade()
+    found = recorded.launch("agent.explore_for=${seed} seed=1|2")
+    assert pick(found, "agent.explore_for", "agent.batch_size", "new") == [(1, 64, False), (2, 64, True)]
+
+
+def test_any_other_job_gets_todays_defaults_and_the_launch_names_them(sweep):
+    sweep.launch("agent.gamma=0.9")
     sweep.upgrade()
-    keys = "agent.lr", "head.num_atoms", "agent.batch_size", "agent.n_step", "steps", "new"
-    assert pick(sweep.launch("head=c51|qr env=cartpole|mountaincar"), *keys) == [
-        (2e-3, 51, 64, 5, 30_000, False),
-        (3e-3, 31, 64, 5, 60_000, True),
-        (7e-3, 31, 64, 5, 30_000, True),
-        (3e-3, 31, 64, 5, 60_000, True),
-    ]
+    found = sweep.launch("agent.gamma=0.9|0.5")
+    assert pick(found, "agent.batch_size", "agent.lr", "new") == [(64, 2e-3, False), (48, 7e-3, True)]
+    assert set(re.findall(r"([\w.]+)=", sweep.plan.notes[1])) == {
+        *("agent.batch_size", "agent.lr", "agent.max_grad_norm", "agent.n_step", "head.num_atoms", "support.v_max")
+    }
+
+
+def test_a_new_value_of_a_key_that_a_job_ignores_still_finds_that_job(sweep):
+    sweep.launch("head=c51|qr support.v_max=10")
+    sweep.upgrade()
+    assert pick(sweep.launch("head=c51|qr support.v_max=20"), "new") == [(True,), (False,)]
 
 
 @pytest.mark.parametrize(
     ("first", "then"),
     [
         ("env=cartpole", "env=acrobot"),
-        ("head=qr env=acrobot", "head=c51|iqn env=acrobot"),
-        ("env=pong", "env=breakout env.protocol=sticky|classic"),
-        ("support=env", "support=env|symlog|symmetric"),
+        ("env=pong", "env=breakout"),
+        ("support=env", "support=auto|symlog|symmetric"),
         ("replay=prioritized", "replay=uniform target=munchausen"),
+        ("env=cartpole", "experiment=rainbow env=cartpole"),
+        ("head.num_atoms=5|11", ""),
     ],
 )
-def test_without_an_upgrade_the_stored_jobs_change_nothing(sweep, first, then):
+def test_another_option_or_a_key_that_is_no_longer_swept_is_another_job(sweep, tmp_path, first, then):
     sweep.launch(first)
-    sweep.launch(then)
-    assert sweep.plan.note is None
+    assert sweep.launch(then) == Sweep(tmp_path / "empty", sweep.monkeypatch, True).launch(then)
 
 
-def test_a_typed_key_is_compared_and_is_all_that_a_refusal_names(sweep):
+def test_a_lone_run_is_refused_with_another_value(sweep):
     sweep.launch("agent.gamma=0.9")
     sweep.upgrade()
     sweep.admit_alone("agent.gamma=0.9 steps=500")
-    with pytest.raises(BadInput, match=r"another agent.gamma \(0.9 there, 0.8 now\)\. "):
-        sweep.admit_alone("agent.gamma=0.8")
-    with pytest.raises(BadInput, match=r"another agent.batch_size \(64 there, 48 now\)\. "):
-        sweep.admit_alone("agent.gamma=0.9 agent.batch_size=48")
-    with pytest.raises(BadInput, match=r"head \(c51 there, qr now\)"):
-        sweep.admit_alone("agent.gamma=0.9 head=qr")
+    for other in ("agent.gamma=0.8", "agent.gamma=0.9 agent.batch_size=48", "agent.gamma=0.9 head=qr"):
+        with pytest.raises(BadInput, match="holds a run with another"):
+            sweep.admit_alone(other)
 
 
 @pytest.mark.parametrize("edited", ["tuned: {lr: 0.2}\nagent: {gamma: 0.9}", "tuned: {lr: 0.1}\nagent: {gamma: 0.8}"])
-def test_the_users_own_file_is_compared(sweep, edited):
+def test_an_edit_of_the_users_own_file_makes_another_job(sweep, edited):
     sweep.own("env", "mine", "defaults: [cartpole, _self_]\ntuned: {lr: 0.1}\nagent: {gamma: 0.9}")
     before = sweep.launch("env=mine")
     sweep.upgrade()
     assert sweep.launch("env=mine") == again(before)
     sweep.own("env", "mine", f"defaults: [cartpole, _self_]\n{edited}")
-    with pytest.raises(BadInput, match="holds a run with another agent"):
-        sweep.admit_alone("env=mine")
-    assert pick(sweep.launch("env=mine"), "new", "agent.batch_size") == [(True, 64)]
-
-
-def test_a_file_that_the_user_added_to_conf_is_their_own(sweep):
-    sweep.upgrade({})
-    path = resolvers.CONF / "experiment/added.yaml"
-    path.write_text("agent: {gamma: 0.9}")
-    sweep.launch("experiment=added")
-    path.write_text("agent: {gamma: 0.8}")
-    assert pick(sweep.launch("experiment=added"), "new", "agent.gamma") == [(True, 0.8)]
+    assert pick(sweep.launch("env=mine"), "new", "agent.batch_size") == [(True, 48)]
 
 
 @pytest.mark.parametrize(
     "dropped", ["agent.gamma=0.9", "head=qr", "support=auto", "+env.kwargs.sutton_barto_reward=true", "experiment=own"]
 )
-def test_what_the_user_no_longer_sets_is_their_difference(recorded, dropped):
+def test_a_command_that_sets_less_is_another_job(recorded, dropped):
     recorded.own("experiment", "own", "tuned: {lr: 0.1}")
     recorded.launch(dropped)
-    with pytest.raises(BadInput, match="holds a run with another"):
-        recorded.admit_alone("")
     assert pick(recorded.launch(), "new") == [(True,)]
-    assert recorded.plan.note is None
-
-
-def test_a_key_that_was_swept_and_is_dropped_is_not_taken_for_a_default(sweep):
-    sweep.launch("head.num_atoms=5|11")
-    assert pick(sweep.launch(), "new", "head.num_atoms") == [(True, 51)]
 
 
 def test_a_job_that_two_commands_share_is_found_by_both(recorded):
@@ -227,13 +211,39 @@ def test_a_job_that_two_commands_share_is_found_by_both(recorded):
     assert pick(recorded.launch("head.num_atoms=31|51"), "new") == [(False,), (False,)]
 
 
-def test_old_jobs_that_fit_equally_well_are_not_guessed_between(tmp_path, monkeypatch):
-    sweep = Sweep(tmp_path, monkeypatch, recorded=False)
-    sweep.launch()
-    sweep.launch("head.num_atoms=11")
-    sweep.upgrade()
-    with pytest.raises(BadInput, match=r"head.num_atoms: the sweep has jobs with 11 and 51"):
-        sweep.launch()
+def test_the_remembered_command_holds_no_secret(recorded):
+    recorded.launch("+hydra.job.env_set.MY_KEY=hunter2 agent.gamma=0.9")
+    (path,) = recorded.plan.jobs
+    assert json.loads((path / "command.json").read_text())["commands"] == [{"agent.gamma": 0.9}]
+
+
+def test_old_jobs_that_fit_equally_well_are_not_guessed_between(old):
+    old.launch()
+    old.launch("head.num_atoms=11")
+    old.upgrade()
+    with pytest.raises(BadInput) as refusal:
+        old.launch()
+    assert refusal.value.key == "head.num_atoms"
+
+
+def test_an_old_job_is_still_found_by_its_first_command_after_another_has_matched_it(old):
+    before = old.launch("agent.gamma=0.9")
+    old.upgrade()
+    assert old.launch() == old.launch("agent.gamma=0.9") == again(before)
+
+
+def test_an_old_job_is_found_under_the_name_that_its_option_had_then(old, monkeypatch):
+    before = old.launch("policy=uniform")
+    monkeypatch.setitem(commandless.RENAMED_OPTIONS, "policy", {"greedy": "uniform"})
+    old.upgrade({})
+    assert old.launch("policy=greedy") == again(before)
+    assert "policy=uniform (now greedy)" in old.plan.notes[0]
+    assert pick(old.launch("policy=greedy seed=1"), "policy.name") == [("uniform",)]
+
+
+def test_an_old_job_under_support_auto_continues_with_its_even_atoms(old):
+    before = old.launch("support=auto support.spacing=linear")
+    assert old.launch("support=auto") == again(before)
 
 
 def test_what_todays_defaults_make_impossible_still_continues(sweep):

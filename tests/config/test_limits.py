@@ -1,40 +1,48 @@
+import re
+
 import pytest
-from running import ROOT, checked, command
+from running import ROOT, checked, command, refused_key, request
 
-from distq.config.limits import LIMITS
-from distq.errors import BadInput
+from distq.errors import Impossible
+from distq.settings import Settings
+
+ROWS = re.findall(
+    r"^\| (`.*`) \| ([\d,]+) ", (ROOT / "docs/machines.md").read_text().split("## Limits")[1], re.MULTILINE
+)
+STATED = [(key, int(limit.replace(",", ""))) for keys, limit in ROWS for key in re.findall("`(.+?)`", keys)]
+
+
+@pytest.mark.parametrize(("key", "limit"), [*STATED, ("agent.target_every", 2**63 - 1)])
+def test_each_limit_that_the_docs_state_holds(key, limit):
+    def parse(size):
+        Settings.parse(
+            request(f"head=iqn replay.capacity=1000000 {key}={[size] if key.endswith('hidden') else size}").config
+        )
+
+    parse(limit)
+    with pytest.raises(Impossible) as refusal:
+        parse(limit + 1)
+    assert refusal.value.key == key
 
 
 @pytest.mark.parametrize(
-    ("overrides", "message"),
+    ("overrides", "key"),
     [
-        ("head=iqn head.num_atoms=1000000", "head.num_atoms: the limit is 10,000"),
-        ("head.num_atoms=100000000000000000000", "head.num_atoms: the limit is 10,000"),
-        ("agent.batch_size=50000000", "agent.batch_size: the limit is 100,000"),
-        ("eval.episodes=1000000000", "eval.episodes: the limit is 100,000"),
-        ("env.num_envs=1000000", "env.num_envs: the limit is 1,024"),
-        ("agent.n_step=2500 steps=120 agent.learning_starts=100", "nothing is learned in steps=120"),
+        ("network.hidden=[8,1e9]", "network.hidden"),
+        (f"actor.hidden=[{'1,' * 100}1]", "actor.hidden"),
+        ("head.num_atoms=100000000000000000000", "head.num_atoms"),
+        ("hardware=slurm replay.capacity=1e12", "replay.capacity"),
+        ("agent.n_step=2500 steps=120 agent.learning_starts=100", "agent.n_step"),
     ],
 )
-def test_oversized_input_is_refused_in_a_line_and_leaves_no_folder(tmp_path, overrides, message):
-    ended = command(tmp_path, "train", "logger=none", *overrides.split())
-    assert (ended.code, ended.text.count("\n")) == (2, 1)
-    assert message in ended.text
-    assert not list(tmp_path.glob("outputs/*/*"))
+def test_so_do_limits_on_other_spellings_and_on_products(overrides, key):
+    assert refused_key(overrides) == key
 
 
-@pytest.mark.parametrize(
-    ("overrides", "message"),
-    [
-        ("network.hidden=[8,1e9]", "network.hidden: the limit"),
-        ("agent.target_every=100000000000000000000", "agent.target_every: the limit"),
-        ("hardware=slurm replay.capacity=1e12", "replay.capacity: the limit"),
-        ("head=iqn head.num_atoms=10000 agent.batch_size=100000", "a batch needs"),
-    ],
-)
-def test_so_are_other_sizes_and_products_of_sizes(overrides, message):
-    with pytest.raises(BadInput, match=message):
-        checked(overrides)
+def test_oversized_input_is_refused_in_a_line_and_leaves_no_folder(tmp_path):
+    ended = command(tmp_path, "train", "logger=none", "head=iqn", "head.num_atoms=1000000")
+    assert ended == (2, "error: head.num_atoms: the limit is 10,000, got 1000000\n")
+    assert not list(tmp_path.glob("outputs/*"))
 
 
 @pytest.mark.parametrize(
@@ -50,17 +58,9 @@ def test_so_are_other_sizes_and_products_of_sizes(overrides, message):
 )
 def test_what_exceeds_the_memory_is_refused_with_its_key(monkeypatch, overrides, key):
     monkeypatch.setattr("distq.config.machine.total_memory", lambda: 32_000_000_000)
-    with pytest.raises(BadInput) as refusal:
-        checked(overrides)
-    assert refusal.value.key == key
+    assert refused_key(overrides) == key
 
 
 def test_a_run_that_ends_before_its_first_update_is_told_so():
     assert "agent.train_every=5000" in checked("steps=2000 agent.train_every=5000").settings.caveat()
     assert checked("steps=1004").settings.caveat() is None
-
-
-def test_the_docs_state_each_limit():
-    lines = (ROOT / "docs/machines.md").read_text().splitlines()
-    for key, limit in LIMITS.items():
-        assert any(f"`{key}`" in line and f"| {limit:,} " in line for line in lines), key

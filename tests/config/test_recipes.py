@@ -1,12 +1,8 @@
 import pytest
-from running import checked, request, train
+from running import checked, refused_key, request, train
 from toys import toy
 
 import distq
-from distq.config.continuing import Known
-from distq.config.origin import Origin
-from distq.config.stored import settle_all
-from distq.errors import BadInput
 from distq.heads.quantile import Quantile
 
 PRESETS = ["cartpole", "acrobot", "lunarlander", "mountaincar", "minatar", "breakout", "taxi", "risky", "pendulum"]
@@ -64,14 +60,13 @@ def test_a_key_for_all_kinds_in_the_users_recipe_beats_the_tables(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\ndefaults: [modern, _self_]\nagent: {n_step: 2}")
     found = request("recipe=mine", tmp_path)
-    assert (found.config["agent"]["n_step"], found.origin.source("agent.n_step")) == (2, "user")
+    assert found.config["agent"]["n_step"] == 2
 
 
 def test_a_typo_in_a_recipe_is_refused(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\nrecipe: {vector: {agent: {nstep: 2}}}")
-    with pytest.raises(BadInput, match=r"agent\.nstep: unknown key"):
-        request("recipe=mine", tmp_path)
+    assert refused_key("recipe=mine", tmp_path) == "agent.nstep"
 
 
 def test_typing_a_period_alone_chooses_copies():
@@ -151,26 +146,3 @@ def test_held_random_actions_do_not_bias_a_fixed_policys_return(tmp_path):
     choice = "env=finite env.states=[[[{to:1}],[{to:1}]],[[{reward:0}],[{reward:1}]]]"
     train(tmp_path, f"{choice} {LEARN} head=dqn policy=uniform agent.explore_for=2")
     assert distq.load(tmp_path).distribution(0).mean().tolist() == pytest.approx([0.5, 0.5], abs=0.05)
-
-
-@pytest.mark.parametrize(
-    ("stored", "added"),
-    [
-        ("head=qr env=minatar recipe=paper", "head=qr env=minatar recipe=modern"),
-        ("head=qr recipe=modern replay=prioritized", "head=qr recipe=paper replay=prioritized"),
-        ("env=cartpole", "env=pendulum"),
-        ("env=gym env.id=CartPole-v1 head=iqn", "env=gym env.id=Pendulum-v1 head=iqn"),
-        ("env=pendulum", "env=pendulum agent.target_every=100"),
-        ("env=gym env.id=CartPole-v1", toy("Counter")),
-    ],
-)
-def test_a_job_that_joins_a_sweep_has_its_own_recipe(stored, added):
-    old = Known(checked(stored).settings.dump(), request(stored).origin)
-    assert settle_all([request(added)], [old])[0].config == checked(added).settings.dump()
-
-
-def test_a_study_of_format_1_continues_although_it_now_picks_a_recipe():
-    overrides = "experiment=rainbow env=cartpole"
-    config = checked(f"{overrides} network.noisy_sigma=0.5").settings.dump() | {"recipe": {"name": None, "kind": None}}
-    (settled,) = settle_all([request(overrides)], [Known(config, Origin())])
-    assert (settled.continues, settled.config) == (0, config)

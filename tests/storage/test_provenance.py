@@ -1,9 +1,12 @@
 import sys
-from importlib import invalidate_caches
+from importlib import import_module, invalidate_caches, reload
 from importlib.metadata import version
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from running import train
+from toys import Counter
 
 from distq.envs.registered import load_entry
 from distq.storage.provenance import UNRECORDED, differing, extended, provenance
@@ -14,24 +17,31 @@ FILES = {
     "lab/walls.py": "WIDTH = 3",
     "lab/parts/pay.py": "PAY = 1",
     "lab/unused.py": "",
-    "lab_head.py": "import lab_loss",
+    "lab_head.py": "import importlib, lab_loss\nplugin = importlib.import_module('lab_' + 'plugin')",
     "lab_loss.py": "POWER = 2",
     "lab_nets.py": "class Conv: ...",
     "prices.csv": "1,2",
     "steps.txt": "0",
+    "fare.txt": "10",
+    "first.pt": "1",
+    "lab_plugin.py": "",
     "days/first/prices.csv": "3",
 }
 CONFIG = {
     "name": "lab.unused",
-    "env": {"id": "lab:Maze-v0", "kwargs": {"prices": ["prices.csv"], "trace": "days", "log_file": "steps.txt"}},
+    "env": {
+        "id": "lab:Maze-v0",
+        "kwargs": {"prices": ["prices.csv"], "trace": "days", "log_file": "fare.txt", "to": "steps.txt"},
+        "outputs": ["to"],
+    },
     "head": {"_target_": "lab_head.Head"},
-    "network": {"encoder": "lab_nets.Conv"},
+    "network": {"encoder": "lab_nets.Conv", "encoder_kwargs": {"weights": "first.pt"}},
 }
 
 
 def as_a_new_process():
     gym.registry.pop("Maze-v0", None)
-    load_entry.cache_clear()
+    getattr(load_entry, "cache_clear", bool)()
     invalidate_caches()
     for name in [name for name in sys.modules if name == "lab" or name.startswith(("lab.", "lab_"))]:
         del sys.modules[name]
@@ -57,6 +67,9 @@ def _project(tmp_path, monkeypatch):
         ("prices.csv", ",3", ["env.kwargs.prices.0"], []),
         ("days/first/prices.csv", "0", ["env.kwargs.trace/"], []),
         ("lab_loss.py", ".5", [], ["lab_loss"]),
+        ("fare.txt", "00", ["env.kwargs.log_file"], []),
+        ("first.pt", "0", [], ["network.encoder_kwargs.weights"]),
+        ("lab_plugin.py", "x = 1", [], ["lab_plugin"]),
         ("lab_nets.py", "\nx = 1", [], ["lab_nets"]),
         ("lab/maze.py", "\r\n\r\n# a comment", [], []),
         ("lab/unused.py", "x = 1", [], []),
@@ -64,9 +77,11 @@ def _project(tmp_path, monkeypatch):
     ],
 )
 def test_an_edit_changes_the_part_that_uses_the_file(tmp_path, file, added, env, agent):
+    import_module("lab_head")
     before = provenance(CONFIG)
     (tmp_path / file).write_text(FILES[file] + added)
     as_a_new_process()
+    import_module("lab_head")
     versions = extended([before], CONFIG)
     assert (differing(versions, ["env"]), differing(versions, ["agent"])) == (env, agent)
     assert len(versions) == 1 + bool(env or agent)
@@ -76,6 +91,43 @@ def test_an_edit_to_a_loaded_module_is_not_what_runs(tmp_path):
     before = provenance(CONFIG)
     (tmp_path / "lab/walls.py").write_text("WIDTH = 40")
     assert provenance(CONFIG) == before
+    reload(sys.modules["lab.walls"])
+    assert differing([before, provenance(CONFIG)]) == ["lab.walls"]
+
+
+def test_a_class_that_a_notebook_defines_again_is_another_version(monkeypatch):
+    def version(reward):
+        namespace = {"__name__": "__main__"}
+        exec(f"class Task:\n    def pay(self): return {reward}", namespace)
+        monkeypatch.setattr(sys.modules["__main__"], "Task", namespace["Task"], raising=False)
+        return provenance({"env": {"_target_": "__main__.Task"}})
+
+    assert version(1) == version(1) != version(7)
+
+
+class Files(Counter):
+    """Reads a fare, and adds a line to a file in `results_dir` at each step."""
+
+    def __init__(self, trip_log, results_dir):
+        super().__init__(reward=float(Path(trip_log).read_text()))
+        self.path = Path(results_dir, "steps.txt")
+        self.path.parent.mkdir(exist_ok=True)
+
+    def step(self, action):
+        with self.path.open("a") as file:
+            print(action, file=file)
+        return super().step(action)
+
+
+def test_a_path_that_the_check_writes_to_is_an_output_and_an_edited_input_is_never_pooled(tmp_path):
+    gym.register("Files-v0", Files)
+    task = "env=gym env.id=Files-v0 +env.kwargs.trip_log=fare.txt +env.kwargs.results_dir=results steps=20"
+    versions = []
+    for seed, fare in enumerate(["10", "10", "1000"]):
+        (tmp_path / "fare.txt").write_text(fare)
+        versions.append(train(tmp_path / f"runs/{seed}", f"{task} seed={seed}")["user_code"])
+    assert versions[0] == versions[1]
+    assert differing(versions[1] + versions[2]) == ["env.kwargs.trip_log"]
 
 
 def test_an_installed_package_counts_by_its_version_and_distq_alone_has_no_record():

@@ -3,8 +3,7 @@ from itertools import product
 import pytest
 from running import checked
 
-from distq.config.composed import Request
-from distq.config.origin import Origin
+from distq.config.compose import Request
 from distq.config.preflight import Preflight
 from distq.sweeps.packing import Capacity, make_packs
 from distq.sweeps.plan import make_plan
@@ -19,7 +18,7 @@ def plan(folder, base="", **swept):
         for key, value in overrides.items():
             section, _, name = key.partition(".")
             config[section] = config[section] | {name: value} if name else value
-        requests.append(Request(config, [f"{key}={value}" for key, value in overrides.items()], Origin()))
+        requests.append(Request(config, {key: str(value) for key, value in overrides.items()}))
     return make_plan(requests, folder, Preflight())
 
 

@@ -1,59 +1,144 @@
-"""Hydra's command line, over a loader that puts the user's folder first."""
+"""The command line of `distq-train` and `distq-exact`, which is Hydra's."""
 
-from collections.abc import Callable
+import sys
+import warnings
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.utils import get_args_parser
+import hydra
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
-from omegaconf import DictConfig
+from hydra.core.utils import JobReturn, configure_log, run_job
+from hydra.types import HydraContext, RunMode
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
 
 from distq.commands.refusals import refusing
-from distq.config.composed import Request
-from distq.config.loader import Loader
-from distq.config.overrides import as_meant
+from distq.config.compose import Composer, Request, composing
+from distq.config.overrides import as_meant, parsed
 from distq.errors import BadInput
-from distq.sweeps.launcher import Sweeps
+
+RunJob = Callable[[Request, Path], Any]
 
 
-def main(run: Callable[[Request, Path], Any], primary: str, sweeps: Sweeps | None = None) -> None:
-    """Do what `sys.argv` asks. `run` gets a job's config and folder, and `primary` is the top config file."""
-    parser = get_args_parser()
-    args = parser.parse_intermixed_args()
-    if args.experimental_rerun or (args.config_dir and args.config_path):
-        raise BadInput("distq takes one of --config-dir and --config-path, and no --experimental-rerun")
-    loader = Loader(args.config_dir or args.config_path, primary, args.config_name)
-    loader.applies_recipe = not (args.help or args.hydra_help or args.shell_completion)
-    hydra, name = loader.hydra, loader.primary
-    overrides = args.overrides = [as_meant(override) for override in args.overrides]
-    GlobalHydra.instance().initialize(hydra)  # for a callback that composes
+def main(run: RunJob, primary: str) -> None:
+    """Do what `sys.argv` asks. `run` gets a job's request and folder, and `primary` is the top config file."""
+    arguments = _arguments()
+    overrides = [as_meant(override) for override in arguments.overrides]
+    with composing(arguments.config_dir, primary, arguments.config_name) as composer:
+        if arguments.help:
+            _show_help(composer)
+        elif arguments.for_hydra:
+            GlobalHydra.instance().clear()
+            hydra.main(config_path=None, config_name=composer.primary, version_base="1.3")(print)()
+        elif arguments.cfg:
+            _show_config(composer, overrides, arguments)
+        elif arguments.resolve:
+            raise BadInput("--resolve goes with --cfg job")
+        else:
+            _launch(composer, overrides, run, arguments.multirun)
 
-    def task(config: DictConfig) -> Any:
-        folder = Path(HydraConfig.get().runtime.output_dir)
+
+def _arguments() -> Namespace:
+    parser = ArgumentParser(add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--help", "-h", action="store_true")
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--run", "-r", action="store_false", dest="multirun", default=False)
+    parser.add_argument("--config-dir", "-cd", "--config-path", "-cp")
+    parser.add_argument("--config-name", "-cn")
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
+    parser.add_argument("--package", "-p")
+    parser.add_argument("--resolve", action="store_true")
+    hydras_flags = "--info", "-i", "--shell-completion", "-sc", "--hydra-help", "--version"
+    parser.add_argument(*hydras_flags, dest="for_hydra", nargs="?", const=True, help=SUPPRESS)
+    return parser.parse_intermixed_args()
+
+
+def _show_help(composer: Composer) -> None:
+    groups = sorted(set(composer.loader.list_groups("")) - {"hydra"})
+    lines = [f"{group}: {', '.join(options)}\n" for group in groups if (options := composer.options(group))]
+    print(composer.outline([]).hydra.help.template.replace("$APP_CONFIG_GROUPS", "".join(lines)))
+
+
+def _show_config(composer: Composer, overrides: Sequence[str], arguments: Namespace) -> None:
+    composer.check_keys(overrides)
+    config = composer.hydra_config(overrides)
+    shown = [str(key) for key in config if arguments.cfg in ("all", "hydra" if key == "hydra" else "job")]
+    for key in [arguments.package] if arguments.package else shown:
+        value = OmegaConf.select(config, key)
+        if OmegaConf.is_config(value):
+            value = OmegaConf.to_container(value, resolve=arguments.resolve, enum_to_str=True)
+        is_section = arguments.package and isinstance(value, dict)
+        print(OmegaConf.to_yaml(value if is_section else {key: value}), end="")
+
+
+def _launch(composer: Composer, overrides: Sequence[str], run: RunJob, is_multirun: bool) -> None:
+    config = composer.outline([line for line in overrides if not parsed(line).is_sweep_override()])
+    configure_log(config.hydra.hydra_logging, config.hydra.verbose)
+    callbacks: Any = _Callbacks(config)
+    context = HydraContext(composer.loader, callbacks)
+    if not is_multirun and config.hydra.mode != RunMode.MULTIRUN:
+        config.hydra.mode = RunMode.RUN
+        config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
+        request = composer.request(overrides)  # this also puts the recipe's values into `config`
+        callbacks.on_run_start(config=config, config_name=composer.primary)
+        returned = _run_job(run, request, config, context, "hydra.run.dir")
+        callbacks.on_run_end(config=config, config_name=composer.primary, job_return=returned)
+        return
+
+    from distq.sweeps.launcher import grid, multirun
+
+    config = deepcopy(config)
+    config.hydra.mode = RunMode.MULTIRUN
+    callbacks.on_multirun_start(config=config, config_name=composer.primary)
+    exit_code = 0
+    if config.hydra.runtime.choices["hydra/launcher"] == "basic":  # as for distq-exact: one after another, right here
+        cells = grid(config, overrides, context)
+        for number, request in enumerate(composer.requests(cells, 0)):
+            job_config = deepcopy(composer.hydra_config(cells[number], number))
+            job_config.hydra.sweep.dir = config.hydra.sweep.dir
+            _run_job(run, request, job_config, context, "hydra.sweep.dir", "hydra.sweep.subdir")
+    else:
+        exit_code = multirun(composer, config, overrides, context)
+    callbacks.on_multirun_end(config=config, config_name=composer.primary)
+    sys.exit(exit_code)
+
+
+def _run_job(
+    run: RunJob, request: Request, config: DictConfig, context: HydraContext, key: str, subkey: str | None = None
+) -> JobReturn:
+    """Hydra makes the folder that these keys name, and sets the job's variables and working directory."""
+
+    def task(_: DictConfig) -> Any:
+        folder = Path(config.hydra.runtime.output_dir)
         try:
             with refusing():  # before Hydra adds a banner
-                return run(loader.request(config), folder)
+                return run(request, folder)
         finally:
             with suppress(OSError):
-                folder.rmdir()  # Hydra made it. It goes only if it is empty.
+                folder.rmdir()  # it goes only if it is empty
 
-    task.sweeps = sweeps  # type: ignore[attr-defined]  # how Hydra's launcher finds its way back here
-    if args.help:
-        hydra.app_help(name, parser, args)
-    elif args.hydra_help:
-        hydra.hydra_help(name, parser, args)
-    elif args.cfg:
-        hydra.show_cfg(name, overrides, args.cfg, args.package, args.resolve)
-    elif args.info:
-        hydra.show_info(args.info, name, overrides)
-    elif args.shell_completion:
-        hydra.shell_completion(name, overrides)
-    elif args.resolve:
-        raise BadInput("--resolve goes with --cfg job")
-    elif args.multirun or hydra.get_mode(name, overrides) == RunMode.MULTIRUN:
-        hydra.multirun(name, task, [*overrides, "hydra.mode=MULTIRUN"])
-    else:
-        hydra.run(name, task, overrides)
+    returned = run_job(task, config, key, subkey, context)
+    _ = returned.return_value  # this raises what the job raised
+    return returned
+
+
+class _Callbacks:
+    """Calls a hook on all of `hydra.callbacks`. As in Hydra, one that raises only warns."""
+
+    def __init__(self, config: DictConfig) -> None:
+        self.callbacks = [instantiate(section) for section in config.hydra.callbacks.values()]
+
+    def __getattr__(self, hook: str) -> Callable[..., None]:
+        def notify(**arguments: Any) -> None:
+            for callback in reversed(self.callbacks) if hook.endswith("_end") else self.callbacks:
+                try:
+                    getattr(callback, hook)(**arguments)
+                except Exception as error:
+                    warnings.warn(f"{type(callback).__name__}.{hook} raised {error!r}", stacklevel=1)
+
+        return notify

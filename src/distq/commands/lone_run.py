@@ -9,18 +9,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from distq.config import composed, imports, machine
-from distq.config.composed import Request
+from distq.config import continuing, machine, options
+from distq.config.compose import Request
 from distq.config.invocation import continuation, shown
-from distq.config.preflight import Preflight
-from distq.config.relevance import idle_keys
-from distq.config.stored import kept_note, settle_run
+from distq.config.preflight import Preflight, idle_keys
+from distq.config.process import lasting_imports
 from distq.errors import BadInput, Interrupted
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.labels import BIASED_Z
 from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
-from distq.storage.folder import Row, RunFolder
+from distq.storage.folder import Row, RunFolder, locked
 from distq.storage.job import Job
 from distq.training.monitor import Monitor
 
@@ -61,15 +60,16 @@ class LoneRun:
     def __init__(self, request: Request, path: Path) -> None:
         """Check the config against the machine and the folder."""
         self.request, self.folder = request, RunFolder(path)
-        self.settled = settle_run(request, path)
-        checked = Preflight().check(self.settled.config)
+        stored = continuing.stored_jobs([path] if self.folder.has_training() else [])
+        self.continued = continuing.continue_from(request, stored)
+        checked = Preflight().check(self.continued.config)
         self.settings = settings = checked.settings
         self.spaces = checked.spaces
         if settings.hardware.slurm is not None:
             raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
         self.device, self.threads = machine.devices(settings.hardware, checked.small)[0], checked.threads()
         on_gpu = checked.gpu_replay_bytes < machine.gpu_replay_room([self.device])
-        self.job = Job(settings.dump(), path, origin=self.settled.origin.record(), replay_on_gpu=on_gpu)
+        self.job = Job(settings.dump(), path, replay_on_gpu=on_gpu)
         self.folder.admit(self.job.config)
         self.bar, self.steps_before = Bar(), self.folder.steps_done()
         self.display = Display(self.bar, settings.steps, settings.eval.episodes)
@@ -85,6 +85,8 @@ class LoneRun:
             self.bar.say(f"To continue this run: {command}")
         from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
 
+        with locked(self.job.path):
+            continuing.remember(self.job.path, [self.request], self.job.config)
         with self.bar, self.display.listening():
             result = train([self.job], self.device, self.threads, self.display, callbacks=callbacks)[self.job.path]
         if result["status"] == "refused":
@@ -107,15 +109,17 @@ class LoneRun:
         say(f"Folder: {shown(self.job.path)}")
 
     def _notes(self) -> Iterator[str]:
-        overrides, settings = self.request.overrides, self.settings
-        if self.settled.continues is not None and (note := kept_note([self.settled])):
+        typed, settings = self.request.typed, self.settings
+        if note := continuing.kept_note([self.continued]):
             yield note
-        for key in composed.ignored(overrides, self.job.config):
-            yield f"Note: {key} has no effect with head={settings.head.name}."
-        for key in sorted(SWEEP_KEYS & composed.typed(overrides).keys()):
+        yield from self.request.notes
+        for key in typed:
+            if options.is_within(key, self.request.ignored):
+                yield f"Note: {key} has no effect with head={settings.head.name}."
+        for key in sorted(SWEEP_KEYS & typed.keys()):
             yield f"Note: {key} has no effect without -m."
         for key, cause in idle_keys(settings, self.spaces).items():
-            if key in composed.typed(overrides):
+            if key in typed:
                 yield f"Note: {key} has no effect, since {cause}."
         if settings.biases_z:
             yield f"Note: {BIASED_Z}."
@@ -130,7 +134,7 @@ def train_alone(request: Request, path: Path) -> float:
     ignore_output_errors()
     run = LoneRun(request, path)
     command = continuation(path, run.settings.name, "outputs", "hydra.run.dir")
-    with imports.lasting():
+    with lasting_imports():
         import_module("distq.training.fit")
     result = run.train(command=command)
     if result["status"] == "failed":

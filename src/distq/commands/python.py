@@ -6,9 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.singleton import Singleton
+from hydra.types import RunMode
+
 from distq.agent.agent import Agent, load
 from distq.commands.lone_run import LoneRun
-from distq.config.loader import compose
+from distq.config.compose import Request, composing
+from distq.config.overrides import as_meant
 from distq.errors import BadInput
 
 if TYPE_CHECKING:
@@ -28,7 +33,7 @@ def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str
                 f'each override is an argument of its own, as in train("head=qr", "seed=1"), not {override!r}'
             )
     with ONE_AT_A_TIME:
-        run = LoneRun(*compose(overrides, config_dir))
+        run = LoneRun(*_compose(overrides, config_dir))
         result = run.train(callbacks)
         if run.display.errors:
             raise run.display.errors[0]
@@ -38,3 +43,17 @@ def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str
             raise KeyboardInterrupt
         run.sum_up(result)
         return load(run.folder.path)
+
+
+def _compose(overrides: Sequence[str], config_dir: str | Path | None) -> tuple[Request, Path]:
+    """Return a lone run's request and folder. The caller may be a Hydra program, whose state is put back."""
+    lines, callers_hydra = [as_meant(override) for override in overrides], Singleton.get_state()
+    try:
+        GlobalHydra.instance().clear()
+        with composing(config_dir) as composer:
+            hydra = composer.outline(lines).hydra
+            if hydra.mode == RunMode.MULTIRUN or hydra.job.env_set or hydra.job.chdir or hydra.callbacks:
+                raise BadInput("a sweep, hydra.job.env_set, hydra.job.chdir and hydra.callbacks need the command line")
+            return composer.request(lines), Path(hydra.run.dir).absolute()
+    finally:
+        Singleton.set_state(callers_hydra)

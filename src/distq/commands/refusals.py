@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from distq.config import hints
 from distq.errors import BadInput
 
 
@@ -19,8 +18,6 @@ def refusing() -> Iterator[None]:
         yield
     except BadInput as error:
         _refuse(str(error).strip())
-    except hints.HYDRAS_ERRORS as error:
-        _refuse(hints.explain(error))
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except KeyboardInterrupt:

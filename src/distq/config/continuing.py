@@ -1,257 +1,194 @@
-"""Continuing a folder after distq's defaults have changed: they yield to its stored settings, and nothing else does."""
+"""A folder remembers the commands that made its job. Such a command continues it with its stored settings.
+
+That also holds with more steps or another seed. Any other job gets today's defaults.
+"""
 
 import json
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from distq.config.origin import BASE, USER, Origin
-from distq.errors import BadInput
-from distq.storage.identity import flatten, identity
+from distq.config import layers, options
+from distq.config.compose import Request
+from distq.errors import BadInput, Impossible
+from distq.redaction import without_secrets
+from distq.settings import Settings
+from distq.storage.folder import RunFolder
+from distq.storage.identity import differences, flatten, identity
+from distq.storage.job import Commands
+from distq.storage.migrations import commandless
+from distq.storage.provenance import refuse_modules_in
 
-ABSENT: Any = object()
-FOR_THE_HEAD = re.compile(r"(head|support|projection)\..*|agent\.lr")  # these suit one head on one environment
-# Whether a recipe sets the one key depends on the others.
-WITHHELD_BY = {"agent.target_tau": {"agent.target_every"}, "env.num_envs": {"env.id", "env.wrappers"}}
-NEVER_KEPT = ("seed", "policy.sha256")
-
-Changes = dict[str, Any]  # dotted keys and their new values
-
-
-@dataclass(frozen=True)
-class Known:
-    """A job, asked for or stored. A folder with no record of its origin has one that knows no options."""
-
-    config: dict[str, Any]
-    origin: Origin
-
-    @cached_property
-    def values(self) -> dict[str, Any]:
-        return {key: value for key, value in identity(self.config).items() if key not in NEVER_KEPT}
-
-    @cached_property
-    def users_keys(self) -> set[str]:
-        return {key for key, source in self.origin.sources.items() if source == USER}
-
-    @cached_property
-    def bound_formulas(self) -> dict[str, str]:
-        """The user's own interpolations and those of an option that they chose, such as Vmin = −Vmax."""
-        return {
-            key: formula
-            for key, formula in self.origin.formulas.items()
-            if key in self.values
-            and self.origin.source(key) in (USER, *self.origin.chosen)
-            and _references(key, formula)
-            and not _is_tuned(formula)
-        }
+LAUNCH_SECTIONS = ("name", "seed", "steps", "hardware", "logger", "checkpoint", "trainer")  # these may change
 
 
 @dataclass(frozen=True)
-class Settled:
+class StoredJob:
+    path: Path
     config: dict[str, Any]
-    origin: Origin
-    kept: list[str] = field(default_factory=list)  # each stored value that replaced a default, in words
-    continues: int | None = None  # the stored job that it is, by index
+    remembered: Commands | None
+
+    @cached_property
+    def setting(self) -> dict[str, Any]:
+        return _setting(self.config)
+
+    @cached_property
+    def swept(self) -> list[str]:
+        return RunFolder(self.path).progress().get("swept", [])
+
+    @property
+    def default_steps(self) -> int | None:
+        return self.remembered.default_steps if self.remembered else self.config["steps"]
 
 
-def settle(asked: list[Known], stored: list[Known]) -> list[Settled]:
-    """The config that each asked job runs with. A new job gets the stored settings as far as they apply."""
-    matches = _matches(asked, stored)
-    settled = {cell: _continued(asked[cell], stored[index], index) for cell, index in matches.items()}
-    origins = {index: settled[cell].origin for cell, index in matches.items()}
-    known = [Known(one.config, origins.get(index, one.origin)) for index, one in enumerate(stored)]
-    donors = list({repr((one.values, one.origin)): one for one in known}.values())  # one seed speaks for all
-    return [settled.get(cell) or _inherited(job, donors) for cell, job in enumerate(asked)]
+class Continued(NamedTuple):
+    config: dict[str, Any]
+    kept: list[str] | None  # each stored value that replaces one of today's, in words. None for a job with today's.
 
 
-def _matches(asked: list[Known], stored: list[Known]) -> dict[int, int]:
-    """The stored job, if any, that each asked one continues."""
-    found: dict[int, tuple[int, int]] = {}
-    for cell, job in enumerate(asked):
-        fitting = []
-        for index, old in enumerate(stored):
-            if old.config["seed"] != job.config["seed"] or _users_differences(job, old) - {*job.bound_formulas}:
-                continue
-            changes = _kept(job, old)
-            values = Known(_applied(job, changes), job.origin).values
-            if all(values.get(key) == old.values.get(key) for key in values | old.values):
-                distance = (len(old.users_keys - job.users_keys), _size(job, changes))
-                fitting.append((distance, "steps" in changes, -old.config["steps"], index))
-        if fitting:
-            distance, *_, index = min(fitting)
-            _refuse_doubt([stored[other[-1]] for other in fitting if other[0] == distance])
-            found[cell] = index, distance[1]
-    # Without a record, two different cells can fit one job. It is the nearer one's.
-    nearest: dict[int, int] = {}
-    for index, changed in found.values():
-        nearest[index] = min(changed, nearest.get(index, changed))
-    return {cell: index for cell, (index, changed) in found.items() if changed == nearest[index]}
+def stored_jobs(paths: Iterable[Path]) -> list[StoredJob]:
+    """Return those of `paths` that hold a run. A damaged config is left for its folder to refuse."""
+    jobs = []
+    for path in paths:
+        with suppress(BadInput):
+            if (config := RunFolder(path).config()) and "exact" not in config:
+                jobs.append(StoredJob(path, config, Commands.read(path)))
+    return jobs
 
 
-def _size(job: Known, changes: Changes) -> int:
-    """A change of kind, as from a number to null, counts twice."""
-    return sum(1 + (type(value) is not type(job.values.get(key))) for key, value in changes.items() if key != "steps")
+def continue_from(request: Request, stored: Sequence[StoredJob]) -> Continued:
+    """Return the config that the request runs with, beside these jobs."""
+    if not stored:
+        return Continued(request.config, None)
+    try:
+        today = Settings.parse(request.config).dump()
+    except Impossible:  # under today's defaults. It may be possible under the stored ones.
+        today = request.config
+    if (job := _made_by(request, stored) or _commandless_match(request, today, stored)) is None:
+        return Continued(request.config, None)
+    refuse_modules_in(job.path, job.config)
+    config = _with_stored_settings(request, job)
+    before, after = (_setting(one) | {"steps": one["steps"]} for one in (config, today))
+    changed = [key for key in before | after if before.get(key) != after.get(key) and not key.endswith("._target_")]
+    kept = [f"{key.removesuffix('.name')}={_text(before, key)} (now {_text(after, key)})" for key in changed]
+    return Continued(config, kept)
 
 
-def _refuse_doubt(candidates: list[Known]) -> None:
-    for key in dict.fromkeys(key for one in candidates for key in one.values):
-        if len(values := sorted({str(one.values.get(key)) for one in candidates})) > 1:
-            raise BadInput(
-                f"{key}: the sweep has jobs with {' and '.join(values)}, and its default has changed. "
-                "Type the value that you mean."
-            )
+def kept_note(jobs: Iterable[Continued]) -> str | None:
+    if kept := sorted({change for job in jobs for change in job.kept or ()}):
+        return f"Keeping the stored settings where today's defaults differ: {', '.join(kept)}"
+    return None
 
 
-def _continued(job: Known, old: Known, index: int) -> Settled:
-    settled = _settled(job, _kept(job, old))
-    now, then = settled.origin, old.origin
-    if not then.options:
-        return replace(settled, continues=index)
-    # A key stays the user's only while every command that leads to this job sets it.
-    sources = {key: now.source(key) if source == USER else source for key, source in then.sources.items()}
-    chosen = [group for group in then.chosen if group in now.chosen]
-    return replace(settled, origin=Origin(sources, then.options, chosen, then.steps or now.steps), continues=index)
+def new_jobs_note(jobs: Iterable[tuple[Request, dict[str, Any]]], stored: Sequence[StoredJob]) -> str | None:
+    """Name the defaults in which these new jobs differ from all stored ones."""
+    seen: dict[str, dict[str, None]] = {}
+    for job in stored:
+        for key in job.setting:
+            seen.setdefault(key, {})[_text(job.setting, key)] = None
+    changes = set()
+    for request, config in jobs:
+        setting, users = _setting(config), {*request.users_keys, *request.choices}
+        for key in setting.keys() & seen.keys():
+            if _text(setting, key) not in seen[key] and not options.is_within(key, users):
+                changes.add(f"{key}={_text(setting, key)} (there {' or '.join(seen[key])})")
+    if changes:
+        return f"New jobs get today's defaults, which differ from the stored jobs': {', '.join(sorted(changes))}"
+    return None
 
 
-def _inherited(job: Known, donors: list[Known]) -> Settled:
-    """Each default comes from the most similar stored job whose value applies."""
-
-    def distance(old: Known) -> tuple[int, bool, int]:
-        return len(_other_groups(job, old)), not old.origin.options, len(_users_differences(job, old))
-
-    changes: Changes = {}
-    open_keys = {"steps", *job.values, *(key for old in donors for key in old.values)} - job.users_keys
-    for old in sorted(donors, key=distance):
-        offered = _offered(job, old, open_keys)
-        changes |= offered
-        open_keys -= offered.keys()
-    return _settled(job, _differing(job, changes))
-
-
-def _settled(job: Known, changes: Changes) -> Settled:
-    config, origin, today = _applied(job, changes), job.origin, flatten(job.config)
-    # Where its values were not today's, a job is no longer an example of the option that they came from.
-    outdated = {origin.source(key) for key in changes} - {*origin.chosen}
-    options = {group: option for group, option in origin.options.items() if group not in outdated}
-    steps = None if "steps" in job.users_keys else config["steps"]
-    shown = sorted(key for key in changes if not key.endswith("._target_"))
-    kept = [f"{key}={_text(changes[key])} (now {_text(today.get(key, ABSENT))})" for key in shown]
-    return Settled(config, replace(origin, options=options, steps=steps, formulas={}), kept)
+def remember(path: Path, requests: Sequence[Request], config: dict[str, Any]) -> None:
+    """Record that these requests lead to the job in `path`. Call it before `config` is written there."""
+    commands, default_steps = Commands([], None)
+    for job in stored_jobs([path]):
+        if job.remembered is None and RunFolder(path).has_training():
+            return  # its first command is unknown, and must go on matching
+        if job.remembered and not differences(job.config, config):
+            commands, default_steps = job.remembered
+    for request in requests:
+        if (command := _command(request)) not in commands:
+            commands.append(command)
+        if "steps" not in request.users_keys:
+            default_steps = config["steps"]
+    Commands(commands, default_steps).write(path)
 
 
-def _kept(job: Known, old: Known) -> Changes:
-    return _differing(job, _offered(job, old, {"steps", *job.values, *old.values} - job.users_keys))
+def _command(request: Request) -> dict[str, Any]:
+    """Return the options and the values that the user sets, less those that may change from launch to launch."""
+    choices = {group: option for group, option in request.choices.items() if identity({group: {"name": option}})}
+    return without_secrets(_setting({**choices, **request.values}))
 
 
-def _differing(job: Known, offered: Changes) -> Changes:
-    today = job.values | {"steps": job.config["steps"]}
-    return {key: value for key, value in offered.items() if (None if value is ABSENT else value) != today.get(key)}
-
-
-def _offered(job: Known, old: Known, keys: set[str]) -> Changes:
-    """Those values of a stored job that apply to `job`, among `keys`, none of which its user set."""
-    others, differences = _other_groups(job, old), _users_differences(job, old)
-    # An option with no name leaves no trace in a stored config, but for its values. A study's values may be retuned.
-    untraced = {group for group in job.origin.chosen if f"{group}.name" not in job.values} - old.origin.options.keys()
-    untraced.discard("experiment")
-    other_recipe = "recipe" in others or (bool(others or differences) and _other_kind(job, old))
-
-    def applies(key: str) -> bool:
-        sources, formula = {job.origin.source(key), old.origin.sources.get(key)}, job.origin.formulas.get(key, "")
-        if sources & others or key in job.bound_formulas or _references(key, formula) & differences:
-            return False
-        if others & {"head", "env"} and (_is_tuned(formula) or FOR_THE_HEAD.fullmatch(key)):
-            return False
-        if other_recipe and ("recipe" in sources or _is_tuned(formula)):
-            return False
-        if differences & WITHHELD_BY.get(key, set()):
-            return False
-        if "env" in others and (sources - {BASE, "recipe"} or key.startswith("env.")):
-            return False
-        return _is_tuned(formula) or job.origin.source(key) not in untraced
-
-    offered = {key: old.values.get(key, ABSENT) for key in keys - old.users_keys - {"steps"} if applies(key)}
-    budget = old.origin.steps if old.origin.options or "steps" in old.users_keys else old.config["steps"]
-    return offered | ({"steps": budget} if budget and "steps" in keys and applies("steps") else {})
-
-
-def _other_kind(job: Known, old: Known) -> bool:
-    """Of observation. Format 1 did not record it, and had no continuous actions."""
-    now, then = job.values.get("recipe.kind"), old.values.get("recipe.kind")
-    return now != then if then else now == "continuous"
-
-
-def _other_groups(job: Known, old: Known) -> set[str]:
-    """The groups for which the user wants another option than they did."""
-    now, then = job.origin, old.origin
-    named = {key.removesuffix(".name") for key in job.users_keys | old.users_keys if key.endswith(".name")}
-    others = {
-        group
-        for group in {*now.chosen, *then.chosen, *named}
-        if job.values.get(f"{group}.name") != old.values.get(f"{group}.name")
-        or then.options.get(group, now.options.get(group)) != now.options.get(group)
+def _setting(config: dict[str, Any]) -> dict[str, Any]:
+    """A policy's file is hashed anew at each launch."""
+    return {
+        key: value
+        for key, value in identity(config).items()
+        if key not in ("seed", "policy.sha256") and not key.startswith(("hydra.", "hydra/"))
     }
-    if old.values.get("recipe.name") is None and "experiment" in now.chosen:
-        others.discard("recipe")  # format 1 had none, so the study's own pick is no change
-    if "experiment" in others:  # which may pick other groups' options
-        nameless = {group for group in now.options if f"{group}.name" not in job.values}
-        others |= {group for group in nameless if then.options.get(group) != now.options[group]}
-    return others
 
 
-def _users_differences(job: Known, old: Known) -> set[str]:
-    """The keys that differ, of those that the user sets now or set then."""
-    return {key for key in job.users_keys | old.users_keys if job.values.get(key) != old.values.get(key)}
+def _made_by(request: Request, stored: Sequence[StoredJob]) -> StoredJob | None:
+    command = _command(request)
+
+    def is_same(other: dict[str, Any]) -> bool:
+        differing = (key for key in command | other if command.get(key, ...) != other.get(key, ...))
+        return all(options.is_within(key, request.ignored) for key in differing)
+
+    jobs = [job for job in stored if job.remembered and any(map(is_same, job.remembered.commands))]
+    return _closest(request, jobs)
 
 
-def _applied(job: Known, changes: Changes) -> dict[str, Any]:
-    if not changes:
-        return job.config
-    config = deepcopy(job.config)
-    for key, value in changes.items():
-        _put(config, key.split("."), value)
-    if job.bound_formulas:
+def _commandless_match(request: Request, today: dict[str, Any], stored: Sequence[StoredJob]) -> StoredJob | None:
+    """A key that the stored sweep varied counts as set, to today's value."""
+    setting, keys = _setting(today), {*request.users_keys, *request.choices} - _references(request).keys()
+    jobs = [
+        job for job in stored if not job.remembered and commandless.matches(job.setting, setting, {*keys, *job.swept})
+    ]
+    jobs = [job for job in jobs if job.config["seed"] == today["seed"]] or jobs
+    jobs = [job for job in jobs if job.setting == setting] or jobs
+    for key in dict.fromkeys(key for job in jobs for key in job.setting):
+        if len(values := sorted({_text(job.setting, key) for job in jobs})) > 1:
+            raise BadInput(f"the sweep has jobs with {' and '.join(values)}. Type the value that you mean.", key)
+    return _closest(request, jobs)
+
+
+def _closest(request: Request, jobs: list[StoredJob]) -> StoredJob | None:
+    """Of jobs that differ in their seed or their steps, pick the one whose budget the request should have."""
+    seed = request.config["seed"]
+    return max(jobs, key=lambda job: (job.config["seed"] == seed, job.default_steps or 0), default=None)
+
+
+def _with_stored_settings(request: Request, job: StoredJob) -> dict[str, Any]:
+    today, users_keys = flatten(request.config), request.users_keys
+    config = deepcopy(job.config | {name: request.config[name] for name in LAUNCH_SECTIONS})
+    config["hardware"]["precision"] = job.config["hardware"]["precision"]
+    if "steps" not in users_keys:
+        config["steps"] = job.default_steps or config["steps"]
+    # These may differ under one command: a path that is free to change, or an interpolation such as ${oc.env:DATA}.
+    for key in users_keys & request.values.keys():
+        if not identity({key: None}) or "${" in str(request.values[key]):
+            layers.assign(config, key, today[key])
+    references = _references(request)
+    for key in users_keys & references.keys():
         tree = OmegaConf.create(config)
-        for key, formula in job.bound_formulas.items():
-            OmegaConf.update(tree, key, formula)
-        for key in job.bound_formulas:
-            with suppress(OmegaConfBaseException):  # it reads what no stored config holds, so it has not changed
-                value = OmegaConf.select(tree, key)
-                _put(config, key.split("."), OmegaConf.to_object(value) if OmegaConf.is_config(value) else value)
+        OmegaConf.update(tree, key, references[key])
+        value = OmegaConf.select(tree, key, default=today[key], throw_on_resolution_failure=False)
+        layers.assign(config, key, today[key] if value is None or OmegaConf.is_config(value) else value)
     return config
 
 
-def _put(section: dict[str, Any], path: list[str], value: Any) -> None:
-    first, *rest = path
-    if rest:
-        if not isinstance(section.get(first), dict):
-            if value is ABSENT:
-                return
-            section[first] = {}
-        _put(section[first], rest, value)
-        if not section[first]:
-            del section[first]
-    elif value is ABSENT:
-        section.pop(first, None)
-    else:
-        section[first] = value
+def _references(request: Request) -> dict[str, str]:
+    """Return the user's values that are another key's, such as ${steps}. They follow that key's stored value."""
+    return {key: text for key, text in request.values.items() if re.fullmatch(r"\$\{[\w.]+\}", str(text))}
 
 
-def _references(key: str, formula: str) -> set[str]:
-    """The keys that an interpolation reads. Leading dots count up from the key's own section."""
-    found = re.findall(r"\$\{(?:oc\.select:)?(\.*)([\w.]+)[,}]", formula)
-    return {".".join([*(key.split(".")[: -len(dots)] if dots else []), name]) for dots, name in found}
-
-
-def _is_tuned(formula: str) -> bool:
-    return "${tuned:" in formula
-
-
-def _text(value: Any) -> str:
-    return "unset" if value is ABSENT else json.dumps(value, separators=(",", ":"), ensure_ascii=False).strip('"')
+def _text(values: dict[str, Any], key: str) -> str:
+    return json.dumps(values[key], separators=(",", ":"), ensure_ascii=False).strip('"') if key in values else "unset"

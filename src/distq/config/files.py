@@ -1,17 +1,34 @@
-"""Reading config files as people save them, and telling distq's own from the user's."""
+"""The config files, read as people save them, and served to Hydra."""
 
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigLoadError, ConfigResult, ConfigSource
-from omegaconf import OmegaConf
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from omegaconf import MISSING, OmegaConf
 from yaml import YAMLError
 
 from distq.config.overrides import with_plain_minus
 from distq.errors import BadInput
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the configs inside the package. A checkout has them at its top.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+HYDRAS_SECTIONS = ("defaults", "hydra")
+
+
+class ConfigFolders(SearchPathPlugin):
+    """Gives Hydra these folders to search, in order. There are none but while distq composes."""
+
+    folders: ClassVar[list[Path]] = []
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for folder in self.folders:
+            search_path.append("distq", f"distq://{folder}")
 
 
 class ConfigFiles(ConfigSource):
@@ -21,19 +38,13 @@ class ConfigFiles(ConfigSource):
     def scheme() -> str:
         return "distq"
 
-    def file(self, config_path: str) -> Path | None:
-        candidates = (Path(self.path, _stem(config_path) + suffix) for suffix in (".yaml", ".yml"))
-        return next((path for path in candidates if path.is_file()), None)
-
-    def overlay(self, config_path: str) -> Path | None:
-        """The file, if it has no defaults list and so cannot be a whole config."""
-        path = self.file(config_path)
-        return path if path and "defaults" not in read(path)[0] else None
-
     def load_config(self, config_path: str) -> ConfigResult:
-        if (path := self.file(config_path)) is None:
+        if (path := find(Path(self.path), config_path)) is None:
             raise ConfigLoadError(f"Config not found: {config_path}")
         content, package = read(path)
+        if path == CONF / "config.yaml":
+            # Its values come before the recipe's, and those are known only once the environment has been composed.
+            content = {key: value if key in HYDRAS_SECTIONS else _unset(value) for key, value in content.items()}
         if package is None and config_path.startswith("experiment/"):
             package = "_global_"  # there is no section of that name for it to fill
         return ConfigResult(self.provider, self.full_path(), OmegaConf.create(content), {"package": package})
@@ -46,19 +57,35 @@ class ConfigFiles(ConfigSource):
 
     def is_config(self, config_path: str) -> bool:
         """An overlay named `config` does not hide the file that it is laid over."""
-        return self.file(config_path) is not None and not (config_path == "config" and self.overlay(config_path))
+        path = find(Path(self.path), config_path)
+        return path is not None and not (config_path == "config" and is_overlay(path))
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
-        found: list[str] = []
-        for path in Path(self.path, config_path).iterdir():
-            self._list_add_result(found, str(Path(config_path, path.name)), path.name, results_filter)
-        return sorted(set(found))
+        paths = [*Path(self.path, config_path).iterdir()]
+        groups = {path.name for path in paths if path.is_dir() and results_filter != ObjectType.CONFIG}
+        options = {path.stem for path in paths if path.suffix in (".yaml", ".yml")}
+        return sorted(groups if results_filter == ObjectType.GROUP else groups | options)
+
+
+def find(folder: Path, config_path: str) -> Path | None:
+    stem = re.sub(r"\.ya?ml$", "", config_path)
+    return next((path for suffix in (".yaml", ".yml") if (path := folder / f"{stem}{suffix}").is_file()), None)
+
+
+def is_overlay(path: Path) -> bool:
+    """A top-level file with no defaults list cannot be a whole config, so it is laid over distq's."""
+    return "defaults" not in read(path)[0]
+
+
+def base_values() -> dict[str, Any]:
+    """Return the values of `conf/config.yaml`, which are those of a plain agent."""
+    return {key: value for key, value in read(CONF / "config.yaml")[0].items() if key not in HYDRAS_SECTIONS}
 
 
 def read(path: Path) -> tuple[dict[str, Any], str | None]:
-    """A file's content, which must not be changed, and the package that its header names."""
+    """Return a file's content, which must not be changed, and the package that its header names."""
     try:
-        return _parsed(path.read_text(encoding="utf-8-sig"))
+        return _parse(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (YAMLError, BadInput) as error:
@@ -66,19 +93,8 @@ def read(path: Path) -> tuple[dict[str, Any], str | None]:
         raise BadInput(f"{path} is not valid YAML: {cause}") from None
 
 
-def is_shipped(folder: Path, config_path: str) -> bool:
-    """A checkout's `conf/` may also hold files that the user has added."""
-    return _stem(config_path) in _shipped(folder)
-
-
-@cache
-def _shipped(folder: Path) -> set[str]:
-    lines = (folder / "shipped.txt").read_text(encoding="utf-8").splitlines()
-    return {line for line in lines if not line.startswith("#")}
-
-
-@cache  # a sweep composes each file once for every job
-def _parsed(text: str) -> tuple[dict[str, Any], str | None]:
+@cache  # a sweep reads each file once for every combination of options
+def _parse(text: str) -> tuple[dict[str, Any], str | None]:
     text = with_plain_minus(text).replace("\N{NO-BREAK SPACE}", " ")
     try:
         content: Any = OmegaConf.to_container(OmegaConf.create(text))
@@ -90,5 +106,5 @@ def _parsed(text: str) -> tuple[dict[str, Any], str | None]:
     return content, header and header[1]
 
 
-def _stem(config_path: str) -> str:
-    return re.sub(r"\.ya?ml$", "", config_path)
+def _unset(value: Any) -> Any:
+    return {key: _unset(item) for key, item in value.items()} if isinstance(value, dict) else MISSING

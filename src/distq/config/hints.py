@@ -2,66 +2,69 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from unicodedata import name
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
 from distq.config import files
-from distq.config.resolvers import CONF
-from distq.errors import nearest
+from distq.errors import BadInput, nearest
 from distq.storage.identity import flatten
 
-HYDRAS_ERRORS = (HydraException, OmegaConfBaseException)
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Turn Hydra's and OmegaConf's errors into a line or two."""
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        raise BadInput(str(error).splitlines()[0], error.full_key or None) from error
+    except HydraException as error:
+        raise _explain(error) from error
 
 
-def explain(error: BaseException) -> str:
-    """One of `HYDRAS_ERRORS` in a line or two."""
+def _explain(error: HydraException) -> BadInput:
     text = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, option = error.missing_cfg_file.partition("/")
-        return unknown_option(group, option, list(error.options))
+        return _unknown_option(group, option, list(error.options))
     if isinstance(error, OverrideParseException):
+        cause = "quote a value that has brackets, commas or other signs"
         if odd := [sign for sign in error.override if not sign.isascii()]:
-            return f"cannot read the override {error.override}: it has the character {odd[0]} ({name(odd[0], '?')})"
-        return f"cannot read the override {error.override}: quote a value that has brackets, commas or other signs"
-    if isinstance(error, OmegaConfBaseException):
-        return f"{error.full_key}: {text.splitlines()[0]}"
+            cause = f"it has the character {odd[0]} ({name(odd[0], '?')})"
+        return BadInput(f"cannot read the override {error.override}: {cause}")
     if lost := re.match(r"In '(env/.+?)': Could not override '\S+@env", text):
-        return f"{lost[1]}: its file needs the first line `# @package _global_`"
-    if unknown := re.match(r"Could not override '(.+?)'", text):
-        return unknown_key(unknown[1])
-    if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", text):
-        return f"{ambiguous[1]} has several values. Add -m to sweep them, or write a list as [a,b]."
+        return BadInput(f"{lost[1]} needs the first line `# @package _global_`", "env")
     cause = f" ({str(error.__cause__).splitlines()[0]})" if error.__cause__ else ""
-    return " ".join(text.splitlines()[:2]) + cause
+    return BadInput(" ".join(text.splitlines()[:2]) + cause)
 
 
-def unknown_key(key: str) -> str:
+def unknown_key(key: str) -> BadInput:
     owners = _owners()
-    if key.startswith("env.kwargs."):
-        return f"{key}: unknown key. A new argument takes a plus sign, as in +{key}=…"
+    if key.startswith(("env.kwargs.", "eval.env.", "callbacks.", "trainer.")):
+        return BadInput(f"unknown key. A new one takes a plus sign, as in +{key}=…", key)
     if key in owners:
-        return f"{key}: unknown key here. It comes with {' or '.join(owners[key][:4])}."
+        return BadInput(f"unknown key here. It comes with {' or '.join(owners[key][:4])}.", key)
     ending = [known for known in owners if known.endswith(key.rpartition(".")[2])]
     hint = nearest(key, ending, cutoff=0) or nearest(key, owners, cutoff=0.8)
-    if key.startswith(("head.", "projection.", "exploration.", "optimizer.", "network.encoder_kwargs.")):
-        hint += f" A key of your own class that no file lists takes a plus sign, as in +{key}=…"
-    return f"{key}: unknown key.{hint} `--help` lists the main ones, and `--cfg job` all."
+    return BadInput(f"unknown key.{hint} `--help` lists the main ones, and `--cfg job` all.", key)
 
 
-def unknown_option(group: str, option: str, options: list[str]) -> str:
+def _unknown_option(group: str, option: str, options: list[str]) -> BadInput:
     beginning = [known for known in options if option.lower().startswith(known)]  # qrdqn is qr, not dqn
     hint = nearest(option, beginning, cutoff=0) or nearest(option, options)
-    return f"{group}={option}: no such option.{hint}\nChoose from: {', '.join(options)}, or add your own --config-dir"
+    choices = f"Choose from: {', '.join(options)}, or add your own --config-dir"
+    return BadInput(f"there is no option {option}.{hint}\n{choices}", group)
 
 
 def _owners() -> dict[str, list[str]]:
     """Each key of the shipped configs, and the options that set it."""
     owners = defaultdict(list)
-    for path in [CONF / "config.yaml", *sorted(CONF.glob("*/*.yaml"))]:
+    for path in [files.CONF / "config.yaml", *sorted(files.CONF.glob("*/*.yaml"))]:
         (content, package), group = files.read(path), path.parent.name
-        at_top = path.parent == CONF or package == "_global_"
+        at_top = path.parent == files.CONF or package == "_global_"
         for key in flatten(content, "" if at_top else f"{group}."):
             if not key.startswith(("tuned", "hydra", "recipe.")) and group != "experiment":
                 owners[key].append(f"{group}={path.stem}")

@@ -11,7 +11,8 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 from distq.algorithms.optimizer import parameter_groups
-from distq.config import limits, machine, relevance
+from distq.component import is_capturable
+from distq.config import machine
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
@@ -19,9 +20,11 @@ from distq.policies.base import FilePolicy
 from distq.replay.buffer import footprint
 from distq.replay.frames import LIST_ENTRY, CompressedFrames
 from distq.settings import Settings
-from distq.storage.provenance import provenance
+from distq.storage import provenance
+from distq.targets.bellman import Bellman
 
 COPIES = 6  # online, target, two gradients and Adam's two moments
+ACTIVATION_COPIES = 6  # the online and target passes, their gradients, and the loss's temporaries
 
 
 @dataclass(frozen=True)
@@ -51,21 +54,22 @@ class Preflight:
         self.networks: dict[str, tuple[int, bool]] = {}
 
     def check(self, config: dict[str, Any]) -> Checked:
-        limits.refuse_oversized(config)
         settings = Settings.parse(config)
         if self.training:
-            limits.refuse_endless_lookahead(settings)
+            _refuse_endless_lookahead(settings)
         if (env := repr(settings.env)) not in self.spaces:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
                 if self.training:
                     settings.env.check_trainable()
                 self.spaces[env] = settings.env.spaces()
                 self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
         spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
-        relevance.check_actions(settings, spaces)
+        check_actions(settings, spaces)
         if settings.recipe.name and not settings.recipe.kind:
-            raise BadInput(f"recipe.kind: the environment did not open at first. Give recipe.kind={spaces.kind}")
-        provenance(config)  # the user's modules have just been loaded, and may be edited before the run starts
+            raise BadInput(f"the environment did not open at first. Give recipe.kind={spaces.kind}", "recipe.kind")
+        if outputs := provenance.outputs(config):
+            settings = settings.model_copy(update={"env": settings.env.model_copy(update={"outputs": outputs})})
+        provenance.hash_modules(config)  # they have just been loaded, and may be edited before the run starts
         if isinstance(policy := settings.policy, FilePolicy):
             policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
             policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
@@ -78,15 +82,90 @@ class Preflight:
         weights, small = self.networks[key]
         if self.local:
             machine.devices(settings.hardware, small)
-            capacity, sizes = settings.replay.capacity, limits.network_sizes(settings, spaces)
+            capacity, sizes = settings.replay.capacity, _network_sizes(settings, spaces)
             _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
             _fit("the network", 4 * COPIES * weights, sizes)
             sizes["agent.batch_size"] = settings.agent.batch_size
-            _fit("a batch", limits.batch_bytes(settings, spaces), sizes)
+            _fit("a batch", _batch_bytes(settings, spaces), sizes)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
         memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
         return Checked(settings, spaces, memory, small)
+
+
+def check_actions(settings: Settings, spaces: Spaces) -> None:
+    """Refuse what has no meaning for this kind of action."""
+    network, actor = settings.network, settings.actor
+    for_discrete = {
+        f"policy={settings.policy.name}": settings.policy.fixed,
+        f"target={settings.target.name}": type(settings.target) is not Bellman,
+        "network.dueling": network.dueling,
+        "network.noisy": network.noisy,
+        "eval.epsilon": settings.eval.epsilon > 0,
+    }
+    for_continuous = {
+        "actor.critics": actor.critics > 1,
+        "actor.entropy_bonus": actor.entropy_bonus,
+        "actor.drop": actor.drop > 0,
+    }
+    misplaced, needed = (for_discrete, "discrete") if spaces.is_continuous else (for_continuous, "continuous")
+    if keys := [key for key, is_set in misplaced.items() if is_set]:
+        raise Impossible(f"{keys[0]} is for {needed} actions, which this environment does not have")
+
+
+def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
+    """Those that are stored, although they have nothing to do, and why."""
+    causes = [
+        (
+            ["agent.adam_eps"],
+            not settings.optimizer.takes_eps,
+            f"optimizer={settings.optimizer.name} takes no such eps",
+        ),
+        (["agent.weight_decay"], not settings.optimizer.takes_decay, "it is for Adam with no weight_decay of its own"),
+        (["agent.weight_decay"], settings.network.norm == "none", "it is for the layers that network.norm follows"),
+        (["network.noisy_sigma"], not settings.network.noisy, "network.noisy is false"),
+        (["network.rescale"], settings.network.standardizes, "network.normalize scales the observations"),
+        (["network.normalize"], settings.network.user_encoder, "your encoder gets the space's own values"),
+        (
+            ["agent.n_step"],
+            settings.policy.fixed and settings.agent.cut_traces,
+            "a fixed policy's targets have one step under agent.cut_traces=true",
+        ),
+        (["agent.act_averaged"], settings.agent.target_tau is None, "agent.target_tau is null"),
+        (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
+        (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),
+    ]
+    return {key: cause for keys, holds, cause in causes if holds for key in keys}
+
+
+def _refuse_endless_lookahead(settings: Settings) -> None:
+    """A transition enters the replay only once its environment has taken `n_step` more steps."""
+    agent, envs = settings.agent, settings.env.num_envs
+    if agent.learning_starts < settings.steps <= agent.n_step * envs:
+        raise Impossible(
+            f"nothing is learned in steps={settings.steps}, since the first update needs "
+            f"more than agent.n_step × env.num_envs = {agent.n_step * envs:,} steps",
+            "agent.n_step",
+        )
+
+
+def _batch_bytes(settings: Settings, spaces: Spaces) -> int:
+    """About what one update holds: its observations, and the network's activations for them."""
+    hidden = settings.network.hidden
+    activations = sum(hidden[:-1]) + settings.head.activations(sum(hidden[-1:]), spaces.actions)
+    if spaces.is_continuous:
+        activations = settings.actor.critics * activations + sum(settings.actor.hidden)
+    observations = 16 * spaces.frame_stack * spaces.frame_bytes
+    return settings.agent.batch_size * (observations + 4 * ACTIVATION_COPIES * activations)
+
+
+def _network_sizes(settings: Settings, spaces: Spaces) -> dict[str, int]:
+    """Return the keys by whose products the network grows, each with its number of units."""
+    sizes = {f"head.{name}": value for name, value in settings.head if type(value) is int}
+    sizes["network.hidden"] = sum(settings.network.hidden)
+    if spaces.is_continuous:
+        sizes["actor.hidden"] = sum(settings.actor.hidden)
+    return sizes
 
 
 def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
@@ -99,14 +178,14 @@ def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
 
 
 def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
-    """The network's number of weights, and whether it is small. One of distq's own is not allocated."""
+    """The network's number of weights, and whether it is small. Plain PyTorch code allocates none for this."""
     encoder = settings.network.user_encoder
-    own = encoder is None and type(settings.head).__module__.startswith("distq.")
+    is_plain = encoder is None and is_capturable(type(settings.head))
     try:
-        with torch.device("meta" if own else "cpu"):
+        with torch.device("meta" if is_plain else "cpu"):
             network = settings.build_network(spaces)
     except Exception as error:
-        if own:
+        if is_plain and isinstance(error, BadInput):
             raise
         kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
         part = f"network.encoder={settings.network.encoder}" if encoder else f"head={settings.head.name}"

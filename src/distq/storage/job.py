@@ -1,13 +1,12 @@
-"""What to train and where."""
+"""What to train and where, and which commands asked for it."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from distq.storage.files import write_text
-
-ORIGIN = "origin.json"
 
 
 @dataclass(frozen=True)
@@ -18,11 +17,23 @@ class Job:
     path: Path
     title: str = ""  # its name in wandb
     swept: tuple[str, ...] = ()  # the overrides that vary in its sweep
-    origin: dict[str, Any] | None = None  # which keys the user set, and which are defaults
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone
     chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
     replay_on_gpu: bool = False  # planned before any worker starts, so that no two count on the same free memory
 
-    def write_origin(self) -> None:
-        if self.origin is not None:
-            write_text(self.path / ORIGIN, json.dumps(self.origin, indent=2) + "\n")
+
+class Commands(NamedTuple):
+    """`command.json`, in which a folder remembers the commands that lead to its job."""
+
+    commands: list[dict[str, Any]]  # the options and values that each one sets, by dotted key
+    default_steps: int | None  # the budget of a launch that names none, once there has been one
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """Return None if the file is missing or damaged."""
+        with suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads((folder / "command.json").read_bytes()))
+        return None
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / "command.json", json.dumps(self._asdict(), indent=2) + "\n")

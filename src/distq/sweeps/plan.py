@@ -4,13 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from distq.config.composed import Request, typed
-from distq.config.continuing import Known
-from distq.config.origin import Origin
+from distq.config import continuing
+from distq.config.compose import Request
 from distq.config.preflight import Checked, Preflight
-from distq.config.stored import kept_note, settle_all, stored_jobs
 from distq.errors import BadInput, Impossible
 from distq.reports.naming import SELF_EXPLAINING, brief, describe, setting, telling_keys
 from distq.storage.files import folder_name
@@ -27,46 +25,49 @@ class Plan:
     needs: dict[Path, Checked] = field(default_factory=dict)
     cells: list[Path | None] = field(default_factory=list)  # each request's job; None if it is impossible
     impossible: dict[str, str] = field(default_factory=dict)  # the cell, less its seed, and why
-    note: str | None = None  # the stored settings that replace today's defaults
-
-
-class _Wanted(NamedTuple):
-    request: Request
-    checked: Checked
-    config: dict[str, Any]
-    origin: Origin
+    requests: dict[Path, list[Request]] = field(default_factory=dict)  # those that lead to each job
+    notes: list[str] = field(default_factory=list)
 
 
 def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Plan:
     """Check every request, and merge those that are the same job. A typo raises; an impossible cell does not."""
-    overrides = [typed(request.overrides) for request in requests]
-    swept = _swept(overrides)
-    stored = stored_jobs(sorted(folder.glob("*/")))
-    settled = settle_all(requests, stored.values())
-    plan = Plan(note=kept_note(settled))
+    swept = _swept([request.typed for request in requests])
+    stored = continuing.stored_jobs(sorted(folder.glob("*/")))
+    continued = [continuing.continue_from(request, stored) for request in requests]
     unpacked = any(request.variables or request.chdir for request in requests)
+    plan = Plan()
     cells: list[Key | None] = []
-    wanted: dict[Key, _Wanted] = {}
-    for request, values, one in zip(requests, overrides, settled, strict=True):
-        config = one.config | {"hardware": one.config["hardware"] | {"pack": 1}} if unpacked else one.config
+    configs: dict[Key, dict[str, Any]] = {}
+    needs: dict[Key, Checked] = {}
+    for request, (config, _) in zip(requests, continued, strict=True):
         try:
-            checked = preflight.check(config)
+            checked = preflight.check(config | {"hardware": config["hardware"] | {"pack": 1}} if unpacked else config)
         except Impossible as error:
-            plan.impossible[" ".join(f"{key}={values.get(key)}" for key in swept if key != "seed")] = str(error)
+            plan.impossible[" ".join(f"{key}={request.typed.get(key)}" for key in swept if key != "seed")] = str(error)
             cells.append(None)
         else:
             config = checked.settings.dump()
             cells.append(key := _key(config))
-            wanted.setdefault(key, _Wanted(request, checked, config, one.origin))
+            configs.setdefault(key, config)
+            needs.setdefault(key, checked)
 
-    telling = telling_keys([one.config for one in wanted.values()], swept)
-    paths = _folders(folder, {key: one.config for key, one in wanted.items()}, stored, telling)
-    for key, (request, checked, config, origin) in wanted.items():
-        path, label = paths[key], describe(config, telling)
-        title = f"{label} seed={config['seed']}"
-        plan.jobs[path] = Job(config, path, title, swept, origin.record(), {**request.variables}, request.chdir)
-        plan.needs[path] = checked
-    plan.cells = [paths[cell] if cell else None for cell in cells]
+    telling = telling_keys(list(configs.values()), swept)
+    paths = _folders(folder, configs, stored, telling)
+    new_jobs = []
+    for request, (_, kept), cell in zip(requests, continued, cells, strict=True):
+        plan.cells.append(paths[cell] if cell else None)
+        if cell is None:
+            continue
+        path, config = paths[cell], configs[cell]
+        if path not in plan.jobs:
+            title = f"{describe(config, telling)} seed={config['seed']}"
+            plan.jobs[path] = Job(config, path, title, swept, request.variables, request.chdir)
+            plan.needs[path] = needs[cell]
+            if kept is None and not path.exists():
+                new_jobs.append((request, config))
+        plan.requests.setdefault(path, []).append(request)
+    notes = [continuing.kept_note(continued), continuing.new_jobs_note(new_jobs, stored)]
+    plan.notes = [*filter(None, notes), *sorted({note for request in requests for note in request.notes})]
     return plan
 
 
@@ -75,7 +76,7 @@ def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
     swept = tuple(key for key in keys if len({cell.get(key) for cell in overrides}) > 1)
     for key in swept:
         if key.split(".")[0] in ("name", "hardware", "logger", "trainer") and key != "hardware.precision":
-            raise BadInput(f"{key} cannot be swept: a sweep's jobs all share it")
+            raise BadInput("it cannot be swept, since a sweep's jobs all share it", key)
     return swept
 
 
@@ -85,12 +86,12 @@ def _key(config: dict[str, Any]) -> Key:
 
 
 def _folders(
-    sweep: Path, configs: dict[Key, dict[str, Any]], stored: dict[Path, Known], telling: list[str]
+    sweep: Path, configs: dict[Key, dict[str, Any]], stored: list[continuing.StoredJob], telling: list[str]
 ) -> dict[Key, Path]:
     """Jobs are found by their stored configs. More steps continue one, and a shorter twin gets its own folder."""
-    free = {_key(job.config): path for path, job in stored.items()}
+    free = {_key(job.config): job.path for job in stored}
     paths = {key: free.pop(key) for key in configs if key in free}
-    taken = set(stored)
+    taken = {job.path for job in stored}
     for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
         (name, steps), config = key, configs[key]
         twins = {other: RunFolder(path) for other, path in free.items() if other[0] == name}

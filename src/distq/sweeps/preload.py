@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from distq.config import imports
+from distq.config.process import lasting_imports
 
-with imports.lasting():
+with lasting_imports():
     for module in ("distq.training.fit", "distq.sweeps.worker", "torch._dynamo", "wandb"):
         import_module(module)

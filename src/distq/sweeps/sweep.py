@@ -1,14 +1,16 @@
 """A sweep from its plan to its summary."""
 
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from distq.config import imports
-from distq.config.composed import Request
+from distq.config import continuing
+from distq.config.compose import Request
 from distq.config.invocation import continuation, shown
 from distq.config.machine import devices, gigabytes
 from distq.config.preflight import Preflight
+from distq.config.process import lasting_imports
 from distq.errors import BadInput
 from distq.reports.progress import Bar, ignore_output_errors
 from distq.reports.wandb_hints import sync_hints
@@ -27,8 +29,9 @@ from distq.training.monitor import Monitor
 class Sweep:
     """`run` takes each batch that the sweeper asks for: a grid is one batch, and Optuna sends many."""
 
-    def __init__(self, folder: Path, name: str | None, resources: ExitStack) -> None:
-        self.folder, self.resources = folder, resources
+    def __init__(self, folder: Path, name: str | None, variables: dict[str, str], resources: ExitStack) -> None:
+        """`variables` are those of `hydra.job.env_set` that the launching process has set for all jobs."""
+        self.folder, self.variables, self.resources = folder, variables, resources
         self.command = continuation(folder, name, "multirun", "hydra.sweep.dir")
         ignore_output_errors()
         self.bar, self.monitor = Bar(), Monitor()
@@ -38,7 +41,10 @@ class Sweep:
 
     def plan(self, requests: list[Request]) -> Plan:
         local = requests[0].config.get("hardware", {}).get("slurm") is None
+        requests = [replace(one, variables=dict(one.variables.items() - self.variables.items())) for one in requests]
         plan = make_plan(requests, self.folder, Preflight(local))
+        for note in plan.notes:
+            self.bar.say(note)
         for cell, cause in plan.impossible.items():
             self.bar.say(f"Skipping {cell or 'the job'}: {cause}")
         return plan
@@ -74,7 +80,7 @@ class Sweep:
 
     def _report(self, settings: Settings) -> Path | None:
         """The report's page, if it could be written."""
-        with imports.lasting():
+        with lasting_imports():
             from distq.reports.report import write_report
             from distq.sweeps.summary_run import log_summary
 
@@ -102,23 +108,23 @@ class Sweep:
             self.shared = settings
             self.bar.say(f"To continue this sweep: {self.command}")
         self.jobs |= plan.jobs
-        todo = [job for job in plan.jobs.values() if self._needs_work(job)]
+        todo = [job for job in plan.jobs.values() if self._needs_work(job, plan.requests[job.path])]
         packs = make_packs(todo, plan.needs, capacity)
         self._announce(plan, packs, capacity)
         with self.bar, self.monitor.listening():
             schedule = Schedule(packs, workers.start, capacity, hardware, self.monitor, self.bar)
             self.results |= schedule.run(done_already=len(self.jobs) - len(todo))
 
-    def _needs_work(self, job: Job) -> bool:
+    def _needs_work(self, job: Job, requests: list[Request]) -> bool:
         """Also puts its config in its folder, from which a report learns what is planned."""
         folder = RunFolder(job.path)
         try:
             folder.admit(job.config)
             # The worker waits for a folder that is in use, and meets a full disk itself.
             with suppress(InUse, OSError), locked(job.path):
+                continuing.remember(job.path, requests, job.config)
                 if folder.last_finished() is None:  # a finished job keeps its config until it trains again
                     folder.write_config(job.config)
-                job.write_origin()
         except (BadInput, OSError) as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False

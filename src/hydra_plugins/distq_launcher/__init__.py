@@ -1,12 +1,15 @@
-"""Lets Hydra find distq's launcher and sweeper, which it looks for only in this namespace."""
+"""Hands a sweeper's batches to distq. Every Hydra program imports this, so it imports nothing of distq's."""
 
-from distq.sweeps.grid import GridSweeper
-from distq.sweeps.launcher import SweepLauncher
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
 
 
-class DistqLauncher(SweepLauncher):
-    pass
+class DistqLauncher(Launcher):
+    def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
+        self.launch_batch = task_function
 
-
-class DistqSweeper(GridSweeper):
-    pass
+    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
+        return self.launch_batch(job_overrides, initial_job_idx)

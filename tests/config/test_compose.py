@@ -1,14 +1,14 @@
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
 import pytest
 import yaml
-from running import ROOT, checked, request
+from running import ROOT, checked, refused_key, request
 
-from distq.config.loader import compose
+from distq.config.compose import composing
+from distq.config.overrides import as_meant
+from distq.envs.registered import Registered
 from distq.errors import BadInput
 from distq.heads.implicit import Implicit
 from distq.heads.quantile import Quantile
+from distq.storage.folder import RunFolder
 from distq.storage.identity import flatten
 
 HEADER = "# @package _global_\n"
@@ -20,6 +20,10 @@ class MyQuantile(Quantile):
 
 class MyImplicit(Implicit):
     pass
+
+
+class Maze(Registered):
+    agent: dict
 
 
 @pytest.fixture
@@ -34,20 +38,39 @@ def own(tmp_path):
     return settings
 
 
-def test_the_list_of_shipped_files_is_whole():
-    files = sorted(str(path.relative_to(ROOT / "conf").with_suffix("")) for path in ROOT.glob("conf/**/*.yaml"))
-    assert (ROOT / "conf/shipped.txt").read_text().splitlines()[1:] == files
-
-
 def test_the_users_copy_of_a_shipped_file_wins(own):
     text = (ROOT / "conf/env/acrobot.yaml").read_text().replace("batch_size: 128", "batch_size: 7")
     assert own("env/acrobot.yaml", text, "env=acrobot")["agent.batch_size"] == 7
 
 
-def test_the_users_option_beats_a_preset_and_the_command_line_beats_both(own):
+def test_a_later_file_wins_and_a_note_names_the_users_value_that_lost(own, tmp_path):
     text = "defaults: [uniform, _self_]\ncapacity: 777"
-    assert own("replay/own.yaml", text, "replay=own env=cartpole")["replay.capacity"] == 777
+    assert own("replay/own.yaml", text, "replay=own env=pendulum")["replay.capacity"] == 777
     assert own("replay/own.yaml", text, "replay=own replay.capacity=888")["replay.capacity"] == 888
+    lost = request("replay=own env=cartpole", tmp_path)
+    assert lost.config["replay"]["capacity"] == 10_000
+    assert ["replay.capacity in own.yaml" in note for note in lost.notes] == [True]
+
+
+def test_a_policys_file_gives_a_computed_default_that_a_typed_value_beats(own):
+    text = HEADER + "policy: {_target_: distq.policies.greedy.Greedy}\n"
+    text += "head:\n  num_atoms: ${widest:${tuned:num_atoms,51},${agent.batch_size}}"
+    typed = ["", "agent.batch_size=8", "env=frozenlake", "head.num_atoms=5"]
+    found = [own("policy/own.yaml", text, f"head=qr policy=own {more}")["head.num_atoms"] for more in typed]
+    assert found == [64, 51, 200, 5]
+
+
+def test_values_are_set_added_and_deleted_as_in_hydra():
+    config = request("network.hidden.1=7 +env.kwargs.a.b=1 ++seed=3 support={v_max:9} ~logger.entity").config
+    assert (config["network"]["hidden"], config["env"]["kwargs"], config["seed"]) == ([128, 7], {"a": {"b": 1}}, 3)
+    assert (config["support"]["v_min"], config["support"]["v_max"], "entity" in config["logger"]) == (0, 9, False)
+    assert refused_key("network.hidden.2=7") == "network.hidden.2"
+    assert refused_key("support={vmax:9}") == "support.vmax"
+
+
+def test_a_users_environment_may_have_a_field_named_like_a_section(own):
+    found = own("env/own.yaml", f"_target_: {__name__}.Maze\nid: CartPole-v1\nagent: {{speed: 2}}", "env=own")
+    assert found["env.agent.speed"] == 2
 
 
 @pytest.mark.parametrize(
@@ -137,20 +160,20 @@ def test_a_saved_config_gives_its_settings_and_takes_overrides(own):
         own("config.yaml", yaml.safe_dump(saved), "head=c51")
 
 
+def test_a_copy_of_a_stored_config_is_brought_up_to_todays_format(own):
+    stored = ROOT / "tests/storage/format-2/vector"
+    found = own("config.yaml", "format: 2\n" + (stored / "config.yaml").read_text(), "")
+    assert found == flatten(RunFolder(stored).config())
+
+
 @pytest.mark.parametrize("name", ["1.10", "1e3", "007", "true", "übung", "two words"])
 def test_a_name_is_the_text_that_was_typed(name):
-    found, folder = compose([f"name={name}"])
-    assert (found.config["name"], folder) == (name, Path.cwd() / "outputs" / name)
+    with composing(None) as composer:
+        outline = composer.outline([as_meant(f"name={name}")])
+        assert (outline.name, outline.hydra.run.dir) == (name, f"outputs/{name}")
 
 
 def test_a_pasted_minus_is_a_minus_and_another_odd_sign_is_named():
     assert request("support.v_min=−10").config["support"]["v_min"] == -10
     with pytest.raises(BadInput, match="MULTIPLICATION SIGN"):
         request("network.hidden=[2×64]")
-
-
-def test_threads_compose_side_by_side_each_into_a_new_folder():
-    with ThreadPoolExecutor(3) as pool:
-        found = list(pool.map(lambda seed: compose([f"seed={seed}"]), range(3)))
-    assert [one.config["seed"] for one, _ in found] == [0, 1, 2]
-    assert len({folder for _, folder in found}) == 3

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def lasting() -> Iterator[None]:
+def lasting_imports() -> Iterator[None]:
     """Spare the garbage collector what these imports create. Searching it takes over a quarter of their time."""
     known = len(sys.modules)
     gc.disable()
