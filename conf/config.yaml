@@ -2,7 +2,6 @@
 # The values below are a plain agent's. A recipe changes some, by the kind of observation that the environment has.
 defaults:
   - _self_
-  - hydra/grid
   - algorithm: auto
   - head: c51
   - projection: linear
@@ -77,6 +76,7 @@ actor:  # for continuous actions
 env:
   num_envs: 1
   wrappers: []
+  outputs: []
   action_mask: false
   channels: auto
   finite_horizon: false

@@ -4,7 +4,6 @@ defaults:
   - _self_
   - override env: frozenlake
   - override hydra/launcher: basic
-  - override hydra/sweeper: basic
   - override hydra/help: exact
 
 exact:

@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium as gym
+import pytest
 import torch
 
-from distq.config import resolvers
-from distq.config.loader import compose
+from distq.config import files
+from distq.config.compose import composing
+from distq.config.overrides import as_meant
 from distq.config.preflight import Preflight
 from distq.envs.spaces import Spaces
+from distq.errors import BadInput
 from distq.replay.batch import Sample
 from distq.storage.job import Job
 from distq.training import fit
@@ -45,11 +48,18 @@ def merged(*parts):
 
 
 def request(overrides="", config_dir=None):
-    return compose(merged(overrides), config_dir)[0]
+    with composing(config_dir) as composer:
+        return composer.request([as_meant(word) for word in merged(overrides)])
 
 
 def checked(overrides="", config_dir=None):
     return Preflight().check(request(overrides, config_dir).config)
+
+
+def refused_key(overrides, config_dir=None):
+    with pytest.raises(BadInput) as refusal:
+        checked(overrides, config_dir)
+    return refusal.value.key
 
 
 def algorithm(overrides="", device="cpu"):
@@ -161,6 +171,6 @@ def _enter(cwd, name, arguments, log, variables):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.stdout.reconfigure(line_buffering=True)
-    resolvers.CONF = Path(variables.get("SHIPPED_CONF", resolvers.CONF))  # stands in for another release's
+    files.CONF = Path(variables.get("SHIPPED_CONF", files.CONF))  # stands in for another release's
     sys.argv = [f"distq-{name}", *arguments]
     import_module(f"distq.commands.{name}").main()

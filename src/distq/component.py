@@ -5,7 +5,8 @@ from copy import deepcopy
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_serializer, model_validator
+from pydantic_core import PydanticKnownError
 
 from distq.errors import BadInput
 from distq.redaction import is_secret
@@ -22,11 +23,14 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Whole, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+Width = Annotated[Count, Field(le=100_000)]  # of a layer
+Widths = Annotated[tuple[Width, ...], Field(max_length=100)]
 # YAML gives a flag, and a quoted override gives text.
 Switch = Annotated[
     Literal["auto", True, False], BeforeValidator(lambda value: {"true": True, "false": False}.get(str(value), value))
 ]
 Base = TypeVar("Base")
+LARGEST_INT = 2**63 - 1
 
 
 def find_class(name: str, base: type[Base]) -> type[Base]:
@@ -52,6 +56,13 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, ser_json_inf_nan="constants"
     )
+
+    @field_validator("*")
+    @classmethod
+    def _fits_an_array(cls, value: Any) -> Any:
+        if isinstance(value, int) and value > LARGEST_INT:
+            raise PydanticKnownError("less_than_equal", {"le": LARGEST_INT})
+        return value
 
 
 class Component(Section):

@@ -1,7 +1,5 @@
 """One run's config, typed and checked."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -37,30 +35,28 @@ from distq.envs.spaces import Kind, Spaces
 from distq.errors import BadInput, Impossible
 from distq.exploration.base import Exploration
 from distq.heads.base import Head
-from distq.heads.support import Support
 from distq.lightning_config import Logger, TrainerKeys
 from distq.maths.randomness import Stream, derive, seeded
 from distq.networks.actor_critic import ActorConfig
 from distq.networks.network import Architecture, Network
 from distq.policies.base import Policy
-from distq.projections.base import Projection
 from distq.replay.uniform import Replay
 from distq.targets.bellman import Bellman
 
 Parsed = TypeVar("Parsed", bound=Section)
-OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal"}
+OUT_OF_RANGE = {"greater_than", "greater_than_equal", "less_than", "less_than_equal", "too_long"}
 
 
 def _count_or_auto(value: Any, _: Any) -> Any:
     """Check a number as a `Count` alone, so that its error names the key and not the union's branches."""
-    return value if value == "auto" else TypeAdapter(Count).validate_python(value)
+    return value if value == "auto" else TypeAdapter(Annotated[Count, Field(le=100_000)]).validate_python(value)
 
 
 class Evaluation(Section):
     every: Steps
     episodes: Annotated[Count | Literal["auto"], WrapValidator(_count_or_auto)]
     epsilon: Share
-    max_steps: Count
+    max_steps: Count = Field(le=10**9)
 
 
 class Period(Section):
@@ -70,10 +66,10 @@ class Period(Section):
 class Hardware(Section):
     name: str
     accelerator: Literal["auto", "cpu", "gpu"]
-    threads: Count | None
+    threads: Annotated[Count, Field(le=1024)] | None
     precision: Literal["float32", "bf16", "auto"]
     capture: Switch
-    jobs: Count | None
+    jobs: Annotated[Count, Field(le=10_000)] | None
     pack: Count | None
     retries: Steps
     stall_seconds: Positive
@@ -98,7 +94,7 @@ class Recipe(Section):
 class Settings(Section):
     name: str | None
     seed: Annotated[Whole, Field(ge=0, lt=2**63)]
-    steps: Count
+    steps: Count = Field(le=10**12)
     init: str | None
     recipe: Recipe = Recipe()
     algorithm: AlgorithmConfig = AlgorithmConfig()
@@ -140,8 +136,8 @@ class Settings(Section):
 
     @classmethod
     def parse(cls, config: dict[str, Any]) -> Self:
-        """Check a config, and leave out the keys that its head ignores."""
-        return parse_section(cls, _for_head(config))
+        """Check a config. Its `support` and `projection` are fields of its head."""
+        return parse_section(cls, _with_heads_sections(config))
 
     def dump(self) -> dict[str, Any]:
         """The config as plain data, in the shape that `parse` takes."""
@@ -231,43 +227,31 @@ def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:
         raise _explain(error, *prefix) from None
 
 
-def _for_head(config: dict[str, Any]) -> dict[str, Any]:
-    """Move `support` and `projection` into the head, and drop what the head does not declare."""
-    config = dict(config)
+def _with_heads_sections(config: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(config.get("head"), dict):
-        raise BadInput("head: choose one, as in head=c51")
-    head = config["head"] | {key: config.pop(key) for key in ("support", "projection") if key in config}
-    try:
-        declared = Head.locate(head).model_fields
-    except BadInput as error:
-        raise BadInput(f"head: {error}") from None
-    checks: dict[str, Callable[[Any], Section]] = {"support": Support.model_validate, "projection": Projection.build}
-    for key, check in checks.items():
-        if key in head and key not in declared:  # ignored, yet a typo in it is still a typo
-            with suppress(Impossible):
-                try:
-                    check(head[key])
-                except ValidationError as error:
-                    raise _explain(error, key) from None
-    ignored = {"num_atoms", "kappa", "support", "projection"} - declared.keys()
-    return config | {"head": {key: value for key, value in head.items() if key not in ignored}}
+        raise BadInput("choose one, as in head=c51", "head")
+    config = dict(config)
+    sections = {name: config.pop(name) for name in ("support", "projection") if name in config}
+    return config | {"head": config["head"] | sections}
 
 
 def _explain(error: ValidationError, *prefix: str) -> BadInput:
     """One of the problems as one line. A typo comes before a value that is only out of range."""
     problems = []
     for found in error.errors():
-        path = [*prefix, *map(str, found["loc"])]
+        path = [*prefix, *(name for name in found["loc"] if isinstance(name, str))]
         if path[:2] in (["head", "support"], ["head", "projection"]):
             path = path[1:]
-        key, cause = ".".join(path), found.get("ctx", {}).get("error")
-        if isinstance(cause, BadInput):
-            problems.append(cause if isinstance(cause, Impossible) else BadInput(f"{key}: {cause}"))
+        key, context = ".".join(path), found.get("ctx", {})
+        if isinstance(cause := context.get("error"), BadInput):
+            problems.append(cause if cause.key or isinstance(cause, Impossible) else BadInput(str(cause), key))
         elif found["type"] == "extra_forbidden":
-            problems.append(BadInput(f"{key}: unknown key"))
+            problems.append(BadInput("unknown key", key))
         elif found["type"] == "missing":
-            problems.append(BadInput(f"{key}: needs a value"))
+            problems.append(BadInput("needs a value", key))
+        elif found["type"] == "less_than_equal":
+            problems.append(Impossible(f"the limit is {context['le']:,}, got {found['input']!r}", key))
         else:
             kind = Impossible if found["type"] in OUT_OF_RANGE else BadInput
-            problems.append(kind(f"{key}: {found['msg'].removeprefix('Input ')}, got {found['input']!r}"))
+            problems.append(kind(f"{found['msg'].removeprefix('Input ')}, got {found['input']!r}", key))
     return min(problems, key=lambda problem: isinstance(problem, Impossible))

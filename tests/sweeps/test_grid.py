@@ -1,6 +1,7 @@
 import pytest
 from running import command, request
 
+from distq.algorithms.q_learning import QLearning
 from distq.config.compose import composing
 from distq.config.preflight import Preflight
 from distq.errors import BadInput
@@ -12,6 +13,11 @@ from distq.sweeps.plan import make_plan
 
 class Weighted(Quantile):
     weight: float = 1.0
+
+
+class Shifted(QLearning):
+    def __init__(self, *args, shift=4, **kwargs):
+        super().__init__(*args, **kwargs)
 
 
 class Warm(EpsilonGreedy):
@@ -52,6 +58,7 @@ def test_cells_that_share_a_composition_get_what_their_own_would_give():
         ("head=dqn", "head=qr", "head.num_atoms", (2, 3)),
         ("head=qr", "head=c51 projection=hl_gauss", "projection.sigma", (1, 2)),
         ("", f"exploration._target_={__name__}.Warm", "++exploration.warmth", (2, 3)),
+        ("algorithm=auto", f"algorithm._target_={__name__}.Shifted", "+algorithm.shift", (2, 3)),
         ("optimizer=adam", "optimizer=sgd", "+optimizer.momentum", (0.5, 0.9)),
         ("network.encoder=auto", "network.encoder=own_parts.Stateful", "+network.encoder_kwargs.width", (2, 3)),
         ("env=cartpole", "env=minatar", "env.game", ("asterix", "freeway")),

@@ -49,7 +49,7 @@ class AgentConfig(Section):
     """The `agent` keys. `conf/config.yaml` says what each is for."""
 
     gamma: Share = 0.99
-    n_step: Count = 1
+    n_step: Count = Field(1, le=10_000)
     cut_traces: bool = False
     double: bool = False
     scale_returns: bool = False
@@ -58,7 +58,7 @@ class AgentConfig(Section):
     adam_eps: Positive = 1e-8
     weight_decay: Number = Field(0.0, ge=0)
     max_grad_norm: Positive | None = None
-    batch_size: Count = 64
+    batch_size: Count = Field(64, le=100_000)
     learning_starts: Steps = 1000
     train_every: Annotated[int | float, WrapValidator(_period)] = 4
     target_every: Count = 250

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from distq.commands.refusals import refusing
 from distq.config import hints
-from distq.config.resolvers import CONF
+from distq.config.files import CONF
 from distq.errors import BadInput, nearest
 from distq.storage.files import folder_name
 
@@ -35,8 +35,7 @@ def main() -> None:
 
 def _evaluate(arguments: Namespace) -> None:
     from distq.agent.agent import Agent, load  # PyTorch is slow to import
-    from distq.config.limits import refuse_oversized
-    from distq.config.relevance import check_actions
+    from distq.config.preflight import check_actions
     from distq.maths.randomness import Stream, derive
     from distq.reports.assessment import assess, compare_alphas
     from distq.settings import Settings
@@ -52,7 +51,6 @@ def _evaluate(arguments: Namespace) -> None:
         alphas = given["policy.alpha"].strip("[]").split(",")
         choices = [{"policy": "cvar"} | given | {"policy.alpha": alpha} for alpha in alphas]
     configs = [_overridden(trained.saved["config"], choice) for choice in choices]
-    refuse_oversized({"eval": configs[0]["eval"]})
     settings = [Settings.parse(config) for config in configs]
     check_actions(settings[0], trained.spaces)
     if trained.spaces.is_continuous and any(each.policy != trained.policy for each in settings):
@@ -93,6 +91,6 @@ def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]
     for key in given.keys() - {"policy"}:
         section, _, name = key.partition(".")
         if name and name not in changed[section]:
-            raise BadInput(hints.unknown_key(key))
+            raise hints.unknown_key(key)
         changed[section] = changed[section] | {name: given[key]} if name else given[key]
     return changed

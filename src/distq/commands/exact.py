@@ -6,7 +6,7 @@ from typing import Any
 
 from distq.commands import application
 from distq.commands.refusals import refusing
-from distq.config.composed import Request
+from distq.config.compose import Request
 from distq.config.invocation import shown
 from distq.errors import BadInput
 

@@ -40,8 +40,9 @@ class Environment(Component):
     # The key to blame when the environment cannot be made.
     key: ClassVar[str] = "name"
 
-    num_envs: Count = 1
+    num_envs: Count = Field(1, le=1024)
     wrappers: list[Wrapper] = Field(default_factory=list)
+    outputs: tuple[str, ...] = ()  # the keys of its `kwargs` whose paths it writes to, which are not hashed
     action_mask: Switch = False
     channels: Channels = "auto"
     finite_horizon: bool = False
@@ -99,7 +100,7 @@ class Environment(Component):
     @property
     def _task(self) -> tuple[type, str]:
         """Equal for configs that make the same environment."""
-        return type(self), repr(self.model_copy(update={"num_envs": 1}))
+        return type(self), repr(self.model_copy(update={"num_envs": 1, "outputs": ()}))
 
     @property
     def _label(self) -> str:

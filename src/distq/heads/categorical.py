@@ -25,7 +25,7 @@ class Categorical(Head):
     allows_zero_output: ClassVar[bool] = True
     allows_uneven_atoms: ClassVar[bool] = True
 
-    num_atoms: Whole = Field(ge=2)
+    num_atoms: Whole = Field(ge=2, le=10_000)
     support: Support
     projection: Annotated[SerializeAsAny[Projection], BeforeValidator(Projection.build)]
 

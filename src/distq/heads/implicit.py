@@ -3,9 +3,10 @@
 from typing import ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from distq.component import Count
+from distq.component import Count, Width
 from distq.heads.quantile import Quantile
 from distq.maths.randomness import Noise
 from distq.networks.layers import Layers
@@ -20,8 +21,8 @@ class Implicit(Quantile):
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("iqn",)
 
-    cosines: Count = 64
-    gate_width: Count | None = 64
+    cosines: Count = Field(64, le=10_000)
+    gate_width: Width | None = 64
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
         return QuantileFunction(inputs, layers, self.cosines, self.gate_width)

@@ -21,7 +21,7 @@ class Quantile(Head):
     tuned_as: ClassVar[tuple[str, ...]] = ("qr",)
     allows_zero_output: ClassVar[bool] = True
 
-    num_atoms: Whole = Field(ge=2)
+    num_atoms: Whole = Field(ge=2, le=10_000)
     kappa: Number = Field(0.0, ge=0)
 
     def grid(self, returns: Bounds) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.functional import softplus
 
-from distq.component import Count, Number, Section, Whole
+from distq.component import Number, Section, Whole, Widths
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.maths.randomness import Noise
@@ -24,7 +24,7 @@ OUTPUT_LAYER = r"(critics\.\d+\.)?output\."  # how the names of a head's weights
 class ActorConfig(Section):
     """The keys that only continuous actions use."""
 
-    hidden: tuple[Count, ...] = (128, 128)
+    hidden: Widths = (128, 128)
     target_entropy: Number = Field(-1.0, lt=log(2))  # for each dimension. A uniform action has log 2
     critics: Whole = Field(1, ge=1, le=100)
     entropy_bonus: bool = False  # whether the target counts entropy as reward, as SAC's does

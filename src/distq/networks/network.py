@@ -11,7 +11,7 @@ import torch
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
-from distq.component import Count, Number, Section, find_class
+from distq.component import Number, Section, Widths, find_class
 from distq.envs.observations import Observation, extended
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput, nearest
@@ -26,7 +26,7 @@ SMALL_WEIGHTS = 1_000_000
 
 
 class Architecture(Section):
-    hidden: tuple[Count, ...] = (128, 128)
+    hidden: Widths = (128, 128)
     encoder: str = "auto"  # one of ENCODERS, or the dotted name of an nn.Module
     encoder_kwargs: dict[str, Any] = Field(default_factory=dict)
     norm: Norm = "none"

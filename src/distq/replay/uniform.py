@@ -39,7 +39,7 @@ class Sampler:
 class Replay(Component):
     uses_priorities: ClassVar[bool] = False
 
-    capacity: Whole = Field(100_000, ge=1, le=2_000_000_000)  # slots are numbered in 32 bits
+    capacity: Whole = Field(100_000, ge=1, le=10**9)  # slots are numbered in 32 bits
     sequence_length: Whole = Field(0, ge=0, le=1000)
 
     @property

@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
-from distq.config.composed import HEAD_KEYS
 from distq.reports.canvas import Style, finish, panels
 from distq.reports.comparison import Comparison, ordering
 from distq.reports.facets import Facets, facets
-from distq.reports.naming import distinct, needed_keys, number
+from distq.reports.naming import HEAD_KEYS, distinct, needed_keys, number
 from distq.reports.records import Variant
 from distq.reports.words import V_MAX, V_MIN, Words, minus
 

@@ -10,6 +10,7 @@ from distq.storage.identity import setting as setting
 
 GROUPS = ("env", "head", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
 USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
+HEAD_KEYS = ("head.num_atoms", "head.kappa", "support", "projection")  # only some heads have them
 SELF_EXPLAINING = ("head", "env", "env.id", "env.game")  # keys whose values need no name before them
 # The option that decides whether a key exists, where that is not the key's own section.
 OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}

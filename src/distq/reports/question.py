@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from distq.config.composed import HEAD_KEYS
 from distq.config.overrides import with_plain_minus
 from distq.errors import BadInput, nearest
-from distq.reports.naming import text
+from distq.reports.naming import HEAD_KEYS, text
 from distq.reports.records import SCORE, Variant
 
 ALIASES = {"mean": SCORE, "eval/return": SCORE, "eval_return_mean": SCORE, "support/clipped": "clipped"}

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distq.config.origin import USER, Origin
 from distq.errors import BadInput
 from distq.reports import statistics
 from distq.reports.discovery import run_folders
@@ -19,6 +18,7 @@ from distq.reports.naming import setting
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import RunFolder
 from distq.storage.identity import UNRECORDED, as_run, fingerprint
+from distq.storage.job import Commands
 
 CALIBRATION = (
     *("bias", "coverage_50", "coverage_90", "crps", "relative_crps", "uncertainty"),
@@ -82,8 +82,8 @@ class Record:
     @property
     def users_keys(self) -> set[str]:
         """Those that were typed, swept or set in a file of the user's. None are known without the record of that."""
-        sources = (Origin.read(self.path) or Origin()).sources
-        return {key for key in sources if sources[key] == USER}
+        remembered = Commands.read(self.path)
+        return {key for command in remembered.commands for key in command if "." in key} if remembered else set()
 
     def series(self, column: str) -> pd.Series:
         """A column's values by step."""

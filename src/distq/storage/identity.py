@@ -35,7 +35,7 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
 
     def free(key: str) -> bool:
         elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
-        return elsewhere or key in ("name", "steps", "policy.path")
+        return elsewhere or key in ("name", "steps", "policy.path", "env.outputs")
 
     return {key: value for key, value in flatten(config).items() if not free(key)}
 
@@ -93,23 +93,26 @@ def _callback_name(callback: object) -> str:
     parameters = inspect.signature(kind).parameters
     names = parameters if parameters.keys() <= attributes.keys() else attributes
     methods = [method for base in kind.__mro__ for method in vars(base).values() if isinstance(method, FunctionType)]
-    content = {"methods": _content(methods), "arguments": _content({name: attributes[name] for name in names})}
+    content = {
+        "methods": plain_content(methods),
+        "arguments": plain_content({name: attributes[name] for name in names}),
+    }
     return f"{kind.__name__}#{fingerprint(content)[:6]}"
 
 
-def _content(value: Any) -> Any:
+def plain_content(value: Any) -> Any:
     """Plain data that is equal in every process. Of any other object, only the class is known."""
     match value:
         case FunctionType():
             captured = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
             numbers = [item for item in captured if isinstance(item, int | float | str)]
-            return _content([value.__code__, value.__defaults__, numbers])
+            return plain_content([value.__code__, value.__defaults__, numbers])
         case CodeType():
-            return [value.co_code.hex(), value.co_names, _content(value.co_consts)]
+            return [value.co_code.hex(), value.co_names, plain_content(value.co_consts)]
         case dict():
-            return {str(key): _content(item) for key, item in value.items()}
+            return {str(key): plain_content(item) for key, item in value.items()}
         case list() | tuple():
-            return [_content(item) for item in value]
+            return [plain_content(item) for item in value]
         case None | Number() | str() | Path():
             return str(value)
     return type(value).__name__

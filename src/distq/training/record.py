@@ -90,7 +90,6 @@ class RunRecord:
         self.begun = True
         self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
-        self.job.write_origin()
         self.curve = Curve(self.folder, self.history.rows)
         self.logger = logger
         logger.open(self.history.rows)

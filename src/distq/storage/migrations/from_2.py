@@ -10,6 +10,7 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "agent": {"scale_returns": False},
     "replay": {"sequence_length": 0},
     "trainer": {"max_time": None},
+    "env": {"outputs": []},
 }
 
 
