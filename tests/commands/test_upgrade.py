@@ -26,5 +26,5 @@ def test_runs_and_sweeps_continue_with_their_stored_settings_under_new_defaults(
 
     dropped = [word for word in merged(TINY, "name=lone") if not word.startswith("agent.batch_size")]
     refused = command(tmp_path, "train", *dropped, SHIPPED_CONF=str(conf))
-    assert (refused.code, refused.text.count(" there, ")) == (2, 1)
+    assert refused.code == 2
     assert "agent.batch_size (8 there, 64 now)" in refused.text

@@ -53,6 +53,7 @@ def test_oversized_input_is_refused_in_a_line_and_leaves_no_folder(tmp_path):
         ("head=iqn head.num_atoms=1000 head.gate_width=100000 network.hidden=[]", "head.gate_width"),
         ("env=pendulum actor.hidden=[100000,100000]", "actor.hidden"),
         ("env=pendulum actor.hidden=[50000] agent.batch_size=100000", "agent.batch_size"),
+        ("env=pong replay.sequence_length=1000 agent.batch_size=512", "replay.sequence_length"),
         ("network.hidden=[100000,100000]", "network.hidden"),
     ],
 )

@@ -86,6 +86,8 @@ class Preflight:
             _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
             _fit("the network", 4 * COPIES * weights, sizes)
             sizes["agent.batch_size"] = settings.agent.batch_size
+            if settings.replay.sequence_length:
+                sizes["replay.sequence_length"] = settings.replay.sequence_length
             _fit("a batch", _batch_bytes(settings, spaces), sizes)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
@@ -156,7 +158,9 @@ def _batch_bytes(settings: Settings, spaces: Spaces) -> int:
     if spaces.is_continuous:
         activations = settings.actor.critics * activations + sum(settings.actor.hidden)
     observations = 16 * spaces.frame_stack * spaces.frame_bytes
-    return settings.agent.batch_size * (observations + 4 * ACTIVATION_COPIES * activations)
+    # Each step of a sequence is another observation, which the algorithm may pass through its network.
+    samples = settings.agent.batch_size * (1 + settings.replay.sequence_length)
+    return samples * (observations + 4 * ACTIVATION_COPIES * activations)
 
 
 def _network_sizes(settings: Settings, spaces: Spaces) -> dict[str, int]:

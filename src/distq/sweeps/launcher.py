@@ -94,9 +94,11 @@ class _Batches:
 
     def ask_sweeper(self, config: DictConfig, overrides: Sequence[str]) -> None:
         hydras = [line for line in overrides if parsed(line).is_hydra_override()]
-        for key, lines in _axes(config, overrides, self.context).items():
+        axes = _axes(config, overrides, self.context)
+        first_cell = {key: lines[0] for key, lines in axes.items() if lines}
+        for key, lines in axes.items():
             if self.composer.options(key.lstrip("+")) or key.endswith(("._target_", ".encoder")):
-                self.options += [[*hydras, line] for line in lines]
+                self.options += [list((first_cell | {key: line}).values()) for line in lines]
 
         def launch(cells: Sequence[Sequence[str]], first: int) -> list[JobReturn]:
             return self.launch([[*hydras, *cell] for cell in cells], first)
