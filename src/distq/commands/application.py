@@ -19,6 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from distq.commands.refusals import refusing
 from distq.config.compose import Composer, Request, composing
 from distq.config.overrides import as_meant, parsed
+from distq.config.process import lasting_imports
 from distq.errors import BadInput
 
 RunJob = Callable[[Request, Path], Any]
@@ -84,7 +85,8 @@ def _launch(composer: Composer, overrides: Sequence[str], run: RunJob, is_multir
     if not is_multirun and config.hydra.mode != RunMode.MULTIRUN:
         config.hydra.mode = RunMode.RUN
         config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
-        request = composer.request(overrides)  # this also puts the recipe's values into `config`
+        with lasting_imports():
+            request = composer.request(overrides)  # this also puts the recipe's values into `config`
         callbacks.on_run_start(config=config, config_name=composer.primary)
         returned = _run_job(run, request, config, context, "hydra.run.dir")
         callbacks.on_run_end(config=config, config_name=composer.primary, job_return=returned)

@@ -2,8 +2,9 @@
 
 from importlib import import_module
 
-from distq.config.process import lasting_imports
+from distq.config.process import import_lightning, lasting_imports
 
 with lasting_imports():
-    for module in ("distq.training.fit", "distq.sweeps.worker", "torch._dynamo", "wandb"):
+    import_lightning()
+    for module in ("distq.training.fit", "distq.sweeps.worker", "wandb"):
         import_module(module)
