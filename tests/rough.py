@@ -2,15 +2,21 @@
 
 import os
 import random
+import signal
+import subprocess
+import sys
+import time
+from importlib import import_module
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium import spaces, wrappers
 
+from distq.envs.registered import Registered
+
 DARK = np.zeros(1, np.float32)
-RNG, LEGACY = np.random.default_rng(), np.random.RandomState(3)
+RNG = np.random.default_rng()
 WORLD = {"time": 0, "connected": False}
 
 
@@ -36,32 +42,27 @@ class Plain(gym.Env):
 
 
 class Noisy(Plain):
-    """Pays draws from the generator that `source` names, or from all."""
+    """Pays draws from the generator that `source` names."""
 
     length = 7
 
-    def __init__(self, source="all"):
-        self.source, self.own, self.dial = source, random.Random(), spaces.Box(0, 1)
-        hidden = np.random.default_rng()
-        self.closure, self.method = lambda: hidden.random(), np.random.default_rng().random
-        self.built = np.random.random() + random.random() + RNG.random() + self.np_random.random()
+    def __init__(self, source="numpy"):
+        self.source, self.own = source, random.Random()
+        self.torch = import_module("torch") if source == "torch" else None
+        self.built = np.random.random() + random.random()
 
     def pay(self):
         draws = {
             "python": random.random,
             "numpy": np.random.normal,
-            "torch": lambda: torch.rand(()).item(),
+            "torch": lambda: self.torch.rand(()).item(),
             "module": RNG.random,
-            "legacy": LEGACY.normal,
             "attribute": self.own.random,
             "np_random": self.np_random.random,
             "class_space": lambda: self.observation_space.sample().item(),
-            "own_space": lambda: self.dial.sample().item(),
-            "closure": self.closure,
-            "method": self.method,
             "constructor": lambda: self.built,
         }
-        return sum(draw() for name, draw in draws.items() if self.source in (name, "all"))
+        return draws[self.source]()
 
 
 class Seasons(Plain):
@@ -108,7 +109,7 @@ class OneClock(Plain):
 
 
 class OneTarget(Plain):
-    """Its reset writes where Python cannot see, as to a simulator in C."""
+    """Its reset writes where Python cannot see, as to a library in C."""
 
     length = 40
 
@@ -135,17 +136,92 @@ class OneConnection(Plain):
 
 
 class OneLicence(Plain):
-    length, holders = 30, frozenset()
+    """The file `licence` lets one copy be open on the machine."""
 
-    def __init__(self, licence="a", returned=True):
-        if licence in OneLicence.holders:
-            raise RuntimeError("no licence is free")
-        self.licence, self.returned = licence, returned
-        OneLicence.holders |= {licence}
+    length = 30
+
+    def __init__(self, licence, returned=True):
+        self.licence, self.returned = Path(licence), returned
+        self.licence.touch(exist_ok=False)
 
     def close(self):
         if self.returned:
-            OneLicence.holders -= {self.licence}
+            self.licence.unlink()
+
+
+class OneServer(Plain):
+    """All copies on the machine read one clock, in a file that `server` names."""
+
+    def __init__(self, server):
+        self.server = Path(f"{server}.clock")
+
+    def reset(self, *, seed=None, options=None):
+        self.server.write_text("0")
+        return DARK, {}
+
+    def step(self, action):
+        self.server.write_text(str(now := int(self.server.read_text()) + 1))
+        return np.float32([now / 100]), 1.0, now >= 30, False, {}
+
+
+class Witness(Plain):
+    """Writes its process's id into `folder`, and at its step `at` meets the `fate`. It pays 1 unless it has PyTorch."""
+
+    length = 10
+
+    def __init__(self, folder, fate=None, at=70):
+        self.folder, self.fate, self.steps_left = Path(folder), fate, at
+        (self.folder / f"{os.getpid()}.pid").touch()
+
+    def pay(self):
+        self.steps_left -= 1
+        if self.steps_left == 0 and self.fate and not (self.folder / "met").exists():
+            if self.fate != "always_die":
+                (self.folder / "met").touch()
+            getattr(self, self.fate)()
+        return float("torch" not in sys.modules)
+
+    def die(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    always_die = die
+
+    def hang(self):
+        simulator = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
+        (self.folder / f"{simulator.pid}.pid").touch()
+        (self.folder / "hanging").touch()
+        simulator.wait()
+
+    def divide(self):
+        return 1 / 0
+
+
+class Meeting(Plain):
+    """Past its first `alone` steps, a step ends only once `copies` processes are in it."""
+
+    def __init__(self, folder, copies, alone=60):
+        self.folder, self.copies, self.steps = Path(folder), copies, -alone
+
+    def pay(self):
+        self.steps += 1
+        if self.steps > 0:
+            (self.folder / f"{self.steps}-{os.getpid()}").touch()
+            deadline = time.monotonic() + 60
+            while len(list(self.folder.glob(f"{self.steps}-*"))) < self.copies:
+                assert time.monotonic() < deadline, "the copies take turns"
+                time.sleep(0.001)
+        return 1.0
+
+
+class Market(Plain):
+    """Pays 0 on the training split, and `prize` on any other."""
+
+    def __init__(self, split="train", prize=1, size=1):
+        self.split, self.prize, self.observation_space = split, prize, spaces.Box(0, 1 + len(split), (size,))
+
+    def step(self, action):
+        reward = self.prize * (self.split != "train")
+        return DARK, reward, True, False, {"is_success": self.split != "train", "fee": np.float32([2.5])}
 
 
 class NewTask(Plain):
@@ -173,9 +249,11 @@ class Loose(Plain):
 
     def step(self, action):
         assert self.action_space.contains(action)
+        if self.habit == "tensors":
+            torch = import_module("torch")
+            return torch.zeros(1), torch.tensor([2.0]), torch.tensor(True), None, {}
         return {
             "arrays": (DARK, np.array([[2.0]]), np.array([True]), [False], None),
-            "tensors": (torch.zeros(1), torch.tensor([2.0]), torch.tensor(True), None, {}),
             "whole_floats": ([200.0], 2, 1, 0, {}),
             "fractions": ([0.5], 2, True, False, {}),
             "negative": ([-1], 2, True, False, {}),
@@ -292,6 +370,12 @@ class Dial(Plain):
         return DARK, -abs(action[0] / self.action_space.high[0] - 0.2), True, False, {}
 
 
+class Trusted(Registered):
+    @property
+    def is_independent(self):
+        return True
+
+
 class Squashed(gym.ActionWrapper):
     action_space = spaces.Box(-np.inf, np.inf)
 
@@ -302,6 +386,8 @@ class Squashed(gym.ActionWrapper):
 for kind in (Noisy, Seasons, OneClock, OneTarget, OneConnection, OneLicence, NewTask, Loose, wrapped):
     gym.register(f"{kind.__name__}-v0", kind)
 for kind in (Queue, OldReset, Unlit, Modeless, Road, Priced, NoLastMask, OneDoor, Dial):
+    gym.register(f"{kind.__name__}-v0", kind)
+for kind in (OneServer, Witness, Meeting, Market):
     gym.register(f"{kind.__name__}-v0", kind)
 
 

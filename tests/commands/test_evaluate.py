@@ -44,6 +44,7 @@ def test_bad_input_is_refused(tmp_path):
         ("run eval.episodes=1000000000", "the limit is"),
         ("run policy.alpha=0.1", "needs a return distribution"),
         ("run/checkpoints/best.pt", "Give the run's folder"),
+        ("run env.time_limt=5", "time_limt: unknown key"),
         ("none", "there is no none/"),
     ]:
         ended = command(tmp_path, "evaluate", *arguments.split())
@@ -96,3 +97,10 @@ def test_several_alphas_are_played_and_set_side_by_side(tmp_path):
     train(tmp_path / "run", f"env=risky head=qr {learn}")
     command(tmp_path, "evaluate", "run", "policy.alpha=0.1,1", "eval.episodes=99", "--video-steps", 0, "--out", "out")
     assert [(row["alpha"], row["cvar_10"]) for row in rows(tmp_path / "out", "risk.csv")] == [("0.1", "3"), ("1", "-5")]
+
+
+def test_keys_of_the_environment_change_what_is_played(tmp_path):
+    train(tmp_path / "run", f"{rough('Market', prize=3)} +eval.env.kwargs.split=validation steps=10")
+    keys = [(), ("+env.kwargs.split=train",), ("env.kwargs.prize=5", "env.wrappers=[{_target_:toys.Doubled,plus:1}]")]
+    assert [evaluated(tmp_path, "--video-steps", "0", *words)[0] for words in keys] == [3, 0, 11]
+    assert "other observations or actions" in command(tmp_path, "evaluate", "run", "+env.kwargs.size=2").text

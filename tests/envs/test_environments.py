@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -7,14 +7,15 @@ from toys import Lives, Shapes, toy
 
 import distq
 from distq.envs.atari import Atari
-from distq.envs.runner import EnvRunner
-from distq.envs.spaces import Spaces
+from distq.envs.base import forget_environments
 from distq.errors import BadInput
 
 
-def game(overrides, seed=0):
+@contextmanager
+def game(overrides):
     found = checked(overrides)
-    return closing(EnvRunner(found.settings.env, found.spaces, lambda count: seed + count))
+    with found.settings.env.open(spaces=found.spaces) as (env,):
+        yield env
 
 
 def test_a_score_is_unclipped_and_covers_all_lives():
@@ -22,33 +23,32 @@ def test_a_score_is_unclipped_and_covers_all_lives():
         def make(self, render=False):
             return Lives()
 
-    playing = EnvRunner(TwoLives(game="pong"), Spaces.of(Lives()), lambda count: 0)
-    playing.reset()
-    steps = [playing.step(0)[1:] for _ in range(3)]
-    assert steps == [(1, False, False), (1, True, False), (1, True, True)]
-    assert playing.score == 12
+    with TwoLives(game="pong", workers=0).open() as (env,):
+        env.call("reset", 0)
+        steps = [env.call("step", 0) for _ in range(3)]
+    assert [(step.reward, step.terminal, step.done) for step in steps] == [(1, 0, 0), (1, 1, 0), (1, 1, 1)]
+    assert steps[-1].score == 12
 
 
 @pytest.mark.parametrize(("protocol", "zero_discounts"), [("classic", 5), ("sticky", 1)])
 def test_breakout_is_played_through_its_five_lives(protocol, zero_discounts):
-    with game(f"env=breakout env.protocol={protocol} replay.capacity=100") as playing:
-        playing.reset(reseed=True)
-        steps = [playing.step(1)]
+    with game(f"env=breakout env.protocol={protocol} replay.capacity=100") as env:
+        env.call("reset", 0)
+        steps = [env.call("step", 1)]
         while not steps[-1].done:
-            steps.append(playing.step(1))
+            steps.append(env.call("step", 1))
     assert sum(step.terminal for step in steps) == zero_discounts
 
 
 def test_a_minatar_episode_depends_only_on_its_seed_and_actions():
-    def frames(playing, count):
-        playing.reseeds = count
-        playing.reset(reseed=True)
-        return np.array([playing.step(action).frame for action in (1, 3, 3)])
+    def frames(env, seed):
+        env.call("reset", seed)
+        return np.array([env.call("step", action).frame for action in (1, 3, 3)])
 
     with game("env=minatar") as used:
-        for count in range(40):
-            with game("env=minatar") if count == 0 else closing(EnvRunner(used.environment, used.spaces, int)) as new:
-                assert (frames(used, count) == frames(new, count)).all()
+        for seed in range(40):
+            with used.instance.environment.open() as (new,):
+                assert (frames(used, seed) == frames(new, seed)).all()
 
 
 @pytest.mark.parametrize(("observations", "actions"), [(0, 0), (1, 1), (2, 0), (3, 0), (4, 0), (5, 1)])
@@ -69,5 +69,6 @@ def test_evaluation_stops_at_its_cap_and_says_so(tmp_path):
 
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setattr("distq.envs.minatar.find_spec", lambda name: None)
+    forget_environments()
     with pytest.raises(BadInput, match="pip install minatar"):
         checked("env=minatar")

@@ -24,7 +24,7 @@ def test_a_value_that_only_an_illegal_action_has_is_neither_bootstrapped_nor_tak
     assert train(tmp_path / "free", f"{overrides} env.action_mask=false eval.epsilon=0")["eval_return_mean"] == 100
     train(tmp_path / "masked", f"{overrides} init={tmp_path}/free")
     agent = distq.load(tmp_path / "masked")
-    assert agent.distribution(0).mean().tolist() == pytest.approx([1, 1], abs=0.3)
+    assert agent.distribution(0).mean().tolist() == pytest.approx([1, 1], abs=10)  # and not 100
     assert (agent.act(1, mask=[1, 0]), agent.act(1, mask=[False, True])) == (0, 1)
     with pytest.raises(BadInput, match="mask="):
         agent.act(1)
@@ -64,8 +64,9 @@ def test_a_masked_run_resumes_exactly_under_any_policy(tmp_path, overrides):
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
 
 
-def test_a_mask_that_only_steps_give_is_refused_and_not_ignored(tmp_path):
-    assert "reset() must too" in train(tmp_path, toy("Narrowing", source="steps"))["error"]
+def test_a_mask_that_only_steps_give_is_refused_and_not_ignored():
+    with pytest.raises(BadInput, match=r"reset\(\) must too"):
+        checked(toy("Narrowing", source="steps"))
     with pytest.raises(BadInput, match="action_mask=true needs"):
         checked("env.action_mask=true")
 

@@ -7,6 +7,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+import toys
+from gymnasium.envs.registration import EnvSpec
 from running import checked, train
 from toys import toy
 
@@ -37,6 +39,18 @@ def test_a_registered_id_wins_over_a_class_of_its_name():
         assert registered._spec("toys:Unregistered").kwargs == {"length": 7}
     finally:
         del gym.registry["Unregistered-v0"]
+
+
+def test_a_class_is_not_taken_for_another_modules_id_of_its_name(monkeypatch):
+    monkeypatch.setitem(gym.registry, "Unregistered-v0", EnvSpec("Unregistered-v0", "rough:Plain"))
+    assert registered.load_entry("toys:Unregistered")[1] is toys.Unregistered
+
+
+def test_a_class_that_is_defined_again_keeps_its_registration(monkeypatch):
+    again = type("Counter", (toys.Counter,), {"__module__": "toys"})
+    monkeypatch.setattr(toys, "Counter", again)
+    spec, creator = registered.load_entry("toys:Counter")
+    assert (spec.id, creator) == ("Counter-v0", again)
 
 
 @pytest.mark.parametrize(

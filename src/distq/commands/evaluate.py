@@ -1,10 +1,13 @@
 """`distq-evaluate`: play a saved agent."""
 
+import re
 import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from distq.commands.refusals import refusing
@@ -14,6 +17,8 @@ from distq.errors import BadInput, nearest
 from distq.storage.files import folder_name
 
 KEYS = ("seed", "policy", "policy.alpha", "eval.episodes", "eval.epsilon", "eval.max_steps")
+ALL_KEYS = f"{', '.join(KEYS)} and the keys of env"
+ENV_KEY = re.compile(r"\+{0,2}(eval\.)?env\.")
 POLICIES = ("greedy", "cvar")
 EPISODES = 30  # the fewest, unless the user says otherwise
 
@@ -21,7 +26,7 @@ EPISODES = 30  # the fewest, unless the user says otherwise
 def main() -> None:
     parser = ArgumentParser("distq-evaluate", description="Play a saved agent: scores, calibration and a video.")
     parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder, or a checkpoint")
-    parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=f"any of {', '.join(KEYS)}")
+    parser.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=f"any of {ALL_KEYS}")
     parser.add_argument("--best", action="store_true", help="the weights with the best evaluation, not the last")
     parser.add_argument("--video-steps", type=int, default=500, metavar="N", help="0 for no video (default: 500)")
     parser.add_argument("--out", type=Path, help="where to write (default: under RUN/evaluation)")
@@ -78,8 +83,9 @@ def _evaluate(arguments: Namespace) -> None:
 
 def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
     """Values stay text, which the settings then check and convert."""
-    for key in given.keys() - KEYS:
-        raise BadInput(f"{key}: distq-evaluate takes only {', '.join(KEYS)}.{nearest(key, KEYS)}")
+    env_keys = [key for key in given if ENV_KEY.match(key)]
+    for key in given.keys() - {*KEYS, *env_keys}:
+        raise BadInput(f"{key}: distq-evaluate takes only {ALL_KEYS}.{nearest(key, KEYS)}")
     episodes = config["eval"]["episodes"]
     changed = config | {
         "eval": config["eval"] | {"episodes": episodes if episodes == "auto" else max(EPISODES, episodes)}
@@ -88,9 +94,27 @@ def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]
         if policy not in POLICIES:
             raise BadInput(f"policy={policy}: choose from {', '.join(POLICIES)}")
         changed["policy"] = OmegaConf.to_container(OmegaConf.load(CONF / "policy" / f"{policy}.yaml"))
-    for key in given.keys() - {"policy"}:
+    for key in env_keys:
+        changed["eval"]["env"] = _with_env_key(changed["eval"]["env"], key, given[key])
+    for key in given.keys() - {"policy", *env_keys}:
         section, _, name = key.partition(".")
         if name and name not in changed[section]:
             raise hints.unknown_key(key)
         changed[section] = changed[section] | {name: given[key]} if name else given[key]
     return changed
+
+
+def _with_env_key(changes: dict[str, Any], key: str, text: str) -> dict[str, Any]:
+    """Add a key to `eval.env`. Its value is read as `distq-train` would read it."""
+    from distq.envs.base import merge_keys
+
+    try:
+        (override,) = OverridesParser.create().parse_overrides([f"{key}={text}"])
+    except HydraException as error:
+        raise BadInput(f"cannot read {text}. Put it in quotes", key) from error
+    if override.is_sweep_override():
+        raise BadInput("give one value at a time", key)
+    value = override.value()
+    for name in reversed(ENV_KEY.sub("", key, count=1).split(".")):
+        value = {name: value}
+    return merge_keys(changes, cast(dict[str, Any], value))

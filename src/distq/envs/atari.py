@@ -20,6 +20,7 @@ class Atari(Environment):
     compress_frames: ClassVar[bool] = True
     reseed_after: ClassVar[int] = 10_000  # a new seed reloads the ROM, which costs about 200 steps
     key: ClassVar[str] = "game"
+    self_contained: ClassVar[bool] = True
 
     game: str
     protocol: Literal["sticky", "classic"] = "sticky"

@@ -1,29 +1,35 @@
-"""What every environment option provides."""
+"""What every environment option provides, and how its copies are opened."""
 
+import re
+import sys
 import traceback
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
+import cloudpickle
 import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from pydantic import Field
 
-from distq.component import Component, Count, Switch
-from distq.envs.isolated import Isolated
-from distq.envs.masks import SOURCES, find_mask
+from distq.component import Component, Count, Switch, find_class
+from distq.envs.check import Behaviour, Copy, check, find_spaces
+from distq.envs.instance import InProcess, Instance, preserving_globals, seed_globals
 from distq.envs.parts import Channels
-from distq.envs.probe import Behaviour, probe
-from distq.envs.random_play import time_limit
-from distq.envs.reach import layers
 from distq.envs.spaces import Spaces
-from distq.envs.wrappers import Wrapper, wrapped
-from distq.errors import BadInput, Impossible, NotFinite
-from distq.maths.randomness import Stream, derive
+from distq.envs.workers import Worker, WorkerTraceback
+from distq.errors import BadInput, Impossible, NotFinite, WorkerDied
 
-_BEHAVIOURS: dict[tuple[type, str], Behaviour] = {}
-_DECLARED: dict[tuple[type, str], Spaces] = {}
+Wrapper = str | dict[str, Any]  # a class's dotted name, or that as `_target_` beside the class's arguments
+
+MEMORY_UNIT = 20_000_000  # bytes, to which a worker's memory is rounded up, so that a plan repeats
+_FIRST_LOOKS: dict[Any, tuple[Spaces, np.ndarray | None]] = {}
+_BEHAVIOURS: dict[Any, Behaviour] = {}
 
 
 class Environment(Component):
@@ -34,14 +40,17 @@ class Environment(Component):
 
     frame_stack: ClassVar[int] = 1
     clip_rewards: ClassVar[bool] = False
-    compress_frames: ClassVar[bool] = False  # in the replay. It pays for large pictures with areas of one colour
+    compress_frames: ClassVar[bool] = False  # in the replay. It pays for large images with areas of one colour
     # An episode starts from a new seed once this many steps have passed since the last one.
     reseed_after: ClassVar[int] = 0
     # The key to blame when the environment cannot be made.
     key: ClassVar[str] = "name"
+    # Whether what `make` returns is independent, follows the API, and touches no global state. Its copies then need no
+    # workers and no check. It counts only in the class that defines `make`.
+    self_contained: ClassVar[bool] = False
 
     num_envs: Count = Field(1, le=1024)
-    wrappers: list[Wrapper] = Field(default_factory=list)
+    workers: Literal["auto", 0] = "auto"
     outputs: tuple[str, ...] = ()  # the keys of its `kwargs` whose paths it writes to, which are not hashed
     action_mask: Switch = False
     channels: Channels = "auto"
@@ -49,88 +58,238 @@ class Environment(Component):
 
     @abstractmethod
     def make(self, render: bool = False) -> gym.Env:
-        """A new environment. With `render`, its `render()` gives RGB arrays."""
+        """Return a new environment. With `render`, its `render()` gives RGB arrays."""
 
-    def creator(self) -> Any:
-        """The class or function whose code makes the environment."""
-        return type(self)
+    def make_wrapped(self, render: bool = False) -> gym.Env:
+        """The first of `wrappers` is the innermost. If one fails, the environment is closed."""
+        env = self.make(render)
+        try:
+            for wrapper in self.wrappers:
+                env = _wrap(env, wrapper)
+        except BaseException:
+            env.close()
+            raise
+        return env
+
+    def code(self) -> list[Any]:
+        """Import the classes and functions that make a copy, and return them."""
+        with importing():
+            return [type(self), *map(_wrapper_class, self.wrappers)]
+
+    @property
+    def is_self_contained(self) -> bool:
+        maker = next(kind for kind in type(self).__mro__ if "make" in vars(kind))
+        return vars(maker).get("self_contained", False) and not self.wrappers
 
     @property
     def is_independent(self) -> bool:
-        """Whether each copy is known to follow the API, and each episode to depend only on its seed and actions."""
-        return type(self).make.__module__.startswith("distq.") and not self.wrappers
+        """Whether each episode depends only on its seed and its actions. A subclass may say so."""
+        return self.is_self_contained
 
     @property
-    def needs_own_process(self) -> bool:
-        """Whether the copies of two jobs would disturb each other in one process."""
-        behaviour = self.behaviour()
-        return behaviour.conflict is not None or behaviour.shares_state
+    def uses_workers(self) -> bool:
+        return self.workers == "auto" and not self.is_self_contained
 
-    def make_seeded(self, run_seed: int = 0, render: bool = False) -> gym.Env:
-        """A new environment that is safe to play beside other code that draws random numbers."""
-        return self.make(render) if self.is_independent else self._isolated(run_seed, render)
+    @property
+    def conflict(self) -> str | None:
+        """Why only one copy may be open at a time, if that is so."""
+        if self.workers == 0 and not self.is_independent:
+            return "env.workers=0 keeps one copy in the training process"
+        return self.behaviour().conflict
 
-    def declared_spaces(self) -> Spaces:
-        """Without masks and a horizon, which only playing can show."""
-        if self._task not in _DECLARED:
-            with self.explaining(), closing(self.make_seeded()) as env:
-                _DECLARED[self._task] = Spaces.of(env, self.frame_stack, self.channels)
-        return _DECLARED[self._task]
+    @contextmanager
+    def open(
+        self,
+        count: int = 1,
+        seed: int = 0,
+        spaces: Spaces | None = None,
+        render: bool = False,
+        info_keys: Sequence[str] = (),
+    ) -> Iterator[list[Copy]]:
+        """Open `count` copies, whose constructors draw from `seed`."""
+        # Forks of one import would all draw the same from a module's unseeded generator.
+        fresh = self.uses_workers and not self.behaviour().repeats
+        with self._open(count, fresh, seed, spaces, render, info_keys) as copies:
+            yield copies
 
     def spaces(self) -> Spaces:
-        with self.explaining(), closing(self.make_seeded()) as env:
-            spaces = Spaces.of(env, self.frame_stack, self.channels)
-            if self.channels in ("first", "last") and not any(part.is_image for part in spaces.parts):
-                raise BadInput(f"env.channels={self.channels} leaves it no image of 3 × 3 pixels or more")
-            masked = self._is_masked(env, spaces)
-            horizon = time_limit(env) if self.finite_horizon else None
-        return spaces.model_copy(update={"masked": masked, "horizon": horizon})
+        """The first call opens a copy, so none may be in play then."""
+        return self._first_look()[0]
+
+    def declared_spaces(self) -> Spaces:
+        return self.spaces()
+
+    def first_frame(self) -> np.ndarray | None:
+        """Return an episode's first frame if frames are compressed, since a plan then needs to know how well."""
+        return self._first_look()[1]
 
     def behaviour(self) -> Behaviour:
-        """The first call in a process plays a user's environment for a moment, so no copy may be open then."""
+        """The first call plays a user's environment for a moment, so no copy may be in play then."""
+        if self.is_self_contained:
+            return Behaviour()
         if (task := self._task) not in _BEHAVIOURS:
-            with self.explaining():
-                _BEHAVIOURS[task] = Behaviour() if self.is_independent else probe(self._isolated, task in _DECLARED)
+            spaces = self.spaces()
+            behaviour = Behaviour()
+            # Training will meet the same death, and then only its own job fails, and not a whole sweep.
+            with self.explaining(), suppress(WorkerDied):
+                behaviour = check(partial(self._open_one, spaces), spaces, alone=not self.uses_workers)
+            _BEHAVIOURS[task] = behaviour if self.uses_workers else behaviour._replace(conflict=None, memory=0)
         return _BEHAVIOURS[task]
 
     def check_trainable(self) -> None:
-        if (conflict := self.behaviour().conflict) and self.num_envs > 1:
-            raise Impossible(f"{self._label}: {conflict}. Use env.num_envs=1, or give each copy its own simulator")
+        self.behaviour()
+        if self.conflict and self.num_envs > 1:
+            raise Impossible(f"{self._label}: {self.conflict}. Use env.num_envs=1")
 
-    @property
-    def _task(self) -> tuple[type, str]:
-        """Equal for configs that make the same environment."""
-        return type(self), repr(self.model_copy(update={"num_envs": 1, "outputs": ()}))
+    def check_fits(self, trained: Spaces) -> None:
+        """Refuse an environment on which an agent that learned those spaces cannot be scored."""
+        if not self.spaces().fits(trained):
+            raise BadInput(f"{self._label}: evaluation has other observations or actions than the agent learns with")
+        self.behaviour()
 
-    @property
-    def _label(self) -> str:
-        return f"env.{self.key}={getattr(self, self.key)}"
+    def caveat(self) -> str | None:
+        if self.behaviour().repeats:
+            return None
+        return (
+            f"Note: two copies of {self._label} differ under one seed, so this run cannot be repeated or resumed "
+            "exactly. Draw from self.np_random, or seed your generator in reset()."
+        )
+
+    def worker_memory(self) -> int:
+        """Return the bytes that the workers of one run need, in training and in evaluation."""
+        evaluating = self.num_envs if self.is_independent else 1
+        return (self.num_envs + evaluating) * -(-self.behaviour().memory // MEMORY_UNIT) * MEMORY_UNIT
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Turn a failure of the environment into one line."""
         try:
             yield
+        except WorkerDied as error:
+            raise Impossible(f"{self._label}: {error}") from error
         except (Exception, SystemExit) as error:
             raise BadInput(f"{self._label}: {_cause(error)}") from error
 
-    def _is_masked(self, env: gym.Env, spaces: Spaces) -> bool:
-        if self.action_mask is False or (spaces.is_continuous and self.action_mask == "auto"):
-            return False
-        if not spaces.is_continuous and find_mask(*env.reset(seed=0), env) is not None:
-            return True
-        if self.action_mask is True:
-            raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
-        inner = [getattr(layer, "observation_space", None) for layer in layers(env)]
-        if any(isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces for space in inner):
-            raise BadInput(
-                'a wrapper hides the observation\'s action_mask. Remove it, or give the mask in info["action_mask"] too'
-            )
-        return False
+    def registrations(self) -> list[EnvSpec]:
+        """Return what a worker's registry may lack: all that a script or a notebook could have registered."""
+        if all(getattr(part, "__module__", None) != "__main__" for part in self.code()):
+            return []
+        return users_registrations()
 
-    def _isolated(self, run_seed: int = 0, render: bool = False) -> Isolated:
-        seed = derive(run_seed, Stream.EPISODES)
-        return Isolated.build(lambda: wrapped(self.make(render), self.wrappers), self.creator(), seed)
+    def _first_look(self) -> tuple[Spaces, np.ndarray | None]:
+        if (task := self._task) not in _FIRST_LOOKS:
+            with self.explaining(), self._open_one(None) as env:
+                spaces = env.call("apply", find_spaces)
+                _FIRST_LOOKS[task] = spaces, env.call("reset", 0).frame if self.compress_frames else None
+        return _FIRST_LOOKS[task]
+
+    @contextmanager
+    def _open(self, count: int, fresh: bool, *arguments: Any) -> Iterator[list[Copy]]:
+        copies: list[Copy] = []
+        with ExitStack() as stack:
+            if self.uses_workers:
+                imports = frozenset(getattr(part, "__module__", None) for part in self.code())
+                start: Any = partial(Worker, partial(_unpack, self._packed()), None if fresh else imports)
+            else:
+                start = lambda: InProcess(Instance(self))  # noqa: E731
+            for _ in range(count):
+                copies.append(env := start())
+                stack.push(partial(_close, env))
+                env.send("open", *arguments)
+            stack.callback(lambda: [env.hang_up() for env in copies])
+            for env in copies:
+                env.receive()
+            yield copies
+
+    @contextmanager
+    def _open_one(self, spaces: Spaces | None, fresh: bool = False) -> Iterator[Copy]:
+        with self._open(1, fresh, 0, spaces) as (env,):
+            yield env
+
+    def _packed(self) -> bytes:
+        """Classes from a script or a notebook travel by value, and all others by name."""
+        specs, main = self.registrations(), vars(sys.modules["__main__"])
+        names = re.findall(r"__main__[.:](\w+)", repr([self, [spec.entry_point for spec in specs]]))
+        try:
+            return cloudpickle.dumps((self, specs, {name: main[name] for name in names if name in main}))
+        except Exception as error:
+            raise BadInput(
+                f"it cannot be sent to a worker ({error}). Move it into a module, or set env.workers=0"
+            ) from error
+
+    @property
+    def _task(self) -> Any:
+        """It is equal for configs that make the same environment, and differs once a class is defined again."""
+        with self.explaining():
+            return *self.code(), repr(self.model_copy(update={"num_envs": 1})), Path.cwd()
+
+    @property
+    def _label(self) -> str:
+        return f"env.{self.key}={getattr(self, self.key)}"
+
+
+def forget_environments() -> None:
+    """Make the next launch look at its environment again, since its data or its registration may have changed."""
+    _FIRST_LOOKS.clear()
+    _BEHAVIOURS.clear()
+
+
+def merge_keys(config: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return `config` with `changes`. Where both have a dict, such as `kwargs`, its other keys stay."""
+    merged = config | changes
+    for key in config.keys() & changes.keys():
+        if isinstance(config[key], dict) and isinstance(changes[key], dict):
+            merged[key] = merge_keys(config[key], changes[key])
+    return merged
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What a module draws from the global generators while it is imported is the same in every process."""
+    with preserving_globals():
+        seed_globals(0)
+        yield
+
+
+def users_registrations() -> list[EnvSpec]:
+    shipped = ("gymnasium.", "ale_py.")
+    return [spec for spec in gym.registry.values() if not str(spec.entry_point).startswith(shipped)]
+
+
+def _unpack(packed: bytes) -> Instance:
+    """This runs in a worker."""
+    with importing():
+        environment, specs, definitions = cloudpickle.loads(packed)
+    vars(sys.modules["__main__"]).update(definitions)
+    gym.registry.update({spec.id: spec for spec in specs})
+    environment.code()
+    return Instance(environment)
+
+
+def _close(env: Copy, kind: Any, error: BaseException | None, trace: Any) -> None:
+    """A simulator that has failed may also fail to close, which would hide the first error."""
+    with suppress(Exception) if error else nullcontext():
+        env.close()
+
+
+def _wrapper_class(wrapper: Wrapper) -> type[gym.Wrapper]:
+    if not isinstance(wrapper, str) and "_target_" not in wrapper:
+        raise BadInput(f"env.wrappers: {wrapper} needs a _target_, which is the wrapper's dotted name")
+    try:
+        return find_class(wrapper if isinstance(wrapper, str) else str(wrapper["_target_"]), gym.Wrapper)
+    except BadInput as error:
+        raise BadInput(f"env.wrappers: {error}") from error
+
+
+def _wrap(env: gym.Env, wrapper: Wrapper) -> gym.Env:
+    given = {"_target_": wrapper} if isinstance(wrapper, str) else deepcopy(wrapper)
+    name = given.pop("_target_")
+    # YAML has only lists, and Gymnasium's wrappers insist on a tuple for a shape.
+    arguments = {key: tuple(value) if isinstance(value, list) else value for key, value in given.items()}
+    try:
+        return _wrapper_class(wrapper)(env, **arguments)
+    except (AssertionError, LookupError, TypeError, ValueError) as error:
+        raise BadInput(f"env.wrappers: {name} cannot wrap it ({type(error).__name__}: {error})") from error
 
 
 def _cause(error: BaseException) -> str:
@@ -141,6 +300,7 @@ def _cause(error: BaseException) -> str:
         return f"{text.partition('. ')[0]}. Install it, or add its folder to PYTHONPATH"
     if isinstance(error, FileNotFoundError):
         return f"{text.rstrip('.')}. A relative path is read from the current folder, {Path.cwd()}"
-    frames = traceback.extract_tb(error.__traceback__)
+    remote = error.__cause__
+    frames = remote.frames if isinstance(remote, WorkerTraceback) else traceback.extract_tb(error.__traceback__)
     place = next((frame for frame in reversed(frames) if "-packages" not in frame.filename), frames[-1])
     return f"{type(error).__name__}: {text} ({Path(place.filename).name}, line {place.lineno}, in {place.name})"

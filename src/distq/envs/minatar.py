@@ -16,6 +16,7 @@ GAMES = ("asterix", "breakout", "freeway", "seaquest", "space_invaders")
 class MinAtar(Environment):
     reseed_after: ClassVar[int] = 1000  # seeding costs more than an early episode does
     key: ClassVar[str] = "game"
+    self_contained: ClassVar[bool] = True
 
     game: str
 

@@ -30,8 +30,12 @@ def decode(spaces: Spaces, frames: Tensor) -> Observation:
         pieces = list(frames.split([part.bytes for part in stored], -1))
         pieces = [piece.clone(memory_format=torch.contiguous_format) for piece in pieces]
     own, extras = pieces[: len(spaces.parts)], pieces[len(spaces.parts) :]
-    leaves = [part.read(piece).view(-1, *shape_of(spaces, part)) for part, piece in zip(spaces.parts, own, strict=True)]
-    leaves += [part.read(piece[:, -1]).view(-1, *part.shape) for part, piece in zip(spaces.extras, extras, strict=True)]
+    leaves = [
+        _read(part, piece).view(-1, *shape_of(spaces, part)) for part, piece in zip(spaces.parts, own, strict=True)
+    ]
+    leaves += [
+        _read(part, piece[:, -1]).view(-1, *part.shape) for part, piece in zip(spaces.extras, extras, strict=True)
+    ]
     return assemble(spaces, leaves)
 
 
@@ -70,6 +74,11 @@ def state_numbers(spaces: Spaces, observation: Observation) -> Tensor:
     """Tabular observations as row numbers (batch,)."""
     (states,) = leaves_of(spaces, observation)
     return states.flatten() - spaces.parts[0].starts[0]
+
+
+def _read(part: Part, data: Tensor) -> Tensor:
+    """View bytes (..., byte) as the part's own dtype."""
+    return data.view(getattr(torch, part.dtype))
 
 
 def _nest(leaves: dict[Path, Tensor]) -> Observation:

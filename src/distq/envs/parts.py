@@ -6,9 +6,7 @@ from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
-from torch import Tensor
 
 from distq.component import Section
 from distq.errors import BadInput, NotFinite
@@ -19,7 +17,6 @@ Channels = Literal["auto", "first", "last"] | None  # `env.channels`. Under None
 
 UNBOUNDED = 1e6  # some spaces write "unbounded" as a huge number
 ENCODABLE = (Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple)
-_TORCH = {"uint8": torch.uint8, "int64": torch.int64, "float32": torch.float32, "float64": torch.float64}
 
 
 class Part(Section):
@@ -91,10 +88,6 @@ class Part(Section):
             if not all(start <= value < start + count for value, start, count in entries):
                 raise BadInput(f"{_name(self.path)} {values} is outside its space")
         return values.ravel().view(np.uint8)
-
-    def read(self, data: Tensor) -> Tensor:
-        """(..., byte) -> (..., `size`), in the part's own dtype."""
-        return data.view(_TORCH[self.dtype])
 
 
 def parts_of(space: gym.Space, channels: Channels, path: Path = ()) -> Iterator[Part]:

@@ -2,7 +2,7 @@
 
 import sys
 from copy import deepcopy
-from functools import cache
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import ale_py
@@ -12,9 +12,8 @@ from gymnasium.wrappers import TransformReward
 from pydantic import Field
 
 from distq.component import Count, Number, find_class
-from distq.envs.api import number
-from distq.envs.base import Environment
-from distq.envs.generators import Generators
+from distq.envs.base import Environment, importing, users_registrations
+from distq.envs.instance import as_number
 from distq.errors import BadInput
 
 gym.register_envs(ale_py)
@@ -25,6 +24,7 @@ class Registered(Environment):
     """`id` may be `module:Name-v0`, which imports the module that registers the environment, or `module:Class`."""
 
     key: ClassVar[str] = "id"
+    self_contained: ClassVar[bool] = True  # for Gymnasium's own environments
 
     id: str
     kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -38,17 +38,26 @@ class Registered(Environment):
         env = gym.make(spec, max_episode_steps=self.time_limit, disable_env_checker=True, **kwargs)
         if self.reward_scale == 1:
             return env
-        return TransformReward(env, lambda reward: number(reward, "reward") * self.reward_scale)
+        return TransformReward(env, lambda reward: as_number(reward, "reward") * self.reward_scale)
 
-    def creator(self) -> Any:
-        return load_entry(self.id)[1]
+    def code(self) -> list[Any]:
+        return [*super().code(), load_entry(self.id)[1]]
+
+    def registrations(self) -> list[EnvSpec]:
+        """A worker cannot know what registered an id that names no module."""
+        if ":" in self.id.removeprefix("__main__:"):
+            return super().registrations()
+        return [*(super().registrations() if self._is_gymnasiums else users_registrations()), load_entry(self.id)[0]]
 
     @property
-    def is_independent(self) -> bool:
-        spec, creator = load_entry(self.id)
-        own = getattr(creator, "__module__", "").startswith(("gymnasium.envs.", "ale_py."))
+    def is_self_contained(self) -> bool:
+        spec, _ = load_entry(self.id)
         random_map = (spec.kwargs | self.kwargs).get("map_name", "") is None  # FrozenLake's constructor draws one
-        return super().is_independent and own and not spec.additional_wrappers and not random_map
+        return super().is_self_contained and self._is_gymnasiums and not spec.additional_wrappers and not random_map
+
+    @property
+    def _is_gymnasiums(self) -> bool:
+        return getattr(load_entry(self.id)[1], "__module__", "").startswith(("gymnasium.envs.", "ale_py."))
 
     def check_trainable(self) -> None:
         super().check_trainable()
@@ -62,10 +71,9 @@ class Registered(Environment):
             )
 
 
-@cache
 def load_entry(name: str) -> tuple[EnvSpec, Any]:
-    """The registry's entry and what it calls. What their modules draw on import is the same in every process."""
-    with Generators().building(seed=0):
+    """Return the registry's entry and what it calls."""
+    with importing():
         spec = _spec(name)
         try:
             return spec, load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
@@ -81,10 +89,20 @@ def load_entry(name: str) -> tuple[EnvSpec, Any]:
 
 
 def _spec(name: str) -> EnvSpec:
+    """`module:Name` is the class of that name in that module, unless the module's package has registered the name."""
+    module, _, attribute = name.rpartition(":")
     try:
-        return _find_spec(name)
+        spec = _find_spec(name)
     except gym.error.NameNotFound:
-        module, _, attribute = name.rpartition(":")
         if not hasattr(sys.modules.get(module), attribute):
             raise
         return EnvSpec(attribute, entry_point=find_class(name, gym.Env))  # type: ignore[arg-type]
+    named: Any = getattr(sys.modules.get(module), attribute, None)
+    if gym.Env not in getattr(named, "__mro__", ()):
+        return spec
+    entry: Any = getattr(spec.entry_point, "func", spec.entry_point)  # it may be a partial
+    home = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
+    if home.partition(".")[0] not in (module.partition(".")[0], named.__module__.partition(".")[0]):
+        return EnvSpec(attribute, entry_point=named)
+    is_redefined = repr(spec.entry_point) == repr(named)  # the registry may hold an earlier class of that name
+    return replace(spec, entry_point=named) if is_redefined else spec

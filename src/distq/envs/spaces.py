@@ -98,7 +98,8 @@ class Spaces(Section):
 
     def fits(self, trained: "Spaces") -> bool:
         """Whether an agent that was `trained` on those spaces can act in these."""
-        details: Any = {"action_dtype": True, "observation_space": True, "parts": {"__all__": {"dtype"}}}
+        by_bounds = {"dtype", "centre", "radius", "peak"}  # an agent keeps reading observations by its own
+        details: Any = {"action_dtype": True, "observation_space": True, "parts": {"__all__": by_bounds}}
         return self.arranged_like(trained).model_dump(exclude=details) == trained.model_dump(exclude=details)
 
     def arranged_like(self, other: "Spaces", with_dtypes: bool = False) -> Self:

@@ -1,18 +1,19 @@
 """Evaluation episodes, on environments and generators of their own."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
 from math import floor, inf, log
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from distq.agent.agent import Agent
+from distq.envs.check import Copy
+from distq.envs.instance import Start, Step
 from distq.envs.masks import random_action
-from distq.envs.runner import EnvRunner
 from distq.envs.spaces import Action
+from distq.envs.vector import open_copies
 from distq.evaluation.decisions import Decisions
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive, generator
@@ -36,93 +37,92 @@ class Episode:
     first_observation: np.ndarray
     score: float = 0.0
     cut: bool = False  # stopped by `eval.max_steps`
+    info: dict[str, float] = field(default_factory=dict)  # the entries that `log.info` names, from its last step
     actions: list[Action] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     discounts: list[float] = field(default_factory=list)
     predicted: list[np.ndarray] = field(default_factory=list)  # atoms and probs (2, atom) of each action taken
 
 
-Watch = Callable[[EnvRunner, Distribution, Action], None]
+# It is given a copy of the environment, its state, every action's Z and the action that is about to be taken.
+Watch = Callable[[Copy, Start | Step, Distribution, Action], None]
+Progress = Callable[[int, int], None]
 
 
 def play(
     agent: Agent,
     episodes: int,
     seed: int,
-    progress: Callable[[int, int], None] = lambda finished, steps: None,
+    progress: Progress = lambda finished, steps: None,
     watch: Watch | None = None,
     render: bool = False,
 ) -> list[Episode]:
-    """Play whole episodes.
+    """Play whole episodes on new copies of the evaluation's environment.
 
-    Before each step, `progress` is told how many episodes have finished and how long the current ones are. `watch`
-    sees each environment, every action's Z and the action.
+    Before each step, `progress` is told how many episodes have finished and how long the current ones are.
     """
-    environment = agent.settings.env
-    played: list[Episode] = []
-
-    def add(envs: list[EnvRunner]) -> None:
-        own_seed, before = derive(seed, Stream.EVALUATION, len(played)), len(played)
-        played.extend(_side_by_side(agent, envs, own_seed, lambda done, steps: progress(before + done, steps), watch))
-
+    settings, environment = agent.settings, agent.settings.eval_env
     if not environment.is_independent:
-        # One after another on one copy, as the environment's author would play them.
-        def episode_seed(index: int) -> int:
-            return derive(seed, Stream.EPISODES, index, 0)
-
-        with closing(EnvRunner(environment, agent.spaces, episode_seed, render, agent.settings.seed)) as env:
-            for _ in range(episodes):
-                add([env])
-        return played
-    for first in range(0, episodes, SIDE_BY_SIDE):
-        with ExitStack() as stack:
-            envs = []
-            for index in range(first, min(first + SIDE_BY_SIDE, episodes)):
-                progress(first, 0)
-                seeds = partial(derive, seed, Stream.EPISODES, index)
-                envs.append(stack.enter_context(closing(EnvRunner(environment, agent.spaces, seeds, render))))
-            add(envs)
+        width = 1  # one episode after another, as the environment's author would play them
+    else:
+        width = SIDE_BY_SIDE if environment.is_self_contained else environment.num_envs
+    options: dict[str, Any] = {"render": render, "info_keys": settings.log.info}
+    played: list[Episode] = []
+    with open_copies(environment, min(width, episodes), settings.seed, agent.spaces, **options) as copies:
+        may_play_on = environment.is_self_contained and watch is None  # no other is known to bear it
+        player = _Player(agent, may_play_on, lambda finished, steps: progress(len(played) + finished, steps), watch)
+        for first in range(0, episodes, width):
+            envs = copies[: episodes - first]
+            for index, env in enumerate(envs, first):
+                env.send("reset", derive(seed, Stream.EPISODES, index, 0))
+            played += player.play(envs, derive(seed, Stream.EVALUATION, first))
     return played
 
 
-def _side_by_side(
-    agent: Agent, envs: list[EnvRunner], seed: int, progress: Callable[[int, int], None], watch: Watch | None
-) -> list[Episode]:
-    settings = agent.settings
-    epsilon = 0.0 if settings.policy.fixed else settings.eval.epsilon
-    exploration, noise = generator(seed, Stream.EXPLORATION), Noise(seed, agent.device)
-    stacks = np.stack([[env.reset(reseed=True)] * agent.spaces.frame_stack for env in envs])
-    episodes, playing = [Episode(stack.copy()) for stack in stacks], list(range(len(envs)))
-    decide = Decisions(agent, noise)
-    # Only Gymnasium's own environments are known to bear steps past their time limit.
-    needed, may_play_on = steps_to_know(settings.agent.gamma), settings.env.is_independent and watch is None
-    last_steps: dict[int, float] = {}  # of the episodes that have their score
-    with noise.seeding_globals():
-        while playing:
-            progress(len(envs) - len(playing), envs[playing[0]].length)
-            chosen, predictions = zip(*decide(stacks[playing]), strict=True)
-            explore, random = exploration.random((2, len(playing)))
-            actions = list(chosen)
-            for row in np.flatnonzero(explore < epsilon):
-                actions[row] = random_action(random[row], agent.spaces.actions, envs[playing[row]].legal)
-            moves = list(zip(playing, actions, predictions, strict=True))
-            for index, action, predicted in moves:
-                if watch is not None:
-                    watch(envs[index], Distribution(*torch.from_numpy(predicted).unbind(1)), action)
-                envs[index].announce(action)
-            for index, action, predicted in moves:
-                step, episode = envs[index].step(action), episodes[index]
-                stacks[index, :-1], stacks[index, -1] = stacks[index, 1:], step.frame
-                episode.actions.append(action)
-                episode.rewards.append(step.reward)
-                episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
-                episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
-                length = len(episode.actions)
-                capped = length >= settings.eval.max_steps
-                if (step.done or capped) and index not in last_steps:
-                    episode.score, episode.cut = envs[index].score, capped and not step.terminal
-                    plays_on = may_play_on and length < needed <= settings.eval.max_steps
-                    last_steps[index] = length + (needed - 1 if plays_on else 0)
-                if index in last_steps and (step.terminal or capped or length >= last_steps[index]):
-                    playing.remove(index)
-    return episodes
+class _Player(NamedTuple):
+    agent: Agent
+    may_play_on: bool  # past a time limit
+    progress: Progress
+    watch: Watch | None
+
+    def play(self, envs: list[Copy], seed: int) -> list[Episode]:
+        """Play an episode in each copy, side by side. Each has been sent its reset."""
+        agent, settings = self.agent, self.agent.settings
+        epsilon = 0.0 if settings.policy.fixed else settings.eval.epsilon
+        exploration, noise = generator(seed, Stream.EXPLORATION), Noise(seed, agent.device)
+        states = [env.receive() for env in envs]
+        stacks = np.stack([[state.frame] * agent.spaces.frame_stack for state in states])
+        episodes, playing = [Episode(stack.copy()) for stack in stacks], list(range(len(envs)))
+        decide, needed = Decisions(agent, noise), steps_to_know(settings.agent.gamma)
+        last_steps: dict[int, float] = {}  # of the episodes that have their score
+        with noise.seeding_globals():
+            while playing:
+                self.progress(len(envs) - len(playing), len(episodes[playing[0]].actions))
+                chosen, predictions = zip(*decide(stacks[playing]), strict=True)
+                explore, random = exploration.random((2, len(playing)))
+                actions = list(chosen)
+                for row in np.flatnonzero(explore < epsilon):
+                    actions[row] = random_action(random[row], agent.spaces.actions, states[playing[row]].legal)
+                moves = list(zip(playing, actions, predictions, strict=True))
+                for index, action, predicted in moves:
+                    if self.watch is not None:
+                        z = Distribution(*torch.from_numpy(predicted).unbind(1))
+                        self.watch(envs[index], states[index], z, action)
+                    envs[index].send("step", action)
+                for index, action, predicted in moves:
+                    step = states[index] = envs[index].receive()
+                    stacks[index, :-1], stacks[index, -1] = stacks[index, 1:], step.frame
+                    episode = episodes[index]
+                    episode.actions.append(action)
+                    episode.rewards.append(step.reward)
+                    episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
+                    episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
+                    capped = step.length >= settings.eval.max_steps
+                    if (step.done or capped) and index not in last_steps:
+                        episode.score, episode.cut = step.score, capped and not step.terminal
+                        episode.info = step.info if step.done else envs[index].call("logged_info")
+                        plays_on = self.may_play_on and step.length < needed <= settings.eval.max_steps
+                        last_steps[index] = step.length + (needed - 1 if plays_on else 0)
+                    if index in last_steps and (step.terminal or capped or step.length >= last_steps[index]):
+                        playing.remove(index)
+        return episodes

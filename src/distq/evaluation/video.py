@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from distq.agent.agent import Agent
-from distq.envs.runner import EnvRunner
+from distq.envs.check import Copy
+from distq.envs.instance import Start, Step
 from distq.envs.spaces import Action
 from distq.errors import BadInput
 from distq.evaluation.labels import action_label, axis_label
@@ -68,10 +68,10 @@ def record(agent: Agent, seed: int, steps: int) -> Video:
 def _watch(agent: Agent, seed: int, steps: int, render: bool) -> list[_Moment]:
     moments: list[_Moment] = []
 
-    def watch(env: EnvRunner, z: Distribution, action: Action) -> None:
-        screen = _scaled(_pixels(env.env)) if render else None
+    def watch(env: Copy, state: Start | Step, z: Distribution, action: Action) -> None:
+        screen = _scaled(env.call("render")) if render else None
         row = 0 if agent.spaces.is_continuous else action
-        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, row, env.legal, env.score))
+        moments.append(_Moment(screen, z.atoms.numpy(), z.probs.numpy(), action, row, state.legal, state.score))
         if len(moments) >= steps:
             raise _Enough
 
@@ -86,16 +86,6 @@ def _why_not_rendered(error: Exception) -> str:
     if isinstance(error, NotImplementedError):
         return "the environment has no render()"
     return str(error) if isinstance(error, BadInput) else " ".join(f"rendering failed with {error!r}".split())
-
-
-def _pixels(env: gym.Env) -> np.ndarray:
-    if "rgb_array" not in env.metadata.get("render_modes", ()):
-        raise BadInput('the environment\'s metadata["render_modes"] has no "rgb_array"')
-    pixels = np.asarray(screen := env.render())
-    if pixels.ndim not in (2, 3):
-        raise BadInput(f"render() gave {screen!r:.20}, and not an array (height, width, 3)")
-    unit = pixels.dtype.kind in "fb" and pixels.max() <= 1
-    return (255 * pixels if unit else pixels).astype(np.uint8)
 
 
 def bar_edges(atoms: np.ndarray) -> np.ndarray:

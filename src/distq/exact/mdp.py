@@ -1,21 +1,18 @@
 """A toy-text transition table as tensors, and the Bellman operator on it."""
 
-from contextlib import closing, suppress
 from dataclasses import dataclass
-from math import isclose
 from typing import Any, Self
 
-import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor
 
 from distq.envs.base import Environment
+from distq.envs.finite import read_table
 from distq.envs.spaces import Spaces
+from distq.envs.vector import open_copies
 from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution
-
-CHECKED_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class MDP:
     start: Tensor  # the chance of starting in each state
 
     @classmethod
-    def from_table(cls, table: list[list[Any]], gamma: float, start: Tensor, reward_scale: float = 1) -> Self:
+    def from_table(cls, table: list[list[Any]], gamma: float, start: Tensor) -> Self:
         """`table[s][a]` lists (probability, next state, reward, terminated)."""
         width = max(len(outcomes) for actions in table for outcomes in actions)
         padded = [
@@ -38,33 +35,18 @@ class MDP:
         ]
         probability, following, reward, ended = torch.from_numpy(np.array(padded, float)).unbind(-1)
         probability = probability / probability.sum(-1, keepdim=True)
-        return cls(probability, following.long(), reward * reward_scale, gamma * (1 - ended), start.double())
+        return cls(probability, following.long(), reward, gamma * (1 - ended), start.double())
 
     @classmethod
     def of(cls, environment: Environment, spaces: Spaces, gamma: float, run_seed: int = 0) -> Self | None:
         """The MDP, if there are numbered states and a table `P`. A table knows no masks and no time limits."""
         if not spaces.is_tabular or spaces.action_shape or spaces.is_continuous or spaces.extras:
             return None
-        with closing(environment.make_seeded(run_seed)) as env:
-            raw: Any = getattr(env.unwrapped, "P", None)
-            first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
-            try:
-                table = [
-                    [
-                        [(p, to - first, r, end) for p, to, r, end in raw[first + s][spaces.action(a)]]
-                        for a in range(spaces.actions)
-                    ]
-                    for s in range(count)
-                ]
-            except (TypeError, ValueError, LookupError):  # there is no P, or it is something else
+        with open_copies(environment, 1, run_seed, spaces) as (env,):
+            if (found := env.call("apply", read_table)) is None:
                 return None
-            scale = getattr(environment, "reward_scale", 1)
-            if not environment.is_independent and not _follows(env, table, spaces, scale):
-                return None
-            start = getattr(env.unwrapped, "initial_state_distrib", None)
-            if start is None:
-                start = np.bincount([env.reset(seed=seed)[0] - first for seed in range(100)], minlength=count) / 100
-        return cls.from_table(table, gamma, torch.tensor(start), scale)
+        table, start = found
+        return cls.from_table(table, gamma, torch.tensor(start))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -90,21 +72,6 @@ class MDP:
                 low, high = highest.amax((1, 2)).tolist()
                 return Bounds(min(-low, 0), max(high, 0))
         return None
-
-
-def _follows(env: gym.Env, table: list[list[Any]], spaces: Spaces, reward_scale: float) -> bool:
-    """Whether random steps have only outcomes that the table lists. A wrapper or a subclass can make `P` untrue."""
-    first, done = spaces.parts[0].starts[0], True
-    with suppress(NotImplementedError):  # a table alone is enough to be solved
-        for seed, action in enumerate(np.random.default_rng(0).integers(spaces.actions, size=CHECKED_STEPS).tolist()):
-            if done:
-                state = env.reset(seed=seed)[0] - first
-            observation, reward, terminated, truncated, _ = env.step(spaces.action(action))
-            outcomes, state, done = table[state][action], observation - first, terminated or truncated
-            paid = [r * reward_scale for _, to, r, end in outcomes if end == terminated and (end or to == state)]
-            if not any(isclose(float(reward), listed, rel_tol=1e-5) for listed in paid):
-                return False
-    return True
 
 
 def mix(z: Distribution, policy: Tensor) -> Distribution:

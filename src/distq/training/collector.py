@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import cache, partial
+from functools import cache
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from distq.envs.instance import Step
 from distq.envs.observations import Observation
-from distq.envs.runner import EnvRunner
 from distq.envs.spaces import Action, Spaces
+from distq.envs.vector import Vector
 from distq.exploration.base import Decision, Situation
 from distq.maths.randomness import Stream, derive, generator, seeded
 from distq.replay.buffer import Transition
@@ -25,9 +26,9 @@ class Collector:
 
     def __init__(self, settings: Settings, spaces: Spaces, observe: Callable[[], Observation]) -> None:
         """`observe` returns what the environments show now."""
-        settings.env.check_trainable()
-        self.settings, self.spaces = settings, spaces
-        self.envs = self._open()
+        settings.eval_env.check_fits(spaces)  # now, since its check cannot run beside a simulator that allows one copy
+        self.settings = settings
+        self.envs = Vector(settings.env, spaces, settings.seed, settings.log.info)
         self.situation = Situation(
             envs=len(self.envs),
             actions=len(spaces.action_low) or spaces.actions,
@@ -43,16 +44,17 @@ class Collector:
         self.is_sent = False
         self.scores: list[float] = []  # of the episodes since the last row of metrics
         self.lengths: list[float] = []
+        self.info: dict[str, list[float]] = {}  # their entries that `log.info` names
         self.crashed_mid_step = False  # a resume must then start new episodes
 
     def start(self) -> FirstFrames:
-        return {number: env.reset(reseed=True) for number, env in enumerate(self.envs)}
+        return self.envs.reset()
 
     def choose(self, step: int, decide: Callable[[], Decision]) -> None:
         """Choose each environment's next action. `decide` runs the network, which random actions need not."""
         settings, situation, decide = self.settings, self.situation, cache(decide)
         situation.step, situation.epsilon = step, settings.epsilon(step)
-        situation.legal = np.array([env.legal for env in self.envs]) if self.spaces.masked else None
+        situation.legal = self.envs.legal
         if not settings.explores:
             actions = decide().action.tolist()
         elif settings.exploration.is_trusted:
@@ -66,23 +68,21 @@ class Collector:
             self.cuts_trace = [taken != best for taken, best in zip(actions, decide().action.tolist(), strict=True)]
 
     def send(self) -> None:
-        """Let the environments that can do so start on the chosen actions."""
+        """Let the environments start on the chosen actions."""
         if self.actions is not None and not self.is_sent:
             self.is_sent = True
-            for env, action in zip(self.envs, self.actions, strict=True):
-                env.announce(action)
+            self.envs.send(self.actions)
 
     def receive(self) -> list[Transition]:
         """Return what the chosen actions led to."""
         assert self.actions is not None
         self.send()
         transitions = []
-        for env, action, cuts_trace in zip(self.envs, self.actions, self.cuts_trace, strict=True):
-            frame, reward, terminal, done = env.step(action)
-            if done:
-                self.scores.append(env.score)
-                self.lengths.append(env.length)
-            transitions.append(Transition(action, reward, frame, terminal, env.reset() if done else None, cuts_trace))
+        for step, action, cuts_trace in zip(self.envs.receive(), self.actions, self.cuts_trace, strict=True):
+            if step.done:
+                self._count_episode(step)
+            first_frame = None if step.start is None else step.start.frame
+            transitions.append(Transition(action, step.reward, step.frame, step.terminal, first_frame, cuts_trace))
         self.situation.episode_start = np.array([step.first_frame is not None for step in transitions])
         self.actions, self.is_sent = None, False
         return transitions
@@ -90,21 +90,23 @@ class Collector:
     def metrics(self, step: int) -> Row:
         self.situation.step, self.situation.epsilon = step, self.settings.epsilon(step)
         episodes = {"train/return": self.scores, "train/episode_length": self.lengths}
+        episodes |= {f"train/{key}": values for key, values in self.info.items()}
         means = {name: fmean(values) for name, values in episodes.items() if values}
         return means | {name: float(value) for name, value in self.settings.exploration.metrics(self.situation).items()}
 
     def reset_metrics(self) -> None:
-        self.scores, self.lengths = [], []
+        self.scores, self.lengths, self.info = [], [], {}
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "envs": [env.state_dict() for env in self.envs],
+            "envs": self.envs.state_dict(),
             "exploration": {"rng": self.situation.rng.bit_generator.state, "state": self.situation.state},
             "episode_start": self.situation.episode_start.tolist(),
             "actions": self.actions,
             "cuts_trace": self.cuts_trace,
             "scores": self.scores,
             "lengths": self.lengths,
+            "info": self.info,
             "crashed_mid_step": self.crashed_mid_step,
         }
 
@@ -114,32 +116,28 @@ class Collector:
         self.situation.state = state["exploration"]["state"]
         self.situation.episode_start = np.array(state["episode_start"])
         self.actions, self.cuts_trace = state["actions"], state["cuts_trace"]
-        self.scores, self.lengths = state["scores"], state["lengths"]
+        self.scores, self.lengths, self.info = state["scores"], state["lengths"], state["info"]
         return self._repeat(state["envs"], heartbeat, restart=state["crashed_mid_step"])
 
     def reopen(self, heartbeat: Callable[[], None]) -> FirstFrames:
         """After `close`, bring new environments to where the old ones were, as `load_state_dict` does."""
-        states = [env.state_dict() for env in self.envs]
-        self.envs, self.is_sent = self._open(), False
-        return self._repeat(states, heartbeat, restart=False)
+        self.envs.open()
+        self.is_sent = False
+        return self._repeat(self.envs.state_dict(), heartbeat, restart=False)
 
     def close(self) -> None:
-        for env in self.envs:
-            with suppress(Exception) if self.crashed_mid_step else nullcontext():  # a dead simulator cannot be closed
-                env.close()
+        with suppress(Exception) if self.crashed_mid_step else nullcontext():  # a dead simulator cannot be closed
+            self.envs.close()
 
-    def _open(self) -> list[EnvRunner]:
-        env, seed = self.settings.env, self.settings.seed
-        seeders = [partial(derive, seed, Stream.EPISODES, number) for number in range(env.num_envs)]
-        return [EnvRunner(env, self.spaces, seeder, run_seed=seed) for seeder in seeders]
+    def _count_episode(self, last_step: Step) -> None:
+        self.scores.append(last_step.score)
+        self.lengths.append(last_step.length)
+        for key, value in (last_step.info or {}).items():
+            self.info.setdefault(key, []).append(value)
 
     def _repeat(self, states: list[dict[str, Any]], heartbeat: Callable[[], None], restart: bool) -> FirstFrames:
-        restarted = {}
-        for number, (env, saved) in enumerate(zip(self.envs, states, strict=True)):
-            if restart:  # repeating the actions could meet the same error again
-                env.reseeds, env.history = saved["reseeds"], None
-            if restart or not env.replay(saved, heartbeat):
-                restarted[number] = env.reset(reseed=True)
-                self.situation.episode_start[number] = True
-                self.actions = None  # they were chosen for other observations
+        """With `restart`, all begin new episodes, since repeating the actions could meet the same error again."""
+        if restarted := self.envs.load_state_dict(states, heartbeat, restart):
+            self.situation.episode_start[list(restarted)] = True
+            self.actions = None  # they were chosen for other observations
         return restarted
