@@ -75,14 +75,15 @@ actor:  # for continuous actions
 
 env:
   num_envs: 1
+  workers: auto  # a process for each copy of your own environment; 0 is for breakpoints
   wrappers: []
   outputs: []
   action_mask: false
   channels: auto
   finite_horizon: false
 replay: {capacity: 100_000, sequence_length: 0}
-eval: {every: 10_000, episodes: auto, epsilon: 0.0, max_steps: 10_000}
-log: {every: 1000}
+eval: {every: 10_000, episodes: auto, epsilon: 0.0, max_steps: 10_000, env: {}}  # as in +eval.env.kwargs.split=test
+log: {every: 1000, info: []}
 checkpoint: {every: 20_000}
 callbacks: {}  # Lightning's, as in +callbacks.NAME._target_=my.Callback
 trainer: {}  # as in +trainer.profiler=simple or +trainer.max_time=00:00:30:00

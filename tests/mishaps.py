@@ -2,10 +2,9 @@
 
 import os
 import signal
-from typing import ClassVar
 
 import gymnasium as gym
-import torch
+import psutil
 from toys import Counter
 
 
@@ -39,19 +38,15 @@ class LostOutput(Mishap):
 
 
 class SmallGpu(Mishap):
-    """Runs out of memory if more than `room` copies train in one process."""
-
-    training: ClassVar[set] = set()
+    """Runs out of memory if its pack has more than `room` copies, all of which one launcher has started."""
 
     def __init__(self, room):
         super().__init__()
         self.room = room
 
     def happen(self):
-        if self.steps == 150:
-            self.training.add(self)
-        if self.steps == 151 and len(self.training) > self.room:
-            raise torch.OutOfMemoryError("CUDA out of memory")
+        if self.steps == 151 and len(psutil.Process(os.getppid()).children()) > self.room:
+            raise RuntimeError("CUDA error: out of memory")
 
 
 for kind in (LostOutput, SmallGpu):

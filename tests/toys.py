@@ -10,8 +10,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from distq.maths.randomness import Stream, derive
-
 
 class Counter(gym.Env):
     """Shows 0, 1, 2, … and pays `reward` for each step until `length`."""
@@ -40,6 +38,11 @@ class Lives(Counter):
         return observation, [4, 7, 1][self.count - 1], terminated, truncated, {"life_lost": self.count == 2}
 
 
+def first_seed_of(run_seed):
+    """That of a run's first episode. Importing distq's `derive` would bring PyTorch into every worker."""
+    return np.random.default_rng(np.random.SeedSequence(run_seed, spawn_key=(2, 0, 0))).integers(2**31 - 1)
+
+
 class Trouble(Counter):
     """Misbehaves at its step `at`: in the run with seed `victim` or in all, and only once if given a `marker` file."""
 
@@ -56,7 +59,7 @@ class Trouble(Counter):
         observation, _, *rest = super().step(action)
         reward = self.np_random.random() + action
         self.steps += 1
-        chosen = self.victim is None or self.first_seed == derive(self.victim, Stream.EPISODES, 0, 0)
+        chosen = self.victim is None or self.first_seed == first_seed_of(self.victim)
         if self.steps != self.at or not chosen or (self.marker and Path(self.marker).exists()):
             return observation, reward, *rest
         if self.marker:

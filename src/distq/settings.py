@@ -11,6 +11,7 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
     WrapValidator,
+    field_validator,
     model_validator,
 )
 
@@ -30,7 +31,7 @@ from distq.component import (
     find_class,
     is_capturable,
 )
-from distq.envs.base import Environment
+from distq.envs.base import Environment, merge_keys
 from distq.envs.spaces import Kind, Spaces
 from distq.errors import BadInput, Impossible
 from distq.exploration.base import Exploration
@@ -41,6 +42,7 @@ from distq.networks.actor_critic import ActorConfig
 from distq.networks.network import Architecture, Network
 from distq.policies.base import Policy
 from distq.replay.uniform import Replay
+from distq.storage.folder import refuse_built_in
 from distq.targets.bellman import Bellman
 
 Parsed = TypeVar("Parsed", bound=Section)
@@ -57,10 +59,25 @@ class Evaluation(Section):
     episodes: Annotated[Count | Literal["auto"], WrapValidator(_count_or_auto)]
     epsilon: Share
     max_steps: Count = Field(le=10**9)
+    env: dict[str, Any] = Field(default_factory=dict)  # the keys in which evaluation's environment differs
 
 
 class Period(Section):
     every: Steps
+
+
+class Log(Period):
+    info: tuple[str, ...] = ()  # entries of an episode's last `info`
+
+    @field_validator("info")
+    @classmethod
+    def _has_free_names(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
+        refuse_built_in(f"{phase}/{key}" for phase in ("train", "eval") for key in keys)
+        return keys
+
+
+class _WithEnv(Section):
+    env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
 
 
 class Hardware(Section):
@@ -109,7 +126,7 @@ class Settings(Section):
     network: Architecture
     actor: ActorConfig = ActorConfig()
     eval: Evaluation
-    log: Period
+    log: Log
     checkpoint: Period
     hardware: Hardware
     logger: Logger
@@ -145,13 +162,24 @@ class Settings(Section):
         return config | {key: config["head"].pop(key) for key in ("projection", "support") if key in config["head"]}
 
     def caveat(self) -> str | None:
-        """What to tell a user who expects this run to learn."""
+        """What to tell a user who expects this run to learn, and to repeat."""
         warm_up, period = self.agent.learning_starts, self.agent.train_every
         last_step = self.steps + -self.steps % self.env.num_envs
         if self.agent.updates_by(last_step):
-            return None
+            return self.env.caveat()
         also = f" and agent.train_every={period}" if self.steps > warm_up else ""
         return f"Note: nothing is learned in steps={self.steps}, since agent.learning_starts={warm_up}{also}."
+
+    @property
+    def eval_env(self) -> Environment:
+        if not self.eval.env:
+            return self.env
+        return parse_section(_WithEnv, {"env": merge_keys(self.env.model_dump(), self.eval.env)}, "eval").env
+
+    @property
+    def needs_one_copy(self) -> bool:
+        """Whether the environment allows only one copy at a time, so that training's is closed for an evaluation."""
+        return bool(self.env.conflict or self.eval_env.conflict)
 
     @property
     def biases_z(self) -> bool:
@@ -189,7 +217,7 @@ class Settings(Section):
     def is_packable(self) -> bool:
         """Whether jobs with these settings may share a process and its kernels."""
         exploration = self.hardware.capture is True or is_capturable(type(self.exploration))
-        return self.is_captured and exploration and self.logger.target is None and not self.env.needs_own_process
+        return self.is_captured and exploration and self.logger.target is None and not self.needs_one_copy
 
     def build_network(self, spaces: Spaces) -> Network:
         """Return the network on the CPU, with the initial weights of this seed."""

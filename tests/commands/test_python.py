@@ -37,12 +37,12 @@ def test_a_name_continues_the_run_and_callbacks_are_objects():
 def test_the_real_exception_is_raised():
     with pytest.raises(RuntimeError, match="the toy broke") as caught:
         distq.train(*merged(TINY, toy("Trouble", trouble="raise")))
-    assert caught.traceback[-1].path.name == "toys.py"
+    assert "toys.py" in str(caught.value.__cause__)
     with pytest.raises(BadInput, match=r"Did you mean agent\.gamma"):
         distq.train("agent.gama=0.5")
 
 
 def test_ctrl_c_saves_and_then_interrupts(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        distq.train(*merged(TINY, toy("Trouble", trouble="SIGINT"), "name=a"))
+        distq.train(*merged(TINY, toy("Trouble", trouble="SIGINT"), "env.workers=0 name=a"))
     assert result(tmp_path / "outputs/a")["steps"] == 150

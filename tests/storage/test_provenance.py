@@ -8,7 +8,6 @@ import pytest
 from running import train
 from toys import Counter
 
-from distq.envs.registered import load_entry
 from distq.storage.provenance import UNRECORDED, differing, extended, provenance
 
 FILES = {
@@ -41,7 +40,6 @@ CONFIG = {
 
 def as_a_new_process():
     gym.registry.pop("Maze-v0", None)
-    getattr(load_entry, "cache_clear", bool)()
     invalidate_caches()
     for name in [name for name in sys.modules if name == "lab" or name.startswith(("lab.", "lab_"))]:
         del sys.modules[name]

@@ -71,7 +71,7 @@ def test_no_trouble_takes_another_job_with_it(tmp_path):
     causes = {
         "raise": "RuntimeError: the toy broke",
         "exit": "SystemExit",
-        "SIGKILL": "its process was killed by signal 9",
+        "SIGKILL": "the environment's process was killed by signal 9",
         "hang": "it made no progress",
     }
     for trouble, cause in causes.items():
@@ -182,7 +182,7 @@ def test_jobs_keep_their_config_get_one_folder_each_and_a_fresh_process(tmp_path
         running.process.join(0.1)
     ended = running.wait()
     assert ended.code == 0, ended.text
-    assert "Retrying env.kwargs.trouble=SIGKILL seed=0: its process was killed" in ended.text
+    assert "Retrying env.kwargs.trouble=SIGKILL seed=0: the environment's process was killed" in ended.text
     assert [config["agent"]["lr"] for config in jobs(tmp_path).values()] == [0.005] * 12
     assert len({result(folder)["weights_sha256"] for folder in jobs(tmp_path)}) == 4  # the retried job included
     assert len(peaks) >= 10

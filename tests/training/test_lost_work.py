@@ -21,6 +21,7 @@ def contents(folder):
 )
 def test_a_broken_pipe_or_a_closed_terminal_loses_no_step(tmp_path, output, ending):
     overrides = f"env=gym env.id=mishaps:LostOutput-v0 +env.kwargs.output={output} checkpoint.every=0 name=run"
+    overrides += " env.workers=0" * (output == "terminal")  # so that the hang-up reaches the run
     code = command(tmp_path, "train", *merged(TINY, overrides)).code
     found = result(tmp_path / "outputs/run")
     assert (code, found["status"], found["steps"]) == ending

@@ -50,7 +50,7 @@ def test_a_resumed_runs_progress_starts_at_its_checkpoint(tmp_path):
 
 @pytest.mark.parametrize(("name", "code", "steps"), [("SIGKILL", -9, 100), ("SIGTERM", 143, 150), ("SIGINT", 130, 150)])
 def test_a_signal_costs_at_most_the_work_since_the_checkpoint(tmp_path, name, code, steps):
-    overrides = toy("Trouble", trouble=name, marker=tmp_path / "marker")
+    overrides = f"{toy('Trouble', trouble=name, marker=tmp_path / 'marker')} env.workers=0"
     assert command(tmp_path, "train", *merged(TINY, overrides, "name=cut")).code == code
     assert (result(tmp_path / "outputs/cut")["status"], result(tmp_path / "outputs/cut")["steps"]) == (
         "interrupted",

@@ -102,7 +102,7 @@ def test_an_interruption_is_no_failure_and_an_exact_resume_repeats_no_row(tmp_pa
 
 @pytest.mark.parametrize("change", ["other rows", "fewer steps"])
 def test_rows_that_a_resume_abandons_leave_the_runs_name_and_group(tmp_path, server, monkeypatch, change):
-    overrides = f"{LOGGED} {toy('Trouble', trouble='reward', at=190, marker=tmp_path / 'marker')}"
+    overrides = f"{LOGGED} {toy('Trouble', trouble='reward', at=190, marker=tmp_path / 'marker')} env.workers=0"
     first = job(tmp_path / "run", overrides)
     train_pack([first])  # saved at step 100, with a row at 150
     if change == "other rows":

@@ -14,10 +14,10 @@ from distq.config.compose import Request
 from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight, idle_keys
 from distq.config.process import import_lightning, lasting_imports
-from distq.errors import BadInput, Interrupted
+from distq.errors import BadInput, Interrupted, ignore_output_errors
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.labels import BIASED_Z
-from distq.reports.progress import Bar, EvaluationProgress, ignore_output_errors
+from distq.reports.progress import Bar, EvaluationProgress
 from distq.reports.wandb_hints import sync_hints
 from distq.storage.folder import Row, RunFolder, locked
 from distq.storage.job import Job

@@ -14,6 +14,7 @@ from distq.agent.agent import Agent, load
 from distq.commands.lone_run import LoneRun
 from distq.config.compose import Request, composing
 from distq.config.overrides import as_meant
+from distq.envs.base import forget_environments
 from distq.errors import BadInput
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str
                 f'each override is an argument of its own, as in train("head=qr", "seed=1"), not {override!r}'
             )
     with ONE_AT_A_TIME:
+        forget_environments()
         run = LoneRun(*_compose(overrides, config_dir))
         result = run.train(callbacks)
         if run.display.errors:

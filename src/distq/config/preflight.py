@@ -1,7 +1,6 @@
 """All that can be found wrong with a config before training starts, and what the run will need."""
 
 import warnings
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,6 +63,8 @@ class Preflight:
                 self.spaces[env] = settings.env.spaces()
                 self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
         spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
+        if self.training:
+            settings.eval_env.check_fits(spaces)
         check_actions(settings, spaces)
         if settings.recipe.name and not settings.recipe.kind:
             raise BadInput(f"the environment did not open at first. Give recipe.kind={spaces.kind}", "recipe.kind")
@@ -92,6 +93,7 @@ class Preflight:
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
         memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
+        memory += settings.env.worker_memory() if self.training else 0
         return Checked(settings, spaces, memory, small)
 
 
@@ -174,10 +176,8 @@ def _network_sizes(settings: Settings, spaces: Spaces) -> dict[str, int]:
 
 def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
     """Where frames are compressed, twice the size of the first one, since later screens may be busier."""
-    if not settings.env.compress_frames:
+    if (first := settings.env.first_frame()) is None:
         return spaces.frame_bytes
-    with settings.env.explaining(), closing(settings.env.make_seeded()) as env:
-        first = spaces.encode(env.reset(seed=0)[0])
     return min(2 * CompressedFrames.size(first), spaces.frame_bytes + LIST_ENTRY)
 
 

@@ -221,7 +221,7 @@ class Environment(Component):
     def _task(self) -> Any:
         """It is equal for configs that make the same environment, and differs once a class is defined again."""
         with self.explaining():
-            return *self.code(), repr(self.model_copy(update={"num_envs": 1})), Path.cwd()
+            return *self.code(), repr(self.model_copy(update={"num_envs": 1, "outputs": ()})), Path.cwd()
 
     @property
     def _label(self) -> str:

@@ -27,7 +27,7 @@ class ExactAnswers:
     def __init__(self, agent: Agent) -> None:
         self.truth: Solution | None = None
         self.fixed_points: dict[bytes, Solution] = {}
-        mdp = MDP.of(agent.settings.env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
+        mdp = MDP.of(agent.settings.eval_env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
         comparable = agent.learns_distribution and not agent.settings.biases_z
         if mdp is not None and comparable and mdp.reward.numel() <= MOST_OUTCOMES:
             self.mdp, self.choose = mdp, chooser(agent.policy, agent.spaces, agent.saved["policy"])

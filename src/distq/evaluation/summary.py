@@ -9,6 +9,7 @@ import torch
 from distq.agent.agent import Agent
 from distq.evaluation.calibration import Forecasts, why_uncalibrated
 from distq.evaluation.exact_answers import ExactAnswers, predicted_at_start
+from distq.evaluation.intervals import Estimate, mean
 from distq.evaluation.play import Episode, play
 from distq.maths.distribution import Distribution, midpoints
 
@@ -59,7 +60,7 @@ def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: 
     figures = {}
     if forecasts and starts:
         figures = forecasts.figures(agent.learns_distribution, seed) | starts.start_figures(alpha)
-    figures = {f"calibration/{name}": estimate for name, estimate in figures.items()}
+    figures = {f"calibration/{name}": estimate for name, estimate in figures.items()} | _logged_info(episodes)
     intervals = {name: [estimate.low, estimate.high] for name, estimate in figures.items() if estimate.has_interval}
     row = {
         "eval/return": float(np.mean(scores)),
@@ -82,6 +83,12 @@ def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: 
         distributions |= {name: _quantiles(z) for name, z in known.items() if z is not None}
     uncalibrated = None if forecasts else why_uncalibrated(agent.settings, episodes)
     return Summary(row, scores, distributions, uncalibrated, intervals, alpha)
+
+
+def _logged_info(episodes: list[Episode]) -> dict[str, Estimate]:
+    """An entry is left out if an episode that was cut lacks it, since the others' mean would flatter the agent."""
+    entries = {key: np.array([episode.info[key] for episode in episodes]) for key in episodes[0].info}
+    return {f"eval/{key}": mean(values) for key, values in entries.items() if np.isfinite(values).all()}
 
 
 def _quantiles(z: Distribution) -> list[float]:

@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 
 from distq.agent.agent import Agent
-from distq.errors import BadInput
 from distq.evaluation import intervals, video
 from distq.evaluation.calibration import Forecasts
 from distq.evaluation.closing_lines import closing_lines
@@ -35,8 +34,8 @@ class Assessment(NamedTuple):
 def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessment:
     """Play, and write the files."""
     video.draw_offscreen()
-    environment = agent.settings.env
-    _check(agent)
+    environment = agent.settings.eval_env
+    environment.check_fits(agent.spaces)
     with environment.explaining(), Bar() as bar:
         progress = EvaluationProgress(bar, agent.settings.eval.episodes)
         episodes = play_evaluation(agent, seed, progress, closing=True, fewest=FEWEST_EPISODES)
@@ -75,12 +74,6 @@ def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
         finish(grid, "", *risk.AXES)
     write_text(folder / "risk.csv", tables.csv(pd.DataFrame(rows)))
     return tables.terminal(tables.readable(pd.DataFrame(rows)))
-
-
-def _check(agent: Agent) -> None:
-    if not agent.settings.env.spaces().fits(agent.spaces):
-        raise BadInput("the environment's observations or actions have changed since this agent was trained")
-    agent.settings.env.behaviour()  # refuses one on which no score would be right
 
 
 def _draw_cdfs(forecasts: Forecasts, seed: int, path: Path) -> None:

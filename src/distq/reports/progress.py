@@ -2,36 +2,13 @@
 
 import sys
 import time
-from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Self, TextIO
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 PLAIN_EVERY = 30  # seconds
-
-
-def ignore_output_errors() -> None:
-    """Let training outlive a closed terminal, a broken pipe or a full log, also if its environment prints."""
-    sys.stdout, sys.stderr = _LossyStream(sys.stdout), _LossyStream(sys.stderr)
-
-
-class _LossyStream:
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
-
-    def write(self, text: str) -> int:
-        with suppress(OSError):
-            self.stream.write(text)
-        return len(text)
-
-    def flush(self) -> None:
-        with suppress(OSError):
-            self.stream.flush()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
 
 
 class Bar:

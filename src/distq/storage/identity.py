@@ -35,7 +35,7 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
 
     def free(key: str) -> bool:
         elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
-        return elsewhere or key in ("name", "steps", "policy.path", "env.outputs")
+        return elsewhere or key in ("name", "steps", "policy.path", "env.outputs", "env.workers")
 
     return {key: value for key, value in flatten(config).items() if not free(key)}
 

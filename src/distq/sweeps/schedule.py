@@ -137,7 +137,9 @@ class Schedule:
             folder, result = RunFolder(job.path), results.get(job.path)
             if result is None and folder.is_finished(job.config["steps"]):
                 result = folder.last_finished()
-            if result is not None and (result["status"] != "interrupted" or result["error"]):
+            if result is not None and result.get("worker_died") and not self.monitor.stopping:
+                self._retry_alone(task.pack, job, result["error"])
+            elif result is not None and (result["status"] != "interrupted" or result["error"]):
                 self.results[job.path] = result
                 if result["status"] == "finished":
                     self.bar.say(f"{job.title} scored {number(result['eval_return_mean'])}")

@@ -11,8 +11,8 @@ from distq.config.invocation import continuation, shown
 from distq.config.machine import devices, gigabytes
 from distq.config.preflight import Preflight
 from distq.config.process import lasting_imports
-from distq.errors import BadInput
-from distq.reports.progress import Bar, ignore_output_errors
+from distq.errors import BadInput, ignore_output_errors
+from distq.reports.progress import Bar
 from distq.reports.wandb_hints import sync_hints
 from distq.settings import Settings
 from distq.storage.folder import InUse, RunFolder, locked

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from distq.reports.progress import ignore_output_errors
+from distq.errors import ignore_output_errors
 from distq.storage.folder import Row, RunFolder
 from distq.sweeps.packing import Pack
 from distq.training.monitor import Monitor

@@ -89,10 +89,10 @@ class ReplayDataModule(LightningDataModule):
     @contextmanager
     def envs_set_aside(self, heartbeat: Callable[[], None] | None) -> Iterator[None]:
         """Where copies share a simulator, close training's meanwhile. With a `heartbeat`, restore it afterwards."""
-        if conflict := self.settings.env.behaviour().conflict:
+        if needs_one_copy := self.settings.needs_one_copy:
             self.collector.close()
         yield
-        if conflict and heartbeat:
+        if needs_one_copy and heartbeat:
             self._restart(self.collector.reopen(heartbeat))
 
     def start(self, folder: RunFolder) -> None:

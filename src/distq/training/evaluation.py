@@ -47,13 +47,13 @@ class Evaluation(Callback):
         # A small network answers sooner on the CPU than a round trip to a GPU takes.
         agent = Agent(snapshot, "cpu" if run.algorithm.online.is_small else run.algorithm.parts.device)
         seed = derive(settings.seed, Stream.EVALUATION, step)
-        task = None if settings.env.is_independent else settings.seed  # a user's constructor may draw its MDP
+        task = None if settings.eval_env.is_self_contained else settings.seed  # a user's constructor may draw its MDP
         is_last = closing or step >= settings.steps
-        # Ctrl-C is ignored while the saved actions are repeated: a checkpoint would hold a half-restored environment.
+        # A stop waits for the saved actions to be repeated, so that this evaluation's row is not lost.
         with run.data.envs_set_aside(None if is_last else partial(run.monitor.advance, step)):
             episodes = play_evaluation(agent, seed, run.monitor.evaluating, closing)
             self.exact_answers[task] = self.exact_answers.get(task) or ExactAnswers(agent)
-        run.record.history.is_altered |= run.data.restarts > 0
+        run.record.history.is_altered |= not run.data.collector.envs.is_exact
         if is_last or (step // settings.eval.every).bit_count() == 1:  # evaluations 1, 2, 4, 8 and so on
             path = run.record.folder.path / "pictures" / f"z-{step:09d}.png"
             save_start_state(agent, episodes[0].first_observation, path)

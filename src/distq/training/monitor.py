@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from distq.envs.vector import abandon_wait
 from distq.errors import Interrupted
 from distq.storage.folder import Row
 
@@ -47,7 +48,10 @@ class Monitor:
             signals.add(signal.SIGHUP)
 
         def stop(number: int, frame: FrameType | None) -> None:
+            is_second_ctrl_c = self.stopping == number == signal.SIGINT
             self.stopping = number
+            if is_second_ctrl_c:
+                abandon_wait(frame)
 
         heard = signals if threading.current_thread() is threading.main_thread() else ()  # no other thread gets any
         previous = {number: signal.signal(number, stop) for number in heard}

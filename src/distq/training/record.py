@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput, NotFinite
+from distq.errors import BadInput, NotFinite, WorkerDied
 from distq.settings import Settings
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import Curve, Row, RunFolder
@@ -141,9 +141,11 @@ class RunRecord:
 
     def fail(self, error: BaseException, step: int) -> None:
         """Give up on this run alone. Its last checkpoint stays as it is."""
-        explained = isinstance(error, NotFinite | BadInput)
+        explained = isinstance(error, NotFinite | BadInput | WorkerDied)
         self.error, text = error, f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
         untouched = self.saved is not None and not self.begun
+        if isinstance(error, WorkerDied) or isinstance(error.__cause__, WorkerDied):
+            self.result["worker_died"] = True  # a sweep then tries again
         if not self.begun and isinstance(error, BadInput):
             self.result |= {"status": "refused", "error": str(error)}
             return

@@ -10,7 +10,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Timer
 
-from distq.errors import BadInput, Interrupted, NotFinite
+from distq.errors import BadInput, Interrupted, NotFinite, WorkerDied
 from distq.evaluation.advice import advise
 from distq.storage import checkpoint
 from distq.training.checkpoints import Checkpoints
@@ -58,7 +58,7 @@ class Recorder(Callback):
             if self.step > self.record.result["steps"] and not is_explained:
                 with suppress(NotFinite, OSError):
                     self._refuse_divergence()
-                    self.run.data.collector.crashed_mid_step = True
+                    self.run.data.collector.crashed_mid_step = not isinstance(error, WorkerDied)
                     self.checkpoints.save()
             self._fail(error)
 

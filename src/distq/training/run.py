@@ -103,9 +103,11 @@ class Run:
             raise BadInput(f"the network no longer fits {self.record.folder.checkpoint}. {cause}") from error
         self.gradients = saved["gradients"]
         self.data.restore(self.record.folder, saved["data"], self.monitor.heartbeat)
+        self.record.history.is_altered |= not self.data.collector.envs.is_exact
         if self.data.restarts > saved["data"]["restarts"]:
-            self.record.history.is_altered = True
             self.monitor.say("The environment did not repeat itself, so a new episode starts. The resume is inexact.")
+        elif not self.data.collector.envs.is_exact:
+            self.monitor.say("The environment has repeated only its current episode, so the resume is inexact.")
         if saved["callbacks"].keys() != {callback.state_key for callback in self.callbacks}:
             self.record.history.is_altered, self.record.history.callback_metrics = True, {}
             self.monitor.say("This launch has other callbacks than the last, so this resume is not exact.")

@@ -10,7 +10,9 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     "agent": {"scale_returns": False},
     "replay": {"sequence_length": 0},
     "trainer": {"max_time": None},
-    "env": {"outputs": []},
+    "env": {"outputs": [], "workers": "auto"},
+    "eval": {"env": {}},
+    "log": {"info": []},
 }
 
 
@@ -45,6 +47,7 @@ def resume(saved: dict[str, Any]) -> dict[str, Any]:
             "episode_start": [False] * len(collector["envs"]),
             "actions": None,
             "cuts_trace": [],
+            "info": {},
             "crashed_mid_step": collector["is_torn"],
         },
         "samples_drawn": saved["algorithm"]["updates"],
