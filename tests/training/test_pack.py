@@ -9,7 +9,7 @@ MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_
     "overrides",
     [
         "head=c51 network.hidden=[128,128] agent.batch_size=64",
-        "head=c51 support=auto support.spacing=linear projection=stochastic env.num_envs=3 agent.batch_size=7 head.num_atoms=5",
+        "support=auto support.spacing=linear projection=stochastic env.num_envs=3 agent.batch_size=7",
         "head=c51 projection=hl_gauss support=symlog network.hidden=[13,7] agent.batch_size=5",
         "head=qr head.kappa=1 agent.max_grad_norm=0.1 replay=prioritized policy=cvar",
         "head=iqn network.noisy=true network.dueling=true agent.batch_size=3",

@@ -6,7 +6,9 @@ from functools import cache
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 
-TEXT_KEYS = re.compile(r"[+]*(name|init|\w+\.(name|project|entity|path)|hydra\.(run|sweep)\.dir|hydra\.job\.env_set\.\w+)")
+TEXT_KEYS = re.compile(
+    r"[+]*(name|init|\w+\.(name|project|entity|path)|hydra\.(run|sweep)\.dir|hydra\.job\.env_set\.\w+)"
+)
 HYDRAS_SIGNS = re.compile(r"""["'\[\]{}()\\]|^null$""")
 
 
