@@ -51,6 +51,7 @@ class Environment(Component):
 
     num_envs: Count = Field(1, le=1024)
     workers: Literal["auto", 0] = "auto"
+    wrappers: list[Wrapper] = Field(default_factory=list)
     outputs: tuple[str, ...] = ()  # the keys of its `kwargs` whose paths it writes to, which are not hashed
     action_mask: Switch = False
     channels: Channels = "auto"
