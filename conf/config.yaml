@@ -32,6 +32,7 @@ tuned:
 head:
   num_atoms: ${tuned:num_atoms,51}
   kappa: ${tuned:kappa,0}
+  tail: null  # the share of worst outcomes in which iqn draws most levels
 
 agent:
   gamma: 0.99

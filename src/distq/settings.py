@@ -1,6 +1,8 @@
 """One run's config, typed and checked."""
 
+from dataclasses import replace
 from functools import cached_property
+from math import inf
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import torch
@@ -139,6 +141,9 @@ class Settings(Section):
             raise Impossible(
                 f"policy={self.policy.name} needs a return distribution, and this head or projection learns none"
             )
+        alpha = getattr(self.policy, "alpha", 1) if self.policy.has_threshold else 1
+        if getattr(self.head, "num_atoms", inf) < (needed := self.head.atoms_for_tail(alpha)):
+            raise Impossible(f"the worst {alpha:g} of Z needs at least {needed} quantiles", "head.num_atoms")
         if self.policy.fixed and self.target.shapes_reward:
             raise Impossible(f"target={self.target.name} would not learn the return of policy={self.policy.name}")
         for key, steps in [
@@ -219,12 +224,8 @@ class Settings(Section):
         exploration = self.hardware.capture is True or is_capturable(type(self.exploration))
         return self.is_captured and exploration and self.logger.target is None and not self.needs_one_copy
 
-    def build_network(self, spaces: Spaces) -> Network:
-        """Return the network on the CPU, with the initial weights of this seed."""
-        return Parts(spaces, self.head, self.agent, self.network, self.actor, seed=self.seed).initial_network()
-
-    def build_algorithm(self, spaces: Spaces, policy_data: Any, device: torch.device) -> Algorithm:
-        parts = Parts(
+    def parts(self, spaces: Spaces, policy_data: Any = None, device: torch.device | str = "cpu") -> Parts:
+        return Parts(
             spaces=spaces,
             head=self.head,
             agent=self.agent,
@@ -235,9 +236,16 @@ class Settings(Section):
             bellman=self.target,
             replay=self.replay,
             seed=self.seed,
-            device=device,
-            bf16=self.hardware.uses_bf16(device),
+            device=torch.device(device),
+            clips_rewards=self.env.clip_rewards,
         )
+
+    def build_network(self, spaces: Spaces) -> Network:
+        """Return the network on the CPU, with the initial weights of this seed."""
+        return self.parts(spaces).initial_network()
+
+    def build_algorithm(self, spaces: Spaces, policy_data: Any, device: torch.device) -> Algorithm:
+        parts = replace(self.parts(spaces, policy_data, device), bf16=self.hardware.uses_bf16(device))
         with seeded(derive(self.seed, Stream.WEIGHTS, 1)):  # for the modules that a subclass adds
             if self.algorithm.target is not None:
                 algorithm = self.algorithm.build(Algorithm, "algorithm", parts)

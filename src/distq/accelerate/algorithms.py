@@ -38,15 +38,16 @@ class CapturedAlgorithms:
         self._act: Captured[Decision] = Captured(acting, rows, partial(give_up, "Acting"))
         self._update: Captured[Update] = Captured(updating, rows, partial(give_up, "The update"), fast_matmuls)
 
-    def act(self, frames: Sequence[Tensor]) -> list[Decision]:
-        return self._act([(observations,) for observations in frames])
+    def act(self, inputs: Sequence[Sequence[Tensor]]) -> list[Decision]:
+        """Each algorithm's inputs are its current frames, and any thresholds."""
+        return self._act(inputs)
 
     def update(self, samples: Sequence[Sample]) -> list[Update]:
         return self._update([[tensor for tensor in sample if tensor is not None] for sample in samples])
 
 
-def _act(algorithm: Algorithm, frames: Tensor) -> Decision:
-    return algorithm.act(decode(algorithm.parts.spaces, frames))
+def _act(algorithm: Algorithm, frames: Tensor, threshold: Tensor | None = None) -> Decision:
+    return algorithm.act(decode(algorithm.parts.spaces, frames), threshold)
 
 
 def _update(algorithm: Algorithm, *tensors: Tensor) -> Update:

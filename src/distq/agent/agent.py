@@ -1,7 +1,9 @@
 """Loading an agent, and asking it for actions and distributions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from hashlib import sha256
+from math import isfinite, nan
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +14,7 @@ from torch import Tensor
 from distq.agent.export import export
 from distq.algorithms.acting import Acting
 from distq.envs.masks import find_mask, legal_actions
-from distq.envs.observations import Observation, assemble, decode, extended, leaves_of
+from distq.envs.observations import Observation, assemble, decode, extended, leaves_of, with_threshold
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
 from distq.maths.distribution import Distribution
@@ -49,13 +51,16 @@ class Agent:
         self.saved, self.step, self.device, self.folder = saved, saved["step"], torch.device(device), folder
         self.settings, self.spaces = Settings.parse(saved["config"]), Spaces.model_validate(saved["spaces"])
         self.head, self.policy = self.settings.head, self.settings.policy
-        self.network = self.settings.build_network(self.spaces).to(device).eval().requires_grad_(False)
+        parts = self.settings.parts(self.spaces, saved["policy"], device)
+        # `distq-evaluate` may give the weights another policy than they were trained with.
+        parts = replace(parts, takes_threshold="threshold_range" in saved["weights"])
+        self.network = parts.initial_network().to(device).eval().requires_grad_(False)
         try:
             self.network.load_state_dict(saved["weights"])
         except RuntimeError as error:
             raise BadInput(f"the network no longer fits the saved weights. {' '.join(str(error).split())}") from error
         self.network.set_grid(saved["grid"])
-        self.chooser = Acting(self.spaces, self.head, self.policy, saved["policy"], self.device)
+        self.chooser = Acting(parts)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
     @property
@@ -68,6 +73,16 @@ class Agent:
         An agent that learned with masks needs the `mask`, unless the observation holds it. One that learned with a
         finite horizon needs the `steps_left`, which at an episode's start is the time limit.
         """
+        if self.policy.has_threshold:
+            raise BadInput(
+                f"policy={self.policy.name} keeps track of the return that it still needs. For each episode, call "
+                "episode = agent.episode(), and then episode.act(observation, reward) at each step"
+            )
+        actions, _ = self.decide(self.observed(observation, mask, steps_left), self.noise)
+        return self.spaces.action(actions[0].tolist())
+
+    def observed(self, observation: Any, mask: Any, steps_left: int | None) -> Observation:
+        """Return one observation as the network takes it, with its legal actions."""
         batch = self._batch([observation], None if steps_left is None else [steps_left])
         if mask is None and self.spaces.masked and (mask := find_mask(observation)) is None:
             raise BadInput('this agent learned with action masks. Call act(observation, mask=info["action_mask"])')
@@ -76,24 +91,28 @@ class Agent:
                 raise BadInput("a mask is for discrete actions")
             legal = torch.from_numpy(legal_actions(mask, self.spaces.action_counts)).to(self.device)
             batch = extended(batch)._replace(mask=legal[None])
-        actions, _ = self.decide(batch, self.noise)
-        return self.spaces.action(actions[0].tolist())
+        return batch
 
     def episode(self) -> "Episode":
         """Start to play an episode. The result keeps what the agent must know of it, such as the steps left."""
         return Episode(self)
 
-    def distribution(self, observation: Any, action: Any = None, steps_left: int | None = None) -> Distribution:
+    def distribution(
+        self, observation: Any, action: Any = None, steps_left: int | None = None, threshold: float | None = None
+    ) -> Distribution:
         """(atoms, probs), each (action, atom), or (atom,) for one `action` of the environment's own space.
 
         A continuous action that is left out is the agent's own. An agent that learns no Z gives one atom, at its Q.
+        Under `policy=cvar` Z depends on the `threshold`, which by default is that of an episode that starts here.
         """
-        actions, left = (None if each is None else [each] for each in (action, steps_left))
-        atoms, probs = self.distributions([observation], actions, left)
+        arguments = (None if value is None else [value] for value in (action, steps_left, threshold))
+        atoms, probs = self.distributions([observation], *arguments)
         return Distribution(atoms[0], probs[0])
 
     @torch.no_grad()
-    def distributions(self, observations: Any, actions: Any = None, steps_left: Any = None) -> Distribution:
+    def distributions(
+        self, observations: Any, actions: Any = None, steps_left: Any = None, thresholds: Any = None
+    ) -> Distribution:
         """`distribution` with a leading batch axis, for a list or array of observations, or a dict of arrays."""
         if isinstance(observations, Mapping):
             columns = zip(*leaves_of(self.spaces, observations), strict=True)
@@ -101,6 +120,13 @@ class Agent:
         if not len(observations):
             raise BadInput("the batch has no observations")
         batch = self._batch(observations, steps_left)
+        if thresholds is not None and not self.network.takes_threshold:
+            raise BadInput("a threshold is for an agent that was trained with policy=cvar or policy=goal")
+        if self.network.takes_threshold and self.policy.has_threshold:
+            given = np.full(len(observations), np.nan if thresholds is None else thresholds, np.float32)
+            threshold = torch.from_numpy(given).to(self.device)
+            threshold = self.threshold(batch, threshold, threshold) if thresholds is None else threshold
+            batch = with_threshold(batch, self.network.within_range(threshold))
         if actions is not None:
             if len(actions) != len(observations):
                 raise BadInput(f"there are {len(observations)} observations and {len(actions)} actions")
@@ -117,10 +143,18 @@ class Agent:
         export(self.network, self.chooser, Path(path))
 
     @torch.no_grad()
-    def decide(self, observation: Observation, noise: Noise) -> tuple[Tensor, Distribution]:
+    def decide(
+        self, observation: Observation, noise: Noise, threshold: Tensor | None = None
+    ) -> tuple[Tensor, Distribution]:
         """Actions, and the Z (batch, action, atom) that may be shown. For continuous ones, it is theirs alone."""
-        decision = self.chooser.decide(self.network, observation, noise)
+        decision = self.chooser.decide(self.network, observation, noise, threshold)
         return decision.action, self.head.reported(Distribution(decision.atoms, decision.probs))
+
+    @torch.no_grad()
+    def threshold(self, observation: Observation, previous: Any, reward: Any) -> Tensor:
+        """Return the returns that are still needed, (batch,). A `previous` one of NaN starts an episode."""
+        previous, reward = (torch.as_tensor(values, device=self.device).float() for values in (previous, reward))
+        return self.chooser.threshold(self.network, observation, previous, reward)
 
     def decode(self, frames: np.ndarray) -> Observation:
         """From encoded frames (batch, stack, byte)."""
@@ -145,12 +179,19 @@ class Episode:
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.steps_left = agent, agent.spaces.horizon
+        self.threshold = nan  # the return that is still needed, once a policy that has one has acted
 
     def act(self, observation: Any, reward: float = 0.0, mask: Any = None) -> Any:
         """Return the next action. `reward` is what the last one paid."""
         if self.steps_left == 0:
             raise BadInput(f"the episode's {self.agent.spaces.horizon} steps are over. Start another: agent.episode()")
-        action = self.agent.act(observation, mask, self.steps_left)
+        agent, threshold = self.agent, None
+        batch = agent.observed(observation, mask, self.steps_left)
+        if agent.policy.has_threshold:
+            if not isfinite(reward):
+                raise BadInput(f"the reward must be finite, and not {reward}")
+            threshold = agent.threshold(batch, [self.threshold], [float(reward)])
+            self.threshold = float(threshold)
         if self.steps_left is not None:
             self.steps_left -= 1
-        return action
+        return agent.spaces.action(agent.decide(batch, agent.noise, threshold)[0][0].tolist())

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from distq.algorithms.acting import Acting
-from distq.envs.observations import assemble, blank_leaves
+from distq.envs.observations import Observation, assemble, blank_leaves
 from distq.errors import BadInput
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
@@ -29,9 +29,17 @@ class _Policy(nn.Module):
             actions = np.array([spaces.action(index) for index in range(spaces.actions)], np.int64)
         self.register_buffer("actions", torch.from_numpy(actions))
 
-    def forward(self, leaves: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, leaves: list[Tensor]) -> tuple[Tensor, ...]:
+        """`leaves` are the observation's parts and extras, and for a policy that has a threshold two more."""
+        observation = assemble(self.chooser.spaces, leaves)
+        if not self.chooser.policy.has_threshold:
+            return self._decide(observation, None)
+        threshold = self.chooser.threshold(self.network, observation, *leaves[-2:])
+        return *self._decide(observation, threshold), threshold
+
+    def _decide(self, observation: Observation, threshold: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         spaces = self.chooser.spaces
-        action, _, atoms, probs, _ = self.chooser.decide(self.network, assemble(spaces, leaves), Noise(0))
+        action, _, atoms, probs, _ = self.chooser.decide(self.network, observation, Noise(0), threshold)
         atoms, probs = self.chooser.head.reported(Distribution(atoms, probs))
         if not spaces.is_continuous:
             return self.actions[action], atoms.contiguous(), probs.contiguous()
@@ -51,6 +59,10 @@ def export(network: Network, chooser: Acting, path: Path) -> None:
     names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
     names += [str(part.path[0]) for part in spaces.extras]
     blanks = [*blank_leaves(spaces, 2), *(torch.ones(2, *part.shape) for part in spaces.extras)]
+    outputs = ["action", "atoms", "probs"]
+    if chooser.policy.has_threshold:
+        names, outputs = [*names, "threshold", "reward"], [*outputs, "next_threshold"]
+        blanks += [torch.zeros(2), torch.zeros(2)]
     for index in _needing_float64(network):
         blanks[index] = blanks[index].double()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
@@ -61,7 +73,7 @@ def export(network: Network, chooser: Acting, path: Path) -> None:
             (blanks,),
             path,
             input_names=names,
-            output_names=["action", "atoms", "probs"],
+            output_names=outputs,
             dynamic_shapes=([{0: batch}] * len(names),),
             external_data=False,
             verbose=False,

@@ -24,6 +24,8 @@ class Saved(FilePolicy):
             raise BadInput(f"policy.path: {error}") from error
         if not spaces.fits(agent.spaces):
             raise BadInput(f"policy.path: {self.path} was trained on other observations or actions")
+        if agent.policy.has_threshold:
+            raise BadInput(f"{self.path} acts by the return so far, and not by the state alone", "policy.path")
         return agent.saved
 
     def digest(self, data: dict[str, Any]) -> str:

@@ -2,38 +2,114 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
-from distq.envs.observations import Observation
-from distq.envs.spaces import Spaces
+from distq.algorithms.parts import Parts
+from distq.envs.observations import Observation, with_threshold
 from distq.exploration.base import Decision
-from distq.heads.base import Head
 from distq.maths.randomness import Noise
+from distq.networks.modes import evaluating
 from distq.networks.network import Network, Prediction
-from distq.policies.base import Policy
+from distq.policies.utility import Utility
+from distq.replay.buffer import ReplayBuffer
+from distq.replay.frames import send
+
+FURTHEST = 100  # times Z's largest atom, beyond which a threshold would only cost float32 its precision
 
 
 class Acting:
     """A head says what a network's output means, and a policy scores the actions by that."""
 
-    def __init__(self, spaces: Spaces, head: Head, policy: Policy, policy_data: Any, device: torch.device) -> None:
-        self.spaces, self.head, self.policy = spaces, head, policy
-        self.rule = policy.masked_rule(spaces, policy_data, device)
+    def __init__(self, parts: Parts) -> None:
+        self.spaces, self.head, self.policy = parts.spaces, parts.head, parts.policy
+        self.gamma, self.clips_rewards = parts.agent.gamma, parts.clips_rewards
+        self.rule = self.policy.masked_rule(parts.spaces, parts.policy_data, parts.device)
 
     def scores(self, observation: Observation, prediction: Prediction) -> Tensor:
         """Return the policy's score of each action, (batch, action). The greedy policy's is Q."""
         return self.rule(observation, self.head.z(prediction))
 
-    def decide(self, network: Network, observation: Observation, noise: Noise, explores: bool = False) -> Decision:
+    def decide(
+        self,
+        network: Network,
+        observation: Observation,
+        noise: Noise,
+        threshold: Tensor | None = None,
+        explores: bool = False,
+    ) -> Decision:
         """Choose an action for each observation. An agent that `explores` draws its actor's and its layers' noise."""
-        network_noise = noise if explores else None
-        if self.spaces.is_continuous:
-            action, prediction = network(observation, noise=network_noise)
-        else:
-            prediction = network(observation, network_noise)
+        if threshold is not None and network.takes_threshold:
+            threshold = network.within_range(threshold)
+            observation = with_threshold(observation, threshold)
+        action, prediction = self._predict(network, observation, noise if explores else None)
         z = self.head.z(prediction)
+        if threshold is not None and not network.takes_threshold:  # it learned without one, and goes by its own Z
+            limit = FURTHEST * z.full().atoms.flatten(1).abs().amax(1)
+            observation = with_threshold(observation, threshold.clamp(-limit, limit))
         scores = self.rule(observation, z)
-        if not self.spaces.is_continuous:
+        if action is None:
             action = self.policy.choose(scores, noise)
         return Decision(action, scores, *z.full(), dict(prediction.extras))
+
+    def threshold(self, network: Network, observation: Observation, previous: Tensor, reward: Tensor) -> Tensor:
+        """Return the return that is still needed (batch,) after `reward`. A `previous` one of NaN starts an episode."""
+        reward = reward.clamp(-1, 1) if self.clips_rewards else reward
+        threshold = ((previous - reward) / max(self.gamma, 1e-6)).clamp(-1e30, 1e30)
+        starts = previous.isnan()
+        if torch.compiler.is_exporting() or starts.any():
+            return torch.where(starts, self._first_threshold(network, observation), threshold)
+        return threshold
+
+    def _first_threshold(self, network: Network, observation: Observation) -> Tensor:
+        assert isinstance(self.policy, Utility)
+        atoms = self.head.z(self._predict(network, observation, None)[1]).full().atoms.flatten(1)
+        low, high = atoms.amin(1, keepdim=True), atoms.amax(1, keepdim=True)
+        if network.takes_threshold:
+            low, high = (end.expand_as(low) for end in network.threshold_range)
+
+        def expected_utility(thresholds: Tensor) -> Tensor:
+            count = thresholds.shape[1]
+            repeated = tree_map_only(Tensor, lambda leaf: leaf.repeat_interleave(count, 0), observation)
+            repeated = with_threshold(repeated, thresholds.flatten())
+            return self.scores(repeated, self._predict(network, repeated, None)[1]).amax(1).view(-1, count)
+
+        return self.policy.first_threshold(expected_utility, low, high)
+
+    def _predict(
+        self, network: Network, observation: Observation, noise: Noise | None
+    ) -> tuple[Tensor | None, Prediction]:
+        """Return the actor's action and its prediction or, for discrete actions, None and the prediction of all."""
+        if self.spaces.is_continuous:
+            return network(observation, noise=noise)
+        return None, network(observation, noise)
+
+
+class Thresholds:
+    """The return that each training environment's episode still needs."""
+
+    def __init__(self, chooser: Acting, network: Network) -> None:
+        self.chooser, self.network = chooser, network
+        self.values: list[float] = []
+        self.step = -1  # at which they hold
+
+    @torch.no_grad()
+    def follow(self, replay: ReplayBuffer, observation: Observation) -> Tensor:
+        """Return the thresholds now. After steps that were not followed, as random ones are not, they start afresh."""
+        previous, rewards = np.full(replay.envs, np.nan, np.float32), np.zeros(replay.envs, np.float32)
+        if self.values and self.step == replay.steps - replay.envs:
+            rewards, ended = replay.last_rewards()
+            previous[~ended] = np.array(self.values)[~ended]
+        given = (send(array, replay.device) for array in (previous, rewards))
+        with evaluating(self.network):
+            thresholds = self.chooser.threshold(self.network, observation, *given)
+        self.values, self.step = thresholds.tolist(), replay.steps
+        return thresholds
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"values": self.values, "step": self.step}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.values, self.step = state["values"], state["step"]

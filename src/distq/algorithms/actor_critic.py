@@ -22,6 +22,7 @@ class ActorCritic(Algorithm):
     target: ActorCriticNetwork
 
     def loss(self, batch: Batch) -> Tensor:
+        batch = self.with_thresholds(batch)
         target_z = self.compute_target(batch)
         features = self.online.features(batch.observation)
         predictions = self.online.predict(features, batch.action, self.noise)
@@ -45,6 +46,9 @@ class ActorCritic(Algorithm):
         if config.drop:
             next_z = next_z.without_top(config.drop)
         return next_z.moved(reward, batch.discount)
+
+    def predicted_z(self, observation: Observation, action: Tensor) -> Distribution:
+        return self.head.z(self.target(observation, action)[1].squeeze_action())
 
     def actor_loss(self, observation: Observation, features: Tensor) -> Tensor:
         """The actor climbs the policy's score of Z, such as its mean, and the temperature holds its entropy."""

@@ -3,68 +3,33 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from distq.algorithms.acting import Acting
-from distq.algorithms.config import AgentConfig
+from distq.algorithms.acting import Acting, Thresholds
 from distq.algorithms.metrics import RunningMeans
 from distq.algorithms.optimizer import NamedState, OptimizerConfig, RampSchedule, parameter_groups, with_weight_decay
+from distq.algorithms.parts import Parts
 from distq.algorithms.polyak import average_into
 from distq.algorithms.scaling import Scaling
 from distq.algorithms.state import StatefulModule
-from distq.envs.observations import Observation
-from distq.envs.spaces import Spaces
+from distq.envs.observations import Observation, with_threshold
 from distq.errors import BadInput
 from distq.exploration.base import Decision
 from distq.heads.base import Head
-from distq.heads.support import Bounds
-from distq.maths.distribution import Distribution
+from distq.maths.distribution import Distribution, draw
 from distq.maths.randomness import Noise, Stream, derive, seeded
-from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
 from distq.networks.modes import evaluating
-from distq.networks.network import Architecture, Network, Prediction, QNetwork
-from distq.policies.base import Policy
-from distq.policies.greedy import Greedy
+from distq.networks.network import Prediction
 from distq.replay.batch import Batch
-from distq.replay.uniform import Replay
 from distq.storage.folder import refuse_built_in
-from distq.targets.bellman import Bellman
 
-
-@dataclass(frozen=True)
-class Parts:
-    """What an algorithm is built from."""
-
-    spaces: Spaces
-    head: Head
-    agent: AgentConfig = field(default_factory=AgentConfig)
-    network: Architecture = field(default_factory=Architecture)
-    actor: ActorConfig = field(default_factory=ActorConfig)
-    policy: Policy = field(default_factory=Greedy)
-    policy_data: Any = None  # what the policy read from its file
-    bellman: Bellman = field(default_factory=Bellman)
-    replay: Replay = field(default_factory=Replay)
-    seed: int = 0
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    bf16: bool = False
-
-    def build_network(self) -> Network:
-        """Return a network on the CPU, whose weights come from the global generator."""
-        arguments = self.network, self.spaces, self.head.grid(Bounds()), self.head.output_layer
-        network = ActorCriticNetwork(*arguments, self.actor) if self.spaces.is_continuous else QNetwork(*arguments)
-        network.is_scaled = self.agent.scale_returns and self.head.is_scaled
-        network.bf16 = self.bf16
-        return network
-
-    def initial_network(self) -> Network:
-        """Return a network on the CPU, with the initial weights of this seed."""
-        with seeded(derive(self.seed, Stream.WEIGHTS)):
-            return self.build_network()
+ANYWHERE = 0.25  # the share of the replayed thresholds that is drawn from their whole range
+NEARBY = 0.02  # of that range: the least that the others are scattered by
 
 
 class Update(NamedTuple):
@@ -89,7 +54,8 @@ class Algorithm(StatefulModule, ABC):
         self.parts, self.config, self.head, self.policy = parts, parts.agent, parts.head, parts.policy
         self.online: Any = parts.initial_network().to(parts.device)
         self.target: Any = parts.initial_network().to(parts.device).requires_grad_(False).eval()
-        self.chooser = Acting(parts.spaces, self.head, self.policy, parts.policy_data, parts.device)
+        self.chooser = Acting(parts)
+        self.thresholds = Thresholds(self.chooser, self.acting)
         self.scaling = Scaling([self.online, self.target], self.head, parts.bellman, self.config.scale_returns)
         self.head_state = HeadState(self.head)
         self.metrics = RunningMeans(parts.device)
@@ -117,9 +83,36 @@ class Algorithm(StatefulModule, ABC):
         return self.target if self.config.act_averaged and self.config.target_tau is not None else self.online
 
     @torch.no_grad()
-    def act(self, observation: Observation) -> Decision:
+    def act(self, observation: Observation, threshold: Tensor | None = None) -> Decision:
         with self.acting_noise.seeding_globals(), evaluating(self.acting):
-            return self.chooser.decide(self.acting, observation, self.acting_noise, explores=True)
+            return self.chooser.decide(self.acting, observation, self.acting_noise, threshold, explores=True)
+
+    @abstractmethod
+    def predicted_z(self, observation: Observation, action: Tensor) -> Distribution:
+        """Return the target network's Z (batch, atom) of these actions."""
+
+    @torch.no_grad()
+    def with_thresholds(self, batch: Batch) -> Batch:
+        """Give each sample a new threshold, if the policy has one. It changes no transition, so any will do.
+
+        Most are drawn from around Z, since only there does the threshold decide anything. None depends on the reward.
+        """
+        if not self.policy.has_threshold:
+            return batch
+        low, high = self.target.threshold_range
+        place, level, choice = self.noise.uniform(3, len(batch.reward))
+        anywhere = low + place * (high - low)
+        atoms, probs = z = self.predicted_z(with_threshold(batch.observation, anywhere), batch.action).full()
+        deviation = (probs * (atoms - z.mean()[:, None]).square()).sum(-1).sqrt()
+        nearby = atoms.gather(1, draw(probs, level)[:, None])[:, 0]
+        nearby = nearby + self.noise.normal(len(nearby)) * (deviation + NEARBY * (high - low))
+        threshold = self.target.within_range(torch.where(choice < ANYWHERE, anywhere, nearby))
+        next_threshold = self.target.within_range((threshold - batch.reward) / batch.discount.clamp(min=1e-6))
+        return replace(
+            batch,
+            observation=with_threshold(batch.observation, threshold),
+            next_observation=with_threshold(batch.next_observation, next_threshold),
+        )
 
     def head_loss(self, prediction: Prediction, target_z: Distribution, weight: Tensor) -> Tensor:
         """Return the head's mean loss of a prediction (batch, atom) against `target_z`, which is in real units."""

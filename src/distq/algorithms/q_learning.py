@@ -19,6 +19,7 @@ class QLearning(Algorithm):
     target: QNetwork
 
     def loss(self, batch: Batch) -> Tensor:
+        batch = self.with_thresholds(batch)
         target_z = self.compute_target(batch)
         prediction = self.online(batch.observation, self.noise).select(batch.action)
         return self.head_loss(prediction, target_z, batch.weight)
@@ -42,6 +43,9 @@ class QLearning(Algorithm):
                 picked_by = picker(observation, self.noise)
         action = self.policy.choose(self.chooser.scores(observation, picked_by), self.noise)
         return action, self.head.z(valued_by.select(action))
+
+    def predicted_z(self, observation: Observation, action: Tensor) -> Distribution:
+        return self.head.z(self.target(observation).select(action))
 
     def _target_scores(self, observation: Observation) -> Tensor:
         return self.chooser.scores(observation, self.target(observation))

@@ -75,6 +75,15 @@ class Scaling:
                 for copy, fitted in zip(network.standardizers(), first.standardizers(), strict=True):
                     copy.load_state_dict(fitted.state_dict())
 
+    def _widen_thresholds(self, returns: np.ndarray, is_first: bool) -> None:
+        """The range never narrows, and leaves room, since each change alters what the network's input means."""
+        low, high = min(returns.min(), 0), max(returns.max(), 0)
+        room = 0.1 * (high - low)
+        known_low, known_high = (np.inf, -np.inf) if is_first else self.networks[0].threshold_range.tolist()
+        for network in self.networks:
+            network.threshold_range[0] = known_low if known_low < low else low - room
+            network.threshold_range[1] = known_high if known_high > high else high + room
+
     def _fit_returns(self, replay: ReplayBuffer) -> None:
         returns = replay.returns()
         if not returns.any():
@@ -88,6 +97,8 @@ class Scaling:
         recent = returns[-max(FEWEST_RECENT, int(RECENT_SHARE * len(returns))) :]
         usual = without_ruin(recent if np.any(recent) else returns, self.size)
         online = self.networks[0]
+        if online.takes_threshold:
+            self._widen_thresholds(without_ruin(returns, self.size), is_first=not known_size)
         known = Returns(self.bellman.reach(self.extremes), self.bellman.reach(held), usual)
         grid = self.head.next_grid(online.grid if known_size else None, known, float(online.scale))
         for network in self.networks:

@@ -8,18 +8,26 @@ from typing import Any, Literal, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
 
 from distq.commands.refusals import refusing
 from distq.config import hints
-from distq.config.files import CONF
+from distq.config.files import CONF, read
 from distq.errors import BadInput, nearest
 from distq.storage.files import folder_name
 
-KEYS = ("seed", "policy", "policy.alpha", "eval.episodes", "eval.epsilon", "eval.max_steps")
+KEYS = (
+    "seed",
+    "policy",
+    "policy.alpha",
+    "policy.mean_weight",
+    "policy.goal",
+    "eval.episodes",
+    "eval.epsilon",
+    "eval.max_steps",
+)
 ALL_KEYS = f"{', '.join(KEYS)} and the keys of env"
 ENV_KEY = re.compile(r"\+{0,2}(eval\.)?env\.")
-POLICIES = ("greedy", "cvar")
+POLICIES = ("greedy", "cvar", "step_cvar", "goal")
 EPISODES = 30  # the fewest, unless the user says otherwise
 
 
@@ -54,11 +62,14 @@ def _evaluate(arguments: Namespace) -> None:
     choices = [given]
     if "policy.alpha" in given:
         alphas = given["policy.alpha"].strip("[]").split(",")
-        choices = [{"policy": "cvar"} | given | {"policy.alpha": alpha} for alpha in alphas]
+        policy = trained.policy.name if hasattr(trained.policy, "alpha") else "cvar"
+        choices = [{"policy": policy} | given | {"policy.alpha": alpha} for alpha in alphas]
     configs = [_overridden(trained.saved["config"], choice) for choice in choices]
     settings = [Settings.parse(config) for config in configs]
     check_actions(settings[0], trained.spaces)
-    if trained.spaces.is_continuous and any(each.policy != trained.policy for each in settings):
+    # An actor that takes a threshold serves every α and every goal, since those only decide the first one.
+    serves = trained.network.takes_threshold and type(settings[0].policy) is type(trained.policy)
+    if trained.spaces.is_continuous and not serves and any(each.policy != trained.policy for each in settings):
         raise BadInput("policy: an actor is trained for one policy. Train another with these keys")
     # Training's evaluations, which picked the best weights, played other episodes than these.
     seed, scores = derive(settings[0].seed, Stream.EVALUATION, 0, 0), {}
@@ -69,7 +80,7 @@ def _evaluate(arguments: Namespace) -> None:
             alpha = getattr(agent.policy, "alpha", 1.0)
             policy = f"policy={agent.policy.name}" + f" policy.alpha={alpha:g}" * hasattr(agent.policy, "alpha")
             print(f"The {which} weights, from step {agent.step:,}, with {policy}")
-            if agent.policy != trained.policy:
+            if agent.policy != trained.policy and not serves:
                 print("Its distributions were learned for another policy, so calibration need not hold.")
             own_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
             scores[alpha], lines = assess(agent, seed, arguments.video_steps, own_folder)
@@ -93,7 +104,8 @@ def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]
     if (policy := given.get("policy")) not in (None, config["policy"]["name"]):
         if policy not in POLICIES:
             raise BadInput(f"policy={policy}: choose from {', '.join(POLICIES)}")
-        changed["policy"] = OmegaConf.to_container(OmegaConf.load(CONF / "policy" / f"{policy}.yaml"))
+        option = read(CONF / "policy" / f"{policy}.yaml")[0]
+        changed["policy"] = option.get("policy", option)
     for key in env_keys:
         changed["eval"]["env"] = _with_env_key(changed["eval"]["env"], key, given[key])
     for key in given.keys() - {"policy", *env_keys}:

@@ -117,6 +117,7 @@ def check_tuned(entries: Collection[str], config: Layer, heads: Collection[str])
 def register_resolvers() -> None:
     resolvers: dict[str, Any] = {
         "tuned": _tuned,
+        "enough_atoms": _enough_atoms,
         "negative": lambda value: -value if isinstance(value, int | float) else value,
         "widest": lambda *bounds: max((abs(bound) for bound in bounds if bound is not None), default=MISSING),
     }
@@ -137,6 +138,13 @@ def _tuned(key: str, default: Any = None, *, _root_: DictConfig) -> Any:
         for name in reversed([head.get("name"), *_head_class(head).tuned_as]):
             value = OmegaConf.select(_root_, f"tuned[{name}].{key}", default=value)
     return value
+
+
+def _enough_atoms(usual: int, *, _root_: DictConfig) -> int:
+    """Return the `usual` count, or more if that is what the head needs to resolve the policy's tail twice over."""
+    alpha = _root_.policy.alpha
+    is_share = isinstance(alpha, int | float) and 0 < alpha <= 1  # if not, checking the settings says so
+    return max(usual, _head_class(_root_.get("head")).atoms_for_tail(alpha / 2)) if is_share else usual
 
 
 def _head_class(head: Any) -> Any:

@@ -145,6 +145,9 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
 def _refuse_endless_lookahead(settings: Settings) -> None:
     """A transition enters the replay only once its environment has taken `n_step` more steps."""
     agent, envs = settings.agent, settings.env.num_envs
+    if settings.policy.has_threshold and agent.n_step > 1:
+        cause = f"policy={settings.policy.name} learns from single steps, each with a new threshold. Set it to 1"
+        raise Impossible(cause, "agent.n_step")
     if agent.learning_starts < settings.steps <= agent.n_step * envs:
         raise Impossible(
             f"nothing is learned in steps={settings.steps}, since the first update needs "

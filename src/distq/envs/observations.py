@@ -18,9 +18,27 @@ class Extended(NamedTuple):
     mask: Tensor | None = None  # (batch, action), which is 0 for an illegal action
     steps_left: Tensor | None = None  # (batch,)
 
+    @property
+    def threshold(self) -> None:
+        return None
 
-def extended(observation: Observation) -> Extended:
-    return observation if isinstance(observation, Extended) else Extended(observation)
+
+class WithThreshold(NamedTuple):
+    """What a policy that maximises a utility of the whole return goes by."""
+
+    observation: Observation
+    mask: Tensor | None
+    steps_left: Tensor | None
+    threshold: Tensor  # (batch,): the return that is still needed
+
+
+def extended(observation: Observation) -> Extended | WithThreshold:
+    return observation if isinstance(observation, Extended | WithThreshold) else Extended(observation)
+
+
+def with_threshold(observation: Observation, threshold: Tensor) -> WithThreshold:
+    given = extended(observation)
+    return WithThreshold(given.observation, given.mask, given.steps_left, threshold)
 
 
 def decode(spaces: Spaces, frames: Tensor) -> Observation:

@@ -15,7 +15,7 @@ USUAL_ALPHA = 0.1
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
     """`result` is a finished run's, or has the keys of `Summary.result`."""
-    return [*_calibration(result), *_tail(result), _score(result)]
+    return [*_calibration(result), *_exact_tail(result), *_tail(result), _score(result)]
 
 
 def _score(result: Mapping[str, Any]) -> str:
@@ -42,6 +42,14 @@ def _tail(result: Mapping[str, Any]) -> list[str]:
     if result.get("alpha"):
         return [f"{name} have no figure: that takes eval.episodes={ceil(intervals.FEWEST_IN_TAIL / alpha)} or more."]
     return []
+
+
+def _exact_tail(result: Mapping[str, Any]) -> list[str]:
+    row = result["evaluation"]
+    if "risk/best_cvar" not in row:
+        return []
+    line = f"No policy's discounted return has a CVaR above {row['risk/best_cvar']:.4g} at α = {result['alpha']:g}."
+    return [f"{line} This agent's is exactly {row['risk/cvar']:.4g}." if "risk/cvar" in row else line]
 
 
 def _calibration(result: Mapping[str, Any]) -> list[str]:

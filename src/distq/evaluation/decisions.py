@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from distq.agent.agent import Agent
 from distq.envs.spaces import Action
@@ -17,14 +18,14 @@ class Decisions:
     def __init__(self, agent: Agent, noise: Noise) -> None:
         self.agent, self.noise = agent, noise
         # A fixed policy draws its actions, and a user's code may draw too.
-        repeats = not agent.policy.fixed and agent.settings.has_only_capturable_parts
+        repeats = not (agent.policy.fixed or agent.policy.has_threshold) and agent.settings.has_only_capturable_parts
         self.remembers = repeats and agent.spaces.frame_stack * agent.spaces.frame_bytes >= LARGE
         self.known: dict[bytes, tuple[Action, np.ndarray]] = {}
 
-    def __call__(self, frames: np.ndarray) -> list[tuple[Action, np.ndarray]]:
+    def __call__(self, frames: np.ndarray, thresholds: Tensor | None = None) -> list[tuple[Action, np.ndarray]]:
         """For encoded observations (batch, stack, byte): each action, with the atoms and probs (action, 2, atom)."""
         if not self.remembers:
-            return self._decide(frames)
+            return self._decide(frames, thresholds)
         if len(self.known) > REMEMBERED:
             self.known.clear()
         keys = [observation.tobytes() for observation in frames]
@@ -32,6 +33,6 @@ class Decisions:
             self.known.update(zip(new, self._decide(frames[list(new.values())]), strict=True))
         return [self.known[key] for key in keys]
 
-    def _decide(self, frames: np.ndarray) -> list[tuple[Action, np.ndarray]]:
-        actions, z = self.agent.decide(self.agent.decode(frames), self.noise)
+    def _decide(self, frames: np.ndarray, thresholds: Tensor | None = None) -> list[tuple[Action, np.ndarray]]:
+        actions, z = self.agent.decide(self.agent.decode(frames), self.noise, thresholds)
         return list(zip(actions.tolist(), torch.stack(z, -2).cpu().numpy(), strict=True))

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from distq.agent.agent import Agent
-from distq.envs.observations import state_numbers
+from distq.envs.observations import assemble, state_numbers
 from distq.evaluation.play import Episode
 from distq.exact.mdp import MDP
+from distq.exact.risk import Shortfall, least_shortfall, played_returns
 from distq.exact.solver import Operator, Solution, chooser, truth
 from distq.heads.base import Head
 from distq.heads.categorical import Categorical
@@ -26,12 +27,35 @@ class ExactAnswers:
 
     def __init__(self, agent: Agent) -> None:
         self.truth: Solution | None = None
+        self.shortfall: Shortfall | None = None
         self.fixed_points: dict[bytes, Solution] = {}
         mdp = MDP.of(agent.settings.eval_env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
         comparable = agent.learns_distribution and not agent.settings.biases_z
-        if mdp is not None and comparable and mdp.reward.numel() <= MOST_OUTCOMES:
-            self.mdp, self.choose = mdp, chooser(agent.policy, agent.spaces, agent.saved["policy"])
+        if mdp is None or mdp.reward.numel() > MOST_OUTCOMES:
+            return
+        self.mdp = mdp
+        if hasattr(agent.policy, "alpha"):
+            self.shortfall = least_shortfall(mdp)
+        if comparable and not agent.policy.has_threshold:
+            self.choose = chooser(agent.policy, agent.spaces, agent.saved["policy"])
             self.truth = truth(mdp, self.choose, agent.policy.needs_distribution)
+
+    def risk(self, agent: Agent) -> dict[str, float]:
+        """Return the best CVaR at the policy's α, and the agent's own if all its episodes can be followed."""
+        if self.shortfall is None:
+            return {}
+        alpha, part = getattr(agent.policy, "alpha", 1.0), agent.spaces.parts[0]
+
+        def act(states: Tensor, previous: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
+            observation = assemble(agent.spaces, [(states + part.starts[0]).view(-1, *part.shape).to(agent.device)])
+            thresholds = agent.threshold(observation, previous, rewards) if agent.policy.has_threshold else None
+            actions = agent.decide(observation, agent.noise, thresholds)[0].cpu()
+            return actions, torch.zeros_like(previous) if thresholds is None else thresholds.cpu()
+
+        risk = {"risk/best_cvar": self.shortfall.best_cvar(alpha)[0]}
+        if (returns := played_returns(self.mdp, act)) is not None:
+            risk |= {"risk/cvar": float(returns.cvar(alpha)), "risk/mean": float(returns.mean())}
+        return risk
 
     def figures(self, agent: Agent, episodes: list[Episode]) -> dict[str, float]:
         """W1 at the episodes' first states and actions, between the agent, the truth and the head's fixed point."""

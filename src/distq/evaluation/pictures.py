@@ -22,7 +22,8 @@ def draw_cdf(axes: Axes, z: Distribution, label: str, **style: str | float) -> N
 def save_start_state(agent: Agent, observation: np.ndarray, path: Path) -> None:
     """Each legal action's CDF in one state, or the actor's. An agent that learns no distribution gets its Q values."""
     batch = agent.decode(observation[None])
-    chosen, z = agent.decide(batch, agent.noise)
+    threshold = agent.threshold(batch, [np.nan], [0.0]) if agent.policy.has_threshold else None
+    chosen, z = agent.decide(batch, agent.noise, threshold)
     atoms, probs = (part[0].cpu() for part in z)
     mask = extended(batch).mask
     rows = [row for row in range(len(atoms)) if mask is None or mask[0, row]]

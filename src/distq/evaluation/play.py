@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import floor, inf, log
+from math import floor, inf, log, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,7 @@ class Episode:
     score: float = 0.0
     cut: bool = False  # stopped by `eval.max_steps`
     info: dict[str, float] = field(default_factory=dict)  # the entries that `log.info` names, from its last step
+    threshold: float = nan  # the return that was still needed at the last step, if the policy has one
     actions: list[Action] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     discounts: list[float] = field(default_factory=list)
@@ -98,7 +99,8 @@ class _Player(NamedTuple):
         with noise.seeding_globals():
             while playing:
                 self.progress(len(envs) - len(playing), len(episodes[playing[0]].actions))
-                chosen, predictions = zip(*decide(stacks[playing]), strict=True)
+                thresholds = _thresholds(agent, stacks[playing], [episodes[index] for index in playing])
+                chosen, predictions = zip(*decide(stacks[playing], thresholds), strict=True)
                 explore, random = exploration.random((2, len(playing)))
                 actions = list(chosen)
                 for row in np.flatnonzero(explore < epsilon):
@@ -126,3 +128,14 @@ class _Player(NamedTuple):
                     if index in last_steps and (step.terminal or capped or step.length >= last_steps[index]):
                         playing.remove(index)
         return episodes
+
+
+def _thresholds(agent: Agent, frames: np.ndarray, episodes: list[Episode]) -> torch.Tensor | None:
+    """Move each episode's threshold past its last reward. A lost life ends a return, so a new one starts there."""
+    if not agent.policy.has_threshold:
+        return None
+    previous = [episode.threshold if any(episode.discounts[-1:]) else nan for episode in episodes]
+    thresholds = agent.threshold(agent.decode(frames), previous, [sum(episode.rewards[-1:]) for episode in episodes])
+    for episode, threshold in zip(episodes, thresholds.tolist(), strict=True):
+        episode.threshold = threshold
+    return thresholds

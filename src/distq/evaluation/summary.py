@@ -67,6 +67,7 @@ def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: 
         "eval/cut": float(np.mean([episode.cut for episode in episodes])),
         **{name: estimate.value for name, estimate in figures.items()},
         **exact.figures(agent, episodes),
+        **exact.risk(agent),
     }
     distributions: dict[str, Any] = {"step": agent.step}
     if agent.learns_distribution:

@@ -67,6 +67,11 @@ class Head(Component):
         """Whether it works in units of the returns' scale. A `support` is in real units, and so is a head with one."""
         return "support" not in type(self).model_fields
 
+    @classmethod
+    def atoms_for_tail(cls, alpha: float) -> int:
+        """Return the least `num_atoms` with which it can tell the worst `alpha` of Z from the rest."""
+        return 1
+
     def z(self, prediction: Prediction) -> Distribution:
         """Return `distribution` in real units."""
         atoms, probs = self.distribution(prediction)

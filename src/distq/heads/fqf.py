@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from distq.component import Number
 from distq.heads.implicit import Implicit, QuantileFunction
+from distq.heads.quantile import Quantile
 from distq.maths.distribution import Distribution
-from distq.maths.losses import pairwise_quantile_loss
 from distq.maths.randomness import Noise
 from distq.networks.layers import Layers
 from distq.networks.network import Prediction
@@ -22,10 +22,19 @@ class FullyParameterized(Implicit):
     draws_grid: ClassVar[bool] = False
     outputs_atoms: ClassVar[bool] = True
     tuned_as: ClassVar[tuple[str, ...]] = ("fqf", "iqn")
-    allows_zero_output: ClassVar[bool] = True
 
     fraction_lr: Number = Field(1e-4, ge=0)
     entropy_bonus: Number = Field(1e-3, ge=0)
+
+    @classmethod
+    def atoms_for_tail(cls, alpha: float) -> int:
+        """Its fractions follow Z's shape, and not a `tail`."""
+        return Quantile.atoms_for_tail(alpha)
+
+    @property
+    def has_equal_atoms(self) -> bool:
+        """The paper gives the target's atoms equal weights, which is not the Z that they stand for."""
+        return False
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
         return ProposedQuantiles(
@@ -41,19 +50,6 @@ class FullyParameterized(Implicit):
 
     def distribution(self, prediction: Prediction) -> Distribution:
         return Distribution(prediction.values, prediction.extras["log_widths"].detach().exp())
-
-    def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
-        return torch.stack(moved.full())
-
-    def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
-        """The paper gives the target's atoms equal weights, which is not the Z that they stand for."""
-        values, levels, scale = prediction.values, prediction.grid, prediction.scale
-        atoms, probs = target
-        if self.kappa and scale is not None:  # κ is in real units
-            return (
-                pairwise_quantile_loss(values * scale, levels, Distribution(atoms * scale, probs), self.kappa) / scale
-            )
-        return pairwise_quantile_loss(values, levels, Distribution(atoms, probs), self.kappa)
 
     def extra_losses(self, prediction: Prediction, target: Tensor, step: Tensor) -> dict[str, Tensor]:
         """The first has the gradient of W1 with respect to the fractions' edges (the paper's proposition 1)."""

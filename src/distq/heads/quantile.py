@@ -1,5 +1,6 @@
 """QR-DQN (Dabney, Rowland, Bellemare and Munos 2018)."""
 
+from math import ceil
 from typing import ClassVar
 
 from pydantic import Field
@@ -23,6 +24,10 @@ class Quantile(Head):
 
     num_atoms: Whole = Field(ge=2, le=10_000)
     kappa: Number = Field(0.0, ge=0)
+
+    @classmethod
+    def atoms_for_tail(cls, alpha: float) -> int:
+        return ceil(1 / alpha - 1e-9)
 
     def grid(self, returns: Bounds) -> Tensor:
         return midpoints(self.num_atoms)

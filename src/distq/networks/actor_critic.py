@@ -72,9 +72,15 @@ class ActorCriticNetwork(Network):
     """The actor and the critics share the encoder. A prediction's action axis has the one action that was given."""
 
     def __init__(
-        self, architecture: Architecture, spaces: Spaces, grid: Tensor, output_layer: OutputLayer, config: ActorConfig
+        self,
+        architecture: Architecture,
+        spaces: Spaces,
+        grid: Tensor,
+        takes_threshold: bool,
+        output_layer: OutputLayer,
+        config: ActorConfig,
     ) -> None:
-        super().__init__(architecture, spaces, grid)
+        super().__init__(architecture, spaces, grid, takes_threshold)
         dimensions = len(spaces.action_low)
         inputs = self.feature_size + dimensions
         self.critics = nn.ModuleList(Critic(*self.value_layers(inputs, output_layer)) for _ in range(config.critics))

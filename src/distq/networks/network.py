@@ -133,8 +133,9 @@ class Network(nn.Module):
 
     grid: Tensor
     scale: Tensor  # about a tenth of a typical return's size
+    threshold_range: Tensor  # the lowest and the highest threshold, if it takes one
 
-    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor) -> None:
+    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor, takes_threshold: bool) -> None:
         super().__init__()
         self.architecture, self.horizon = architecture, spaces.horizon
         self.layers = Layers(
@@ -153,7 +154,10 @@ class Network(nn.Module):
             self.encoder = Encoder(
                 spaces, self.layers, architecture.encoder, architecture.rescale, architecture.normalize
             )
-        self.feature_size = self.encoder.size + (spaces.horizon is not None)
+        self.feature_size = self.encoder.size + (spaces.horizon is not None) + takes_threshold
+        self.takes_threshold = takes_threshold
+        if takes_threshold:
+            self.register_buffer("threshold_range", torch.tensor([-1.0, 1.0]))
         self.register_buffer("grid", grid.clone(), persistent=False)
         self.register_buffer("scale", torch.ones(()))
         self.bf16 = False
@@ -198,13 +202,21 @@ class Network(nn.Module):
         return torch.autocast(device, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext()
 
     def features(self, observation: Observation) -> Tensor:
-        """The encoder's (batch, feature), and under a finite horizon the time left, which falls from 1 to −1."""
-        own, _, steps_left = extended(observation)
+        """Return the encoder's (batch, feature), and then any time left and any threshold."""
+        given = extended(observation)
         with self.precision():
-            features = self.encoder(own)
-        if steps_left is None or self.horizon is None:
-            return features
-        return torch.cat([features, steps_left[:, None] * (2 / self.horizon) - 1], 1)
+            features = [self.encoder(given.observation)]
+        if given.steps_left is not None and self.horizon is not None:
+            features.append(given.steps_left[:, None] * (2 / self.horizon) - 1)  # it falls from 1 to −1
+        if self.takes_threshold:
+            low, high = self.threshold_range
+            # No return reaches the highest threshold, so there the policy maximises the mean.
+            threshold = high.expand(features[0].shape[0]) if given.threshold is None else given.threshold
+            features.append(((threshold - low) / (high - low) * 4 - 2)[:, None])
+        return torch.cat(features, 1) if len(features) > 1 else features[0]
+
+    def within_range(self, threshold: Tensor) -> Tensor:
+        return threshold.clamp(*self.threshold_range)
 
     def finished(self, output: Any) -> Prediction:
         """Return what an output layer gave, in float32 and with its units."""
@@ -221,8 +233,10 @@ class Network(nn.Module):
 class QNetwork(Network):
     """From an observation to a prediction for every action."""
 
-    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor, output_layer: OutputLayer) -> None:
-        super().__init__(architecture, spaces, grid)
+    def __init__(
+        self, architecture: Architecture, spaces: Spaces, grid: Tensor, takes_threshold: bool, output_layer: OutputLayer
+    ) -> None:
+        super().__init__(architecture, spaces, grid, takes_threshold)
         self.hidden, self.output = self.value_layers(self.feature_size, output_layer)
 
     def forward(self, observation: Observation, noise: Noise | None = None) -> Prediction:

@@ -22,6 +22,7 @@ class Policy(Component):
 
     fixed: ClassVar[bool] = False
     needs_distribution: ClassVar[bool] = False
+    has_threshold: ClassVar[bool] = False  # whether it carries the return that is still needed through an episode
 
     @abstractmethod
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:

@@ -1,22 +1,25 @@
-"""Risk-averse control."""
+"""Guarding the worst case of the whole return."""
 
-from typing import Any, ClassVar
-
-import torch
 from pydantic import Field
+from torch import Tensor
 
-from distq.component import Number
-from distq.envs.spaces import Spaces
-from distq.policies.base import Policy, Rule
+from distq.component import Number, Share
+from distq.policies.utility import Utility
+
+LEAST_MEAN_WEIGHT = 0.01  # once the threshold is safe, no action falls short of it, and the mean breaks the tie
 
 
-class CVaR(Policy):
-    """Takes the action whose worst `alpha` of outcomes has the highest mean."""
+class CVaR(Utility):
+    """Maximises the mean of the worst `alpha` of the returns, mixed with `mean_weight` of the mean of all.
+
+    That CVaR is the largest b − E[max(b − G, 0)] / α over thresholds b (Rockafellar and Uryasev 2000).
+    """
 
     capturable = True
-    needs_distribution: ClassVar[bool] = True
 
     alpha: Number = Field(gt=0, le=1)
+    mean_weight: Share = 0.0
 
-    def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
-        return lambda observation, z: z.cvar(self.alpha)
+    def utility(self, surplus: Tensor) -> Tensor:
+        weight = max(self.mean_weight, LEAST_MEAN_WEIGHT)
+        return (1 - weight) / self.alpha * surplus.clamp(max=0) + weight * surplus

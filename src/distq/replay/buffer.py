@@ -109,6 +109,11 @@ class ReplayBuffer:
         """What each environment shows now: (env, stack, byte)."""
         return self.frames.read(np.array(self.current))
 
+    def last_rewards(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each environment's latest reward, and whether its return ended there."""
+        last = self.transitions.take(np.arange(self.steps - self.envs, self.steps) % self.capacity)
+        return last["reward"].copy(), last["done"] | ~last["bootstraps"]
+
     def sample_frames(self) -> Tensor:
         """Return observations (any, stack, byte) from all over the replay. They change only as the replay does."""
         count = max(1, min(SAMPLED_STEPS, SAMPLED_BYTES // (self.stack * self.frames.shape[1])))

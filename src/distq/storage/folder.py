@@ -22,7 +22,7 @@ FORMAT = 3
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 BUILT_IN = re.compile(  # all the columns that distq itself may write
     r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"
-    r"|calibration/.*|z/q\d\d|actor/(loss|entropy|temperature)"
+    r"|calibration/.*|risk/(best_cvar|cvar|mean)|z/q\d\d|actor/(loss|entropy|temperature)"
 )
 LOADER, DUMPER = (yaml.CSafeLoader, yaml.CSafeDumper) if yaml.__with_libyaml__ else (yaml.SafeLoader, yaml.SafeDumper)
 

@@ -64,7 +64,8 @@ class Collector:
                 actions = situation.checked(settings.exploration.choose(situation, decide))
         # An exploring action that happens to equal a fixed policy's own draw would pass for one, so all of them cut.
         self.actions, self.cuts_trace = actions, [settings.agent.cut_traces] * len(actions)
-        if settings.agent.cut_traces and not settings.policy.fixed:
+        has_traces = max(settings.agent.n_step, settings.replay.sequence_length) > 1
+        if settings.agent.cut_traces and has_traces and not settings.policy.fixed:
             self.cuts_trace = [taken != best for taken, best in zip(actions, decide().action.tolist(), strict=True)]
 
     def send(self) -> None:

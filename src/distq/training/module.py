@@ -74,10 +74,7 @@ class AgentModule(LightningModule):
         return self.data.step
 
     def decide(self) -> Decision:
-        self.algorithm.acting_noise.seek(self.data.step)
-        if self.captured:
-            return self.captured.act([self.data.buffer.current_frames()])[0]
-        return self.algorithm.act(self.data.observation())
+        return self.captured.act([self.run.acting_inputs()])[0] if self.captured else self.run.decide()
 
     def collect(self) -> None:
         self.recorder.collect()

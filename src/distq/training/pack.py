@@ -39,11 +39,9 @@ class Pack:
             member.run.data.act(partial(decide, index), send)
 
     def _decide(self) -> list[Decision]:
-        for run in self.runs:
-            run.algorithm.acting_noise.seek(run.data.step)
         if self.captured:
-            return self.captured.act([run.data.buffer.current_frames() for run in self.runs])
-        return [run.algorithm.act(run.data.observation()) for run in self.runs]
+            return self.captured.act([run.acting_inputs() for run in self.runs])
+        return [run.decide() for run in self.runs]
 
     def _update(self) -> None:
         samples = [run.data.sample() for run in self.runs]

@@ -12,8 +12,10 @@ from torch.utils._pytree import tree_map_only
 from distq.agent.agent import Agent, load, weights_sha256
 from distq.agent.transfer import transfer
 from distq.algorithms.base import Update
+from distq.envs.observations import decode
 from distq.envs.spaces import Spaces
 from distq.errors import BadInput
+from distq.exploration.base import Decision
 from distq.storage.folder import Row
 from distq.training.datamodule import ReplayDataModule
 from distq.training.monitor import Monitor
@@ -51,6 +53,18 @@ class Run:
         if self.source is not None:
             self._start_from(self.source)
         self.data.start(self.record.folder)
+
+    def acting_inputs(self) -> list[Tensor]:
+        """Move the acting noise to this step. Return what the environments show, and any thresholds."""
+        self.algorithm.acting_noise.seek(self.data.step)
+        frames = self.data.buffer.current_frames()
+        if not self.algorithm.policy.has_threshold:
+            return [frames]
+        return [frames, self.algorithm.thresholds.follow(self.data.buffer, decode(self.spaces, frames))]
+
+    def decide(self) -> Decision:
+        frames, *threshold = self.acting_inputs()
+        return self.algorithm.act(decode(self.spaces, frames), *threshold)
 
     def begin_update(self) -> None:
         self.algorithm.scaling.follow(self.data.buffer, self.algorithm.updates)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 # By group: each option that was renamed, and the name that its stored runs have after their migration.
-RENAMED_OPTIONS: dict[str, dict[str, str]] = {}
+RENAMED_OPTIONS: dict[str, dict[str, str]] = {"policy": {"cvar": "step_cvar"}}
 PICKED_BY_STUDIES = ("env", "head", "projection", "policy", "target", "replay")
 
 Values = dict[str, Any]  # a config by dotted key

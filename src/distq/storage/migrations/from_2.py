@@ -20,6 +20,10 @@ def config(stored: dict[str, Any]) -> dict[str, Any]:
     migrated = deepcopy(stored)
     for section, added in deepcopy(ADDED_KEYS).items():
         migrated[section] = added | migrated.get(section, {})
+    if "cosines" in migrated["head"]:
+        migrated["head"].setdefault("tail", None)
+    if migrated.get("policy", {}).get("_target_") == "distq.policies.cvar.CVaR":
+        migrated["policy"] |= {"_target_": "distq.policies.step_cvar.StepCVaR", "name": "step_cvar"}
     return migrated
 
 

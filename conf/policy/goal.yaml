@@ -1,0 +1,6 @@
+# @package _global_
+policy:
+  _target_: distq.policies.goal.Goal
+  name: goal
+  goal: ???  # the discounted return to reach
+agent: {n_step: 1}  # a replayed step gets a new threshold, under which the later actions would have been others
