@@ -51,9 +51,10 @@ class Registered(Environment):
 
     @property
     def is_self_contained(self) -> bool:
-        spec, _ = load_entry(self.id)
+        spec, creator = load_entry(self.id)
+        says_so = self._is_gymnasiums or getattr(creator, "__dict__", {}).get("self_contained") is True
         random_map = (spec.kwargs | self.kwargs).get("map_name", "") is None  # FrozenLake's constructor draws one
-        return super().is_self_contained and self._is_gymnasiums and not spec.additional_wrappers and not random_map
+        return super().is_self_contained and says_so and not spec.additional_wrappers and not random_map
 
     @property
     def _is_gymnasiums(self) -> bool:

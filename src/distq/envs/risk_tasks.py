@@ -12,6 +12,8 @@ Outcome = tuple[Any, float, bool, bool, dict[str, Any]]
 class Stakes(gym.Env):
     """In each round a stake wins `odds` times itself with some `chance`, or is lost. The agent sees only the round."""
 
+    self_contained = True
+
     def __init__(self, rounds: int, stakes: list[float], chance: float, odds: float = 1, continuous: bool = False):
         """A `continuous` action is any stake from the lowest of `stakes` to the highest."""
         self.rounds, self.stakes, self.chance, self.odds, self.continuous = rounds, stakes, chance, odds, continuous
@@ -37,6 +39,8 @@ class Stakes(gym.Env):
 
 class Inventory(gym.Env):
     """A shop orders up to 5 of each of two products a day. They arrive after two days, and unmet demand is lost."""
+
+    self_contained = True
 
     PRICES, COSTS, STORAGE_COSTS = np.array([1000, 1600]), np.array([600, 1100]), np.array([30, 60])
     MEAN_DEMANDS, SHELF = np.array([2.5, 1.5]), 20
