@@ -38,6 +38,7 @@ class WandbServer(ThreadingHTTPServer):
         self.environment = {"WANDB_BASE_URL": self.url, "WANDB_API_KEY": KEY}
         self.api_status = self.stream_status = 200
         self.runs = defaultdict(StoredRun)  # by id
+        self.views, self.charts = {}, {}  # by name
         self.stop_pressed = set()  # the names of runs
         self.received = b""
         self.closing = threading.Event()
@@ -70,8 +71,26 @@ class WandbServer(ThreadingHTTPServer):
             run_id = variables.get("name") or variables["id"]
             run = self.runs[run_id]
             run.fields |= {key: value for key, value in variables.items() if value is not None}
+            run.fields["displayName"] = variables.get("display_name") or run.fields.get("displayName")
             bucket = {"id": run_id, "name": run_id, "displayName": run.fields.get("displayName"), "project": project}
             return {"upsertBucket": {"bucket": bucket | {"historyLineCount": len(run.lines)}}}
+        if "upsertView" in query:
+            self.views[variables["name"]] = view = variables | {"id": variables["name"], "updatedAt": "2020-01-01"}
+            return {"upsertView": {"view": view}}
+        if "allViews" in query:
+            edges = [{"node": view} for name, view in self.views.items() if name == variables["viewName"]]
+            return {"project": {"allViews": {"edges": edges}}}
+        if "createCustomChart" in query:
+            name = f"{variables['entity']}/{variables['chartName']}"
+            if self.charts.setdefault(name, spec := json.loads(variables["spec"])) is not spec:
+                return None  # the name is taken
+            return {"createCustomChart": {"chart": {"id": name}}}
+        if "query Runs(" in query:
+            edges = [{"node": self._public_run(name)} for name in self.runs if name in variables["filters"]]
+            runs = {"edges": edges, "pageInfo": {"hasNextPage": False, "endCursor": None}, "totalCount": len(edges)}
+            return {"project": {"runCount": len(edges), "readOnly": False, "runs": runs}}
+        if "query Run(" in query:
+            return {"project": {"run": self._public_run(variables["name"])}}
         if "RunResumeStatus" in query:
             return {"model": project | {"bucket": self._resume_status(variables["name"])}}
         if "RunStoppedStatus" in query:
@@ -87,9 +106,16 @@ class WandbServer(ThreadingHTTPServer):
             return {"viewer": {"id": "user", "username": "user", "entity": ENTITY["name"]}}
         return {"serverInfo": {"features": []}}
 
+    def _public_run(self, run_id):
+        run = self.runs[run_id]
+        state = "running" if run.exit_code is None else "failed" if run.exit_code else "finished"
+        fields = {name: run.fields.get(name) for name in ("displayName", "config", "jobType", "description", "notes")}
+        return fields | {"id": run_id, "name": run_id, "state": state, "summaryMetrics": json.dumps(run.summary)}
+
     def _resume_status(self, run_id):
         if run_id not in self.runs:
             return None
+        self.runs[run_id].exit_code = None
         rows = self.runs[run_id].rows
         return {
             "id": run_id,

@@ -14,7 +14,7 @@ from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.exact_answers import whose_fixed_point
 from distq.evaluation.play import Episode
 from distq.heads.quantile import Quantile
-from distq.reports.report import write_report
+from distq.reports.report import Report
 
 
 def numbers(line):
@@ -37,7 +37,7 @@ def test_the_closing_episodes_are_as_many_as_a_count_of_steps_allows(tmp_path, l
 
 def test_a_larger_closing_evaluation_leaves_the_curve_usable(tmp_path):
     found = train(tmp_path / "run", "env=coin steps=100 eval.episodes=auto eval.max_steps=5")
-    (row,) = write_report([tmp_path], tmp_path / "report").table.to_dict("records")
+    (row,) = Report([tmp_path], tmp_path / "report").table.to_dict("records")
     assert (len(found["eval_scores"]), row["auc"]) == (1000, pytest.approx(found["eval_return_mean"]))
 
 
@@ -94,7 +94,7 @@ def test_a_cautious_run_closes_with_its_own_tail(tmp_path):
 def test_a_score_that_the_cap_cut_short_says_so_in_the_terminal_and_the_report(tmp_path):
     found = train(tmp_path / "run", f"{toy('Counter', length=99)} steps=10 eval.episodes=1")
     assert "100% of the episodes were cut at eval.max_steps" in closing_lines(found)[-1]
-    assert "eval.max_steps cut 100%" in write_report([tmp_path], tmp_path / "report").printable
+    assert "eval.max_steps cut 100%" in Report([tmp_path], tmp_path / "report").printable
 
 
 class Same(Quantile):

@@ -7,7 +7,7 @@ from pytorch_lightning import Callback
 from running import job, train, train_pack
 from wandb_files import offline_runs
 
-from distq.reports.records import gather
+from distq.reports.frames import SETTING, read_runs
 from distq.settings import Hardware
 
 BRIEF = "logger=wandb steps=10 eval.every=0"
@@ -26,7 +26,7 @@ def pooled(folder):
     groups = {}
     for run in offline_runs(folder):
         groups.setdefault(run.group, []).append(run.config["seed"])
-    reported = sorted(sorted(setting.seeds) for setting in gather([folder])[0])
+    reported = sorted(read_runs([folder], print).groupby(SETTING)["seed"].agg(sorted))
     assert sorted(map(sorted, groups.values())) == reported
     return reported
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from running import ROOT, command, rows
 
-from distq.reports.records import Record
+from distq.reports.frames import read_runs
 
 STORED = ROOT / "tests/storage/format-1"
 AREA = (10.5 + 16.5 + 18) / 3
@@ -27,8 +27,9 @@ def edited(folder, edit):
     ids=["saved by a spreadsheet", "sorted", "with a remark", "pasted twice"],
 )
 def test_a_table_that_still_has_all_its_rows_gives_the_same_area(tmp_path, edit):
-    record = Record.read(edited(tmp_path / "run", edit))
-    assert (record.area, record.notes) == (pytest.approx(AREA), [])
+    notes = []
+    runs = read_runs([edited(tmp_path / "run", edit)], notes.append)
+    assert (runs["auc"].item(), notes) == (pytest.approx(AREA), [])
 
 
 @pytest.mark.parametrize(
@@ -42,9 +43,10 @@ def test_a_table_that_still_has_all_its_rows_gives_the_same_area(tmp_path, edit)
     ],
 )
 def test_any_other_gives_no_area_and_says_why(tmp_path, edit, cause):
-    record = Record.read(edited(tmp_path / "run", edit))
-    assert (record.status, record.area) == ("finished", pytest.approx(float("nan"), nan_ok=True))
-    assert cause in record.notes[0]
+    notes = []
+    runs = read_runs([edited(tmp_path / "run", edit)], notes.append)
+    assert (runs["score"].item(), runs["auc"].isna().item()) == (18, True)
+    assert cause in notes[0]
 
 
 def test_a_score_outlives_its_metrics_and_its_config(tmp_path):

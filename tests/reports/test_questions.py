@@ -1,5 +1,8 @@
 """Steering a report, its measures of risk, and its DataFrames."""
 
+import subprocess
+import sys
+
 import pytest
 from fake_runs import fake
 from PIL import Image
@@ -7,10 +10,9 @@ from running import TINY, command, merged, rows
 
 import distq
 from distq.errors import BadInput
-from distq.reports.comparison import Comparison
-from distq.reports.frames import summary_table
-from distq.reports.question import Question
-from distq.reports.records import gather
+from distq.reports import tables
+from distq.reports.comparison import Comparison, ReportOptions
+from distq.reports.frames import read_runs
 from distq.storage.folder import RunFolder
 
 
@@ -27,7 +29,7 @@ def study(tmp_path_factory):
 
 
 def asked(folder, **question):
-    table = summary_table(Comparison(gather([folder])[0], Question(**question)))
+    table = tables.summary(Comparison(read_runs([folder], print), ReportOptions(**question)))
     return list(zip(table["mean"], table["gap"], table["verdict"], strict=True))
 
 
@@ -67,6 +69,9 @@ def test_labels_and_size_reach_the_figures_and_the_papers_table(study, tmp_path)
     assert Image.open(tmp_path / "out/curves.png").width == 3 * 170
     assert r"{}Ours \& better & 3 & 50 [47.5, 52.5]" in (tmp_path / "out/summary.tex").read_text()
     assert "C51, Support [0, 110]" in (tmp_path / "out/summary.tex").read_text()
+    for name in ("summary.md", "summary.csv", "methods.md", "methods.tex", "index.html"):
+        text = (tmp_path / "out" / name).read_text()
+        assert ("Ours" in text, "QR-DQN" in text) == (True, False), name
     assert "Did you mean head" in command(tmp_path, "compare", study, "--label", "haed=x").text
 
 
@@ -86,6 +91,26 @@ def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
         ("3", pytest.approx((50 / 49) ** 0.5), "trade-off"),
     ]
     assert ("worse" in ended.text, (tmp_path / "report/risk.pdf").exists()) == (False, True)
+
+
+def test_a_policy_with_an_alpha_is_reported_at_that_alpha(tmp_path):
+    facts = {"eval_scores": list(range(100)), "evaluation": {"calibration/tail_bias": 2.0}}
+    fake(tmp_path, "policy=cvar policy.alpha=0.5", [49.5], facts | {"intervals": {"calibration/tail_bias": [1, 3]}})
+    report = distq.report(tmp_path)
+    (row,) = report.table.to_dict("records")
+    assert row["cvar_alpha_low"] < row["cvar_alpha"] == 24.5 < row["cvar_alpha_high"]
+    assert "the worst 50% of the episodes score 24.5 (95% interval" in report.findings[1]
+    assert "is 2 (95% interval 1 to 3)" in report.findings[1]
+
+
+def test_python_writes_the_commands_report_without_pytorch_or_hydra(study, tmp_path):
+    script = """import sys, distq
+page = distq.report(sys.argv[1], out="python", where="head=c51")._repr_html_()
+print(page.count("data:image/png"), {"torch", "hydra", "omegaconf"} & set(sys.modules))"""
+    printed = subprocess.check_output([sys.executable, "-c", script, study], cwd=tmp_path, text=True)
+    command(tmp_path, "compare", study, "--out", "command", "--where", "head=c51")
+    assert printed == f"{len(list(tmp_path.glob('command/*.png')))} set()\n"
+    assert rows(tmp_path / "python", "summary.csv") == rows(tmp_path / "command", "summary.csv")
 
 
 def test_a_worst_tenth_that_is_higher_by_chance_makes_no_trade_off(tmp_path):

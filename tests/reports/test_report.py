@@ -1,29 +1,17 @@
 import pytest
 from fake_runs import fake
-from running import TINY, command, merged, rows
+from running import command, rows
 
-from distq.reports.cautions import cautions
-from distq.reports.comparison import Comparison
-from distq.reports.findings import findings, problems
-from distq.reports.frames import summary_table
-from distq.reports.key_findings import KeyFindings
-from distq.reports.records import gather
-from distq.reports.report import write_report
-from distq.reports.words import Words
+import distq
 from distq.storage.folder import RunFolder
 
-
-def report(folder):
-    return write_report([folder], folder / "report")
+report = distq.report
 
 
 def compared(folder):
-    """What a report says, without the time that its figures take."""
-    settings, notes = gather([folder])
-    comparison = Comparison(settings)
-    return comparison, "\n".join(
-        [*findings(comparison, KeyFindings(comparison, Words())), *cautions(comparison), *problems(comparison), *notes]
-    )
+    """The report, and all that it says."""
+    found = report(folder)
+    return found, "\n".join([*found.findings, *found.cautions, *found.notes])
 
 
 def test_a_row_has_its_figures_and_a_clear_winner_is_named(tmp_path):
@@ -36,7 +24,7 @@ def test_a_row_has_its_figures_and_a_clear_winner_is_named(tmp_path):
     assert {key: other[key] for key in expected} == expected
     assert float(best["ci_high"]) == pytest.approx(102 + 4.3027 / 3**0.5, abs=1e-3)
     assert "The atom count matters: 5 loses 100 [" in found.findings[0]
-    assert "head.num_atoms=11 is best" in found.findings[1]
+    assert "11 atoms is best" in found.findings[1]
     assert "1 failed and 2 have not finished" in found.findings[-1]
     assert "it &lt;b&gt;broke" in (found.folder / "index.html").read_text()
     assert {path.name for path in found.folder.glob("*.pdf")} == {"curves.pdf", "atoms.pdf", "error.pdf"}
@@ -109,22 +97,33 @@ def test_runs_that_were_evaluated_differently_are_not_ranked(tmp_path):
     assert not (tmp_path / "report/across-tasks.csv").exists()
 
 
-def test_every_key_that_differs_between_rivals_is_a_column_and_in_the_winners_name(tmp_path):
+def test_every_key_that_differs_between_rivals_is_a_column_and_is_named(tmp_path):
     fake(tmp_path, "head=c51 agent.lr=0.5 agent.gamma=0.9", [101, 102, 103])
     fake(tmp_path, "head=qr", [1, 2, 3])
     fake(tmp_path, "head=qr", [1, 2, 3], kwargs={"name": "windy"})
-    comparison, text = compared(tmp_path)
-    assert set(comparison.keys) == {"head", "agent.lr", "agent.gamma", "env.kwargs.name"}
-    assert "head=c51 agent.gamma=0.9 agent.lr=0.5 is best" in text
-    assert list(comparison.other_differences["support.v_max"]) == ["100", "", ""]
+    found, text = compared(tmp_path)
+    assert set(found.table.columns[:4]) == {"head", "agent.lr", "agent.gamma", "env.kwargs.name"}
+    assert ("C51 is best" in text, "also differ in agent.gamma, agent.lr." in text) == (True, True)
+    assert [row["support.v_max"] for row in rows(found.folder, "other-keys.csv")] == ["100", "", ""]
+
+
+def test_an_evaluation_on_another_environment_is_another_protocol(tmp_path):
+    fake(tmp_path, "head=c51", [101, 102, 103])
+    fake(tmp_path, "head=qr", [1, 2, 3])
+    for folder in (RunFolder(tmp_path / f"run-{index}") for index in range(3)):
+        config = folder.config()
+        folder.write_config(config | {"eval": config["eval"] | {"env": {"kwargs": {"split": "test"}}}})
+    found, text = compared(tmp_path)
+    assert list(found.table["verdict"]) == ["not compared"] * 2
+    assert "evaluated differently (eval.env.kwargs.split)" in text
 
 
 def test_a_task_on_which_all_runs_score_the_same_is_left_out_of_the_iqm(tmp_path):
     for head, score in [("c51", 10), ("qr", 500)]:
         fake(tmp_path, f"head={head}", [score] * 2)
         fake(tmp_path, f"head={head} env=mountaincar", [-200] * 2)
-    comparison, text = compared(tmp_path)
-    assert comparison.across_tasks[["tasks", "iqm"]].to_numpy().tolist() == [[1, 1], [1, 0]]
+    found, text = compared(tmp_path)
+    assert [(row["tasks"], row["iqm"]) for row in rows(found.folder, "across-tasks.csv")] == [("1", "1"), ("1", "0")]
     assert "leaves out MountainCar-v0" in text
 
 
@@ -132,7 +131,7 @@ def test_the_advice_gives_the_bias_that_the_table_has(tmp_path):
     advice = {"problem": "clipped", "message": "… by about -76.", "overrides": "support.v_max=91"}
     fake(tmp_path, "", [1, 2], {"support_advice": advice, "evaluation": {"calibration/bias": -39.0}})
     text = compared(tmp_path)[1]
-    assert ("-39" in text, "-76" in text) == (True, False)
+    assert ("−39" in text, "-76" in text) == (True, False)
 
 
 def test_runs_are_found_through_links_and_under_a_stray_config(tmp_path):
@@ -160,25 +159,14 @@ def test_versions_of_a_users_head_are_not_pooled_and_runs_without_a_record_are_t
         folder.write_config(
             folder.config() | {"seed": seed, "head": folder.config()["head"] | {"_target_": "mine.Head"}}
         )
-    comparison, text = compared(tmp_path)
-    assert list(zip(*(summary_table(comparison)[name] for name in ("mean", "seeds")), strict=True)) == [
-        (4, 1),
-        (3, 1),
-        (2, 1),
-        (0.5, 2),
-    ]
+    found, text = compared(tmp_path)
+    assert found.table[["mean", "seeds"]].to_numpy().tolist() == [[4, 1], [3, 1], [2, 1], [0.5, 2]]
     assert "Edited: mine." in text
     assert "code.agent=unrecorded: run-4" in text
-    assert len(gather([tmp_path], ignore_edits=True)[0]) == 1
+    assert len(report(tmp_path, ignore_edits=True).table) == 1
 
 
 def test_a_mix_of_releases_is_named_also_within_one_run(tmp_path):
     fake(tmp_path, "head=qr", [1])
     fake(tmp_path, "head=c51", [1], {"conditions": {"release": ["0.3.0", "0.4.0"]}})
     assert "releases of distq: 0.3.0, 0.4.0." in compared(tmp_path)[1]
-
-
-def test_a_key_that_the_user_set_is_a_column_even_if_the_rival_has_no_use_for_it(tmp_path):
-    command(tmp_path, "train", *merged(TINY, "name=a steps=10 head=qr head.kappa=3"))
-    command(tmp_path, "train", *merged(TINY, "name=b steps=10 head=c51"))
-    assert compared(tmp_path)[0].keys == ["head", "head.kappa"]

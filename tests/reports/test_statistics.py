@@ -2,24 +2,26 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from distq.evaluation import intervals
 from distq.reports import statistics
 
 
 def gaps_to_best(groups):
-    return statistics.gaps(groups, [max(groups, key=np.mean)] * len(groups))
+    best = max(groups, key=np.mean)
+    return [statistics.gap(group, best, len(groups)) for group in groups]
 
 
 def test_the_mean_and_its_interval_by_hand():
-    assert statistics.mean(np.array([1.0, 2, 3])) == pytest.approx(
+    assert intervals.mean(np.array([1.0, 2, 3])) == pytest.approx(
         (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4
     )
-    assert np.isnan(statistics.mean(np.array([1.0])).low)
-    assert statistics.iqm(np.array([0.0, 1, 2, 3, 4, 5, 6, 1000])) == 3.5
+    assert np.isnan(intervals.mean(np.array([1.0])).low)
+    assert statistics.pooled_iqm(np.array([0.0, 1, 2, 3, 4, 5, 6, 1000])) == 3.5
 
 
 @pytest.mark.parametrize("seeds", [5, 10])
 def test_the_means_interval_covers_at_least_93_percent(seeds):
-    found = [statistics.mean(scores) for scores in np.random.default_rng(seeds).normal(size=(2000, seeds))]
+    found = [intervals.mean(scores) for scores in np.random.default_rng(seeds).normal(size=(2000, seeds))]
     assert np.mean([estimate.low < 0 < estimate.high for estimate in found]) >= 0.93
 
 

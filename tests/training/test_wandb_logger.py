@@ -10,29 +10,18 @@ import time
 from dataclasses import replace
 
 import pytest
-import wandb
 from running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
 from toys import Counter, toy
 from wandb_files import offline_runs
 from wandb_server import KEY, SILENCE, WandbServer
 
-from distq.reports.wandb_hints import sync_hints
+from distq.storage.wandb_folder import sync_hints
 from distq.training import wandb_session
 from distq.training.monitor import Monitor
 from distq.training.wandb_logger import WandbLogger
 from distq.training.wandb_session import WandbSession
 
 LOGGED = "logger=wandb eval.every=0"
-
-
-@pytest.fixture
-def server(monkeypatch):
-    wandb.teardown()  # wandb reads its environment once
-    with WandbServer() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
-        wandb.teardown()
 
 
 def losses(rows):
@@ -49,6 +38,15 @@ def test_a_resumed_offline_run_is_one_wandb_run_with_every_step(tmp_path):
     assert run.axes["*"] == "step"
     assert run.config["head"]["num_atoms"] == 51
     assert any(key.startswith("distribution") for key in run.history[-1])
+
+
+def test_wandbs_viewer_finds_each_job_of_a_sweep_once(tmp_path):
+    jobs = [replace(job(tmp_path / str(seed), f"{LOGGED} seed={seed}"), title=f"seed={seed}") for seed in range(2)]
+    train_pack(jobs, StopAt(100))
+    train_pack(jobs)
+    listed = subprocess.check_output([sys.executable, "-m", "wandb", "leet", "runs", tmp_path / "wandb"], timeout=120)
+    found = sorted((run["name"].partition(" #")[0], run["tags"]) for run in json.loads(listed)["runs"])
+    assert found == [(f"seed={seed}", ["c51", "cartpole", tmp_path.name]) for seed in range(2)]
 
 
 def test_a_broken_wandb_does_not_stop_the_run(tmp_path, monkeypatch):
@@ -125,14 +123,15 @@ def test_a_server_that_takes_no_run_leaves_offline_runs_with_every_row(tmp_path,
     for one in jobs:
         (run,) = offline_runs(one.path)
         assert losses(run.history) == column(one.path, "train/loss")
-    (hint,) = sync_hints(tmp_path, "*/")
-    assert cause in hint
+    upload, compare = sync_hints(tmp_path, "*/")
+    assert (cause in upload, compare.endswith(f"distq-compare {tmp_path} --wandb")) == (True, True)
 
 
 @pytest.mark.parametrize("status", [429, 403, SILENCE])
 def test_rows_that_did_not_arrive_are_sent_by_the_printed_command(tmp_path, server, monkeypatch, status):
     train(tmp_path, LOGGED, StopAt(100))
     monkeypatch.setattr(wandb_session, "UPLOAD_SECONDS", 1)
+    monkeypatch.setattr(wandb_session, "CONFIRM_SECONDS", 1)
     server.stream_status = status
     train(tmp_path, LOGGED)
     (run,), (hint,) = server.runs.values(), sync_hints(tmp_path)
@@ -178,9 +177,11 @@ def test_a_sweep_does_not_retry_a_stopped_job_and_uploads_no_path(tmp_path, serv
     assert (ended.code, "1 of 2 jobs finished, 0 failed." in ended.text) == (0, True), ended.text
     assert "Retrying" not in ended.text
     assert "wandb sync" not in ended.text
+    assert (len(server.views), f"wandb view: {server.url}/lab/distq?nw=" in ended.text) == (1, True)
     assert [run.exit_code for run in server.runs.values()] == [0, 0, 0]
     assert {"table", "figures/curves"} <= server.named("s summary").rows[0].keys()
-    assert str(tmp_path).encode() not in server.received
+    for local in (str(tmp_path), "hardware.jobs=2", "requirements.txt"):
+        assert local.encode() not in server.received
 
 
 def test_secrets_and_absolute_paths_are_not_uploaded(tmp_path, server):
@@ -194,13 +195,13 @@ def test_secrets_and_absolute_paths_are_not_uploaded(tmp_path, server):
 
 
 def test_a_secret_is_not_uploaded_even_if_an_error_quotes_it(tmp_path, server, monkeypatch):
-    def step(self, action):
+    def fail(*arguments):
         raise ConnectionError("the server turned down 'hunter2'")
 
     made = Counter.__init__
     monkeypatch.setattr(Counter, "__init__", lambda self, secret_key: made(self))
     leaky = job(tmp_path, f"{LOGGED} {toy('Counter', secret_key='hunter2')}")
-    monkeypatch.setattr("distq.training.collector.Collector.step", step)
+    monkeypatch.setattr(WandbLogger, "log", fail)
     train_pack([leaky])
     (run,) = server.runs.values()
     assert ("turned down" in run.summary["error"], b"hunter2" in server.received) == (True, False)

@@ -1,16 +1,59 @@
-"""`distq-compare`: the report over any sweeps and runs."""
+"""`distq-compare` and `distq.report`: the report over any sweeps and runs."""
 
 from argparse import ArgumentParser
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from distq.commands.refusals import refusing
 from distq.errors import BadInput
+
+if TYPE_CHECKING:  # SciPy and Matplotlib are slow to import, and --help does not need them
+    from distq.reports.report import Report
 
 MOST_INCHES = 30
 
 
+def report(
+    *folders: str | Path,
+    out: str | Path | None = None,
+    metric: str = "score",
+    minimize: bool = False,
+    where: str | Sequence[str] = (),
+    baseline: str | Sequence[str] = (),
+    label: Mapping[str, str] | None = None,
+    heat_map: Sequence[Sequence[str]] = (),
+    width: float | None = None,
+    height: float | None = None,
+    seed_lines: bool = False,
+    ignore_edits: bool = False,
+    wandb: bool = False,
+) -> "Report":
+    """Write the report on the runs under these folders. The arguments are the options of `distq-compare`."""
+    for name, inches in [("width", width), ("height", height)]:
+        if inches is not None and not 1 <= inches <= MOST_INCHES:
+            raise BadInput(f"--{name} is in inches, from 1 to {MOST_INCHES}, got {inches:g}")
+    if any(isinstance(pair, str) or len(set(pair)) != 2 for pair in heat_map):
+        raise BadInput('--heat-map takes two different keys. In Python, write heat_map=[("agent.lr", "head")]')
+    from distq.reports.comparison import ReportOptions
+    from distq.reports.report import Report
+
+    where, baseline = ([given] if isinstance(given, str) else given for given in (where, baseline))
+    options = ReportOptions(
+        metric, minimize, where, baseline, label or {}, heat_map, width, height, seed_lines, ignore_edits
+    )
+    folder = Path(out or Path(folders[0] if len(folders) == 1 else "", "report")).expanduser()
+    try:
+        written = Report(folders, folder, options)
+    except OSError as error:
+        raise BadInput(f"cannot write the report to {folder}: {error.strerror}") from error
+    if wandb:
+        _save_view(written)
+    return written
+
+
 def main() -> None:
+    from distq.commands.refusals import refusing  # it imports Hydra, which `distq.report` does not need
+
     parser = ArgumentParser("distq-compare", description="Compare the runs under these folders, finished or not.")
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="a sweep, a run, or a folder of them")
     parser.add_argument("--out", type=Path, help="where to write (default: DIR/report, or for several DIRs ./report)")
@@ -24,25 +67,30 @@ def main() -> None:
     parser.add_argument("--label", metavar="NAME=TEXT", help="your word for a key, a value or a metric", **repeated)
     parser.add_argument("--width", type=float, metavar="INCHES", help="of each figure; a paper's column is 3.3")
     parser.add_argument("--height", type=float, metavar="INCHES", help="of each row of panels")
-    arguments = parser.parse_args()
-    folders = arguments.folders
+    parser.add_argument("--seed-lines", action="store_true", help="draw each seed's learning curve too")
+    parser.add_argument("--wandb", action="store_true", help="save the wandb view, as after `wandb sync`")
+    arguments = vars(parser.parse_args())
+    folders, to_wandb = arguments.pop("folders"), arguments.pop("wandb")
     with refusing():
-        for flag in ("width", "height"):
-            if (inches := getattr(arguments, flag)) is not None and not 1 <= inches <= MOST_INCHES:
-                raise BadInput(f"--{flag} is in inches, from 1 to {MOST_INCHES}, got {inches:g}")
-        from distq.reports.canvas import Style  # SciPy and Matplotlib are slow to import
-        from distq.reports.question import Question
-        from distq.reports.report import write_report
-        from distq.reports.words import Words
+        arguments["label"] = dict(map(_label, arguments["label"]))
+        written = report(*folders, **arguments)
+        print(written.printable, *written.notes, f"Report: {written.folder / 'index.html'}", sep="\n")
+        if to_wandb:
+            _save_view(written)
 
-        question = Question(arguments.metric, arguments.minimize, arguments.where, arguments.baseline)
-        style = Style(arguments.width, arguments.height, Words(dict(map(_label, arguments.label))))
-        out = arguments.out or (folders[0] if len(folders) == 1 else Path()) / "report"
-        try:
-            report = write_report(folders, out, arguments.heat_map, arguments.ignore_edits, question, style)
-        except OSError as error:
-            raise BadInput(f"cannot write the report to {out}: {error.strerror}") from error
-        print(report.printable, *report.notes, f"Report: {out / 'index.html'}", sep="\n")
+
+def _save_view(written: "Report") -> None:
+    from distq.lightning_config import Logger
+    from distq.reports.frames import RUN
+    from distq.sweeps.summary_run import log_summary
+
+    loggers = [Logger.model_validate(run.config["logger"]) for run in written.comparison.runs[RUN]]
+    projects = {logger.project: logger for logger in loggers if logger.is_wandb}
+    if len(projects) != 1:
+        cause = f"are in several projects ({', '.join(projects)})" if projects else "did not log to wandb"
+        raise BadInput(f"--wandb: these runs {cause}")
+    if log_summary(written, projects.popitem()[1], print) is None:
+        raise BadInput("--wandb: no view was saved. That takes wandb's server, and a key from `wandb login`")
 
 
 def _label(typed: str) -> tuple[str, str]:

@@ -27,8 +27,8 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
     from distq.config.preflight import Preflight
     from distq.evaluation.exact_answers import whose_fixed_point
+    from distq.exact import output, theory_figures
     from distq.exact.solver import Limits, Operator, expected, true_returns
-    from distq.reports import exact_answer, theory_figures
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder
 
@@ -46,8 +46,8 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
     operator = Operator.of(checked.settings, checked.spaces)
     solution = operator.solve(limits.iterations, limits.tolerance)
     RunFolder(folder).write_config(checked.settings.dump() | {"exact": limits.model_dump()})
-    exact_answer.write_distributions(folder, operator, solution, checked.spaces)
-    exact_answer.write_convergence(folder, operator, solution)
+    output.write_distributions(folder, operator, solution, checked.spaces)
+    output.write_convergence(folder, operator, solution)
     if solution.converged:
         print(f"Converged in {solution.iterations} iterations.")
     else:
@@ -62,7 +62,7 @@ def _answer(config: dict[str, Any], folder: Path) -> None:
         print(f"That is this head's answer. The policy's true mean is {true.start_mean(operator.mdp):.6g}.")
     if fine := true_returns(operator.mdp, solution.policy):
         alpha, z = getattr(checked.settings.policy, "alpha", USUAL_ALPHA), fine.at_start(operator.mdp)
-        exact_answer.write_risk(folder, z, alpha)
+        output.write_risk(folder, z, alpha)
         print(f"The policy's true CVaR at α = {alpha:g}, the mean of that worst share of returns: {z.cvar(alpha):.3g}")
     if bias := operator.clipping_bias(solution):
         print(f"The support clips the targets, which changes that mean by {bias:+.3g}. Widen it, or use support=auto.")

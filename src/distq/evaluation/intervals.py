@@ -86,3 +86,13 @@ def number(value: float) -> str:
     if isnan(value):
         return ""
     return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"
+
+
+def minus(figure: str) -> str:
+    """Give a negative figure the typographic minus."""
+    return f"−{figure[1:]}" if figure.startswith("-") else figure
+
+
+def with_interval(estimate: Estimate) -> str:
+    value, low, high = (minus(number(end)) for end in estimate)
+    return f"{value} [{low}, {high}]" if low else value

@@ -3,20 +3,15 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from distq.agent.agent import Agent
 from distq.envs.observations import extended
 from distq.evaluation.labels import action_label, axis_label
 from distq.maths.distribution import Distribution
+from distq.plotting import draw_cdf
 
 MOST_CURVES = 6
-
-
-def draw_cdf(axes: Axes, z: Distribution, label: str, **style: str | float) -> None:
-    atoms, probs = (part.numpy() for part in z.sorted())
-    axes.step(np.r_[atoms[0], atoms], np.r_[0, probs.cumsum()], where="post", label=label, **style)  # type: ignore[arg-type]
 
 
 def save_start_state(agent: Agent, observation: np.ndarray, path: Path) -> None:

@@ -1,201 +1,254 @@
 """Settings side by side: which keys vary, and who is behind whom."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
-from math import isclose
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from distq.errors import BadInput
-from distq.reports import published, statistics
-from distq.reports.naming import describe, differently_set, needed_keys, telling_keys, text, varying_keys
-from distq.reports.question import IDEALS, Condition, Question
-from distq.reports.records import SCORE, Variant
+from distq.errors import BadInput, nearest
+from distq.evaluation import intervals
+from distq.evaluation.intervals import Estimate
+from distq.reports import statistics
+from distq.reports.effects import Cell, Effect, effects
+from distq.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, figure_columns, swept_keys
+from distq.reports.labels import Labels
+from distq.storage.identity import fingerprint
+from distq.storage.naming import GROUPS, Keys, differently_set, distinguishing_keys, needed_keys, text, varying_keys
 
-Item = TypeVar("Item")
+ALIASES = {"mean": SCORE, "eval/return": SCORE, "eval_return_mean": SCORE, "support/clipped": "clipped"}
+ERRORS = {"sd", "clipped", "crps", "relative_crps", "wasserstein", "floor", "to_fixed_point", "seconds"}
+ERRORS |= {"train/loss", "eval/cut"}
+IDEALS = {"bias": 0, "start_bias": 0, "tail_bias": 0, "support/lost_mean": 0, "coverage_50": 0.5, "coverage_90": 0.9}
+VALUE = "_value"  # the column of the metric that runs are compared by
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
+@dataclass(frozen=True)
+class ReportOptions:
+    """The options of `distq-compare`, under the same names."""
+
+    metric: str = SCORE
+    minimize: bool = False
+    where: Sequence[str] = ()
+    baseline: Sequence[str] = ()
+    label: Mapping[str, str] = field(default_factory=dict)
+    heat_map: Sequence[Sequence[str]] = ()
+    width: float | None = None
+    height: float | None = None
+    seed_lines: bool = False
+    ignore_edits: bool = False
+
+
+def is_task_key(key: str) -> bool:
+    """Return whether runs that differ in this key have different tasks, and so are not ranked together."""
+    if key in ("env.num_envs", "eval.every", "eval.env.workers"):
+        return False
+    return key.partition(".")[0] in ("env", "eval") or key in ("code.env", "steps")
+
+
+@dataclass(eq=False)
+class Setting:
+    """The rows of the runs that differ only in their seed."""
+
+    runs: pd.DataFrame
+    reference: "Setting | None" = None  # the best setting of its task, or its baseline
+    gap: Estimate = field(default_factory=Estimate)  # to the reference
+    verdict: str = "no score"
+    is_among_best: bool = False  # whether the seeds cannot show that it is worse than its task's best
+
+    def __post_init__(self) -> None:
+        self.keys: Keys = self.runs[KEYS].iloc[0]
+        self.scored = self.runs[np.isfinite(self.runs[VALUE])]
+        self.scores = self.scored[VALUE].to_numpy()
+        self.results = [run.result for run in self.scored[RUN]]
+        self.task = fingerprint({key: self.keys[key] for key in self.keys if is_task_key(key) and key != "env"})
+        self.environment = self.keys.get("env.id") or f"{self.keys['env']} {self.keys.get('env.game', '')}".strip()
+
+    def mean(self, column: str = VALUE) -> Estimate:
+        """Return the mean over all its seeds or none, since a mean over some would pass for the setting's."""
+        values = self.scored[column].dropna() if column in CALIBRATION else self.scored[column]
+        if len(self.results) == 1 and column == "cvar_alpha":  # a lone run has an interval over its episodes
+            return intervals.cvar(np.array(self.results[0].get("eval_scores", ())), self.keys.get("policy.alpha", 0))
+        if len(self.results) == 1 and (ends := self.results[0].get("intervals", {}).get(f"calibration/{column}")):
+            return Estimate(values.iloc[0], *ends)
+        return intervals.mean(values.to_numpy(float))
+
+    @property
+    def advice(self) -> dict[str, str] | None:
+        """What at least half of the seeds say about the support."""
+        given = [result["support_advice"] for result in self.results if result["support_advice"]]
+        return given[0] if given and 2 * len(given) >= len(self.results) else None
+
+    @property
+    def biases_z(self) -> bool:
+        return any(result.get("biased_z") for result in self.results)
+
+
+def group(settings: Iterable[Setting], *keys: str, by: str | None = None) -> list[list[Setting]]:
+    """Group settings by these config keys, and `by` one of their attributes."""
+    groups: dict[Any, list[Setting]] = {}
+    for setting in settings:
+        values = by and getattr(setting, by), *(setting.keys.get(key, ...) for key in keys)
+        groups.setdefault(values, []).append(setting)
     return list(groups.values())
 
 
-def ordering(value: Any) -> tuple[int, Any]:
-    """Numbers by size, then words, then what is absent."""
-    return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
-
-
-def _family(one: Variant) -> tuple[str, str]:
-    """Equal for variants of one environment. Between families, most keys differ with the preset."""
-    env = one.config["env"]
-    return env["_target_"], env.get("id") or env.get("game") or env["name"]
-
-
-def _sets_apart(key: str) -> bool:
-    """Whether runs that differ in this key are kept from being ranked."""
-    scale = key.split(".")[0] in ("env", "eval") and key not in ("env.num_envs", "eval.every")
-    return scale or key in ("code.env", "steps")
-
-
-class Standing(NamedTuple):
-    reference: Variant  # the best of its ranking, or its baseline
-    gap: statistics.Estimate
-    verdict: str
+def keys_of(settings: Iterable[Setting]) -> list[Keys]:
+    return [setting.keys for setting in settings]
 
 
 class Comparison:
-    def __init__(self, settings: list[Variant], question: Question | None = None) -> None:
-        question = question or Question()
-        self.baseline = [Condition.parse("--baseline", typed, settings) for typed in question.baseline]
-        settings, self.metric, self.sign = question.select(settings), question.measure, question.sign
-        swept = [key for one in settings for record in one.seeds.values() for key in record.result.get("swept", ())]
-        self.axes = axes = telling_keys([one.config for one in settings], swept)
-        self.settings = sorted(settings, key=lambda one: [ordering(one.values.get(key)) for key in axes])
-        # Only settings with the same task and the same budget are ranked against each other.
-        self.rankings = grouped(self.settings, lambda one: (one.task, one.config["steps"]))
-        self.varying = [key for key in varying_keys([one.values for one in settings]) if not key.endswith("._target_")]
-        self.differences: dict[Variant, list[str]] = {}
-        for family in grouped(self.settings, _family):
-            self.differences |= dict.fromkeys(family, self._differences_of(family))
-        # What the figures are drawn against: enough to tell rivals apart, without the keys that follow from those.
-        self.agent_keys = [key for key in axes if not _sets_apart(key)]
-        self.rival_keys: set[str] = set()  # all that vary within a ranking
-        for ranking in self.rankings:
-            rivals = [one.values for one in ranking]
-            self.rival_keys.update(varying := varying_keys(rivals))
-            self.agent_keys += needed_keys(rivals, varying, self.agent_keys)
-        self.keys = list(dict.fromkeys(chain(axes, self.agent_keys, *self.differences.values())))
+    """`task_keys` tell the tasks apart, and `varied` the settings of a task. Tables have the `columns` of keys."""
 
-    def _differences_of(self, family: list[Variant]) -> list[str]:
-        """The keys that differ within it, and those that its user set and that any other setting has otherwise."""
-        users = {key for one in family for record in one.seeds.values() for key in record.users_keys}
-        beyond = [key for key in self.varying if key in users and not key.startswith("env.")]
-        return list(dict.fromkeys([*differently_set([one.values for one in family]), *beyond]))
+    def __init__(self, runs: pd.DataFrame, options: ReportOptions) -> None:
+        self.options, self.labels = options, Labels(options.label)
+        self.metric = ALIASES.get(options.metric, options.metric.removeprefix("calibration/"))
+        self.sign = -1 if options.minimize or self.metric in ERRORS else 1
+        self.superlative = "truest" if self.metric in IDEALS else "highest" if self.sign > 0 else "lowest"
+        self.baseline = [Condition.parse("--baseline", typed, runs) for typed in options.baseline]
+        self.runs = self._measured(_selected(runs, options.where))
+        self.settings = [Setting(rows) for _, rows in self.runs.groupby(SETTING, sort=False)]
+        self.tasks = group(self.settings, by="task")
 
-    def label(self, one: Variant) -> str:
-        """What tells a setting from the others in its ranking."""
-        keys = dict.fromkeys([*self.agent_keys, *(key for key in self.differences[one] if not _sets_apart(key))])
-        return describe(one.config, keys)
+        # Between environments most keys differ with the preset, so only differences within one get a column.
+        columns = distinguishing_keys(keys_of(self.settings), swept_keys(self.runs))
+        self.varied = [key for key in columns if not is_task_key(key)]
+        for task in self.tasks:
+            options_chosen = {*differently_set(keys_of(task))} - {"env", *self.varied}
+            self.varied += [key for key in GROUPS if key in options_chosen]
+            self.varied += needed_keys(keys_of(task), varying_keys(keys_of(task)), self.varied)
+        for settings in group(self.settings, by="environment"):
+            columns += differently_set(keys_of(settings))
+        self.columns = list(dict.fromkeys([*columns, *self.varied]))
+        self.task_keys = list(filter(is_task_key, self.columns))
+        for scored in group((setting for setting in self.settings if setting.results), by="task"):
+            self._rank(scored)
 
-    def env_name(self, one: Variant) -> str:
-        env = one.config["env"]
-        return env.get("id") or " ".join(str(env[key]) for key in ("name", "game") if key in env)
+    def label(self, setting: Setting) -> str:
+        """Return the few words that tell a setting from the others of its task."""
+        return self.labels.setting(setting.keys, self.varied) or self.labels.setting(setting.keys, ["head"])
 
-    def task_keys(self, one: Variant) -> list[str]:
-        """Those that tell its ranking from others on the same environment, but for the budget."""
-        apart = (key for key in self.differences[one] if _sets_apart(key))
-        return [key for key in apart if key not in ("env", "steps") and key in one.values]
+    def title(self, setting: Setting) -> str:
+        """Return the words that tell its task from the others."""
+        peers = [other for other in self.settings if other.environment == setting.environment]
+        keys = [key for key in varying_keys(keys_of(peers)) if key in {*self.task_keys} - {"env", "steps"}]
+        details = self.labels.phrases(setting.keys, keys)
+        return ", ".join([self.labels.environment(setting.environment), *details, f"{setting.keys['steps']:,} steps"])
 
-    def title(self, one: Variant) -> str:
-        """What tells its ranking from the others."""
-        details = [describe(one.config, [key]) for key in self.task_keys(one)]
-        return ", ".join([self.env_name(one), *details, f"{one.config['steps']:,} steps"])
+    def ranked(self, settings: Iterable[Setting]) -> list[Setting]:
+        return sorted(settings, key=self._merit, reverse=True)
 
-    def merit(self, one: Variant) -> tuple[float, float]:
-        """Higher is better. Of two with the same mean, the one whose Z has the smaller error leads."""
-        if not one.finished:
+    @cached_property
+    def effects(self) -> dict[str, list[Effect]]:
+        """For each task with several settings, the effect of each varied key and of each pair that interacts."""
+        by_seed = self.runs.pivot(index=SETTING, columns="seed", values=VALUE)
+        contests, effects_by_task = [task for task in self.tasks if len(task) > 1], {}
+        for task in contests:
+            cells = [Cell(setting.keys, by_seed.loc[setting.runs[SETTING].iloc[0]].to_numpy()) for setting in task]
+            effects_by_task[task[0].task] = effects(cells, self.varied, self.sign, len(contests))
+        return effects_by_task
+
+    def _measured(self, runs: pd.DataFrame) -> pd.DataFrame:
+        def measure(name: str) -> pd.Series:
+            if name in figure_columns(runs):
+                return runs[name]
+            return runs[RUN].map(lambda run: run.final(name) if run.is_finished else np.nan).astype(float)
+
+        values = measure(self.metric)
+        if self.metric != SCORE and not np.isfinite(values).any():
+            names = {*figure_columns(runs), *(name for run in runs[RUN] for name in run.columns)}
+            known = ", ".join(sorted(name for name in names if measure(name).notna().any())) or "none"
+            raise BadInput(f"--metric {self.options.metric}: no finished run has it. They have {known}")
+        return runs.assign(**{VALUE: values.where(np.isfinite(values))})
+
+    def _merit(self, setting: Setting) -> tuple[float, float]:
+        """Higher is better. Of two settings with the same mean, the one whose Z has the smaller error leads."""
+        if not setting.results:
             return -np.inf, -np.inf
-        mean, errors = one.scores.mean(), one.figure("crps")
+        mean = setting.scores.mean()
         first = -abs(mean - IDEALS[self.metric]) if self.metric in IDEALS else self.sign * mean
-        return first, -errors.mean() if len(errors) else -np.inf
+        return first, np.nan_to_num(-setting.scored["crps"].mean(), nan=-np.inf)
 
-    @property
-    def superlative(self) -> str:
-        return "truest" if self.metric in IDEALS else "highest" if self.sign > 0 else "lowest"
+    def _rank(self, scored: list[Setting]) -> None:
+        contenders = sum(len(setting.scores) > 1 for setting in scored)
+        best = max(scored, key=self._merit)
+        for setting in scored:
+            setting.reference = reference = self._baseline_of(setting, scored) if self.baseline else best
+            setting.gap = statistics.gap(setting.scores, reference.scores, contenders)
+            setting.is_among_best = not statistics.gap(setting.scores, best.scores, contenders).excludes_zero
+            setting.verdict = self._verdict(setting, reference) if len(scored) > 1 else "not compared"
 
-    def best(self, settings: Iterable[Variant]) -> Variant:
-        return max((one for one in settings if one.finished), key=self.merit)
-
-    @cached_property
-    def standings(self) -> dict[Variant, Standing]:
-        """For each setting that has a score."""
-        standings = {}
-        for ranking in self.rankings:
-            if scored := [one for one in ranking if one.finished]:
-                references = self._baselines(scored) or [self.best(scored)] * len(scored)
-                gaps = statistics.gaps([one.scores for one in scored], [one.scores for one in references])
-                for one, reference, gap in zip(scored, references, gaps, strict=True):
-                    verdict = self._verdict(one, reference, gap) if len(scored) > 1 else "not compared"
-                    standings[one] = Standing(reference, gap, verdict)
-        return standings
-
-    def verdict(self, one: Variant) -> str:
-        return self.standings[one].verdict if one.finished else "no score"
-
-    def _verdict(self, one: Variant, reference: Variant, gap: statistics.Estimate) -> str:
-        if one is reference:
+    def _verdict(self, setting: Setting, reference: Setting) -> str:
+        if setting is reference:
             return "baseline" if self.baseline else self.superlative
-        if not gap.excludes_zero:
+        if not setting.gap.excludes_zero:
             return "unresolved"
-        tails = [each.figure("cvar_10") for each in (one, reference)]
-        if self.metric == SCORE and all(map(len, tails)):
-            tail, _ = statistics.gaps(tails, [tails[1]] * 2)
-            if gap.value * tail.value < 0 and not tail.low <= 0 <= tail.high:
+        tails, their_tails = setting.scored["cvar_10"].dropna(), reference.scored["cvar_10"].dropna()
+        if self.metric == SCORE and len(tails) and len(their_tails):
+            tail_gap = statistics.gap(tails.to_numpy(), their_tails.to_numpy(), 2)
+            if setting.gap.value * tail_gap.value < 0 and not tail_gap.low <= 0 <= tail_gap.high:
                 return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
-        return "better" if self.merit(one) > self.merit(reference) else "worse"
+        return "better" if self._merit(setting) > self._merit(reference) else "worse"
 
-    def _baselines(self, scored: list[Variant]) -> list[Variant]:
-        """For each setting, the one that fits `--baseline`, or of several, the one that has its other keys."""
-        if not self.baseline:
-            return []
-        named = {condition.key for condition in self.baseline}
-        fitting = [one for one in scored if all(c.key in one.values and c.holds(one.values) for c in self.baseline)]
+    def _baseline_of(self, setting: Setting, scored: list[Setting]) -> Setting:
+        """Return the setting that fits `--baseline`, or of several, the one that has this setting's other keys."""
+        fitting = [other for other in scored if all(condition.holds(other.keys) for condition in self.baseline)]
         if not fitting:
-            raise BadInput(f"--baseline: no setting of {self.title(scored[0])} fits it and has a score")
-        open_keys = [key for key in varying_keys([one.values for one in fitting]) if key in {*self.agent_keys} - named]
-        baselines = []
-        for one in scored:
-            alike = [each for each in fitting if all(each.values.get(key) == one.values.get(key) for key in open_keys)]
-            if one not in fitting and len(alike) != 1:
-                more = f" Add --baseline {open_keys[0]}=…" if open_keys else ""
-                raise BadInput(
-                    f"--baseline: {len(fitting)} settings fit, and no one of them is {self.label(one)}'s.{more}"
-                )
-            baselines.append(one if one in fitting else alike[0])
-        return baselines
+            raise BadInput(f"--baseline: no setting of {self.title(setting)} fits it and has a score")
+        if setting in fitting:
+            return setting
+        named = {condition.key for condition in self.baseline}
+        free = [key for key in varying_keys(keys_of(fitting)) if key in self.varied and key not in named]
+        alike = group([setting, *fitting], *free)[0][1:]
+        if len(alike) != 1:
+            hint = f" Add --baseline {free[0]}=…" if free else ""
+            raise BadInput(f"--baseline: {len(fitting)} settings fit, and none goes with {self.label(setting)}.{hint}")
+        return alike[0]
 
-    @cached_property
-    def other_differences(self) -> pd.DataFrame | None:
-        """Every key that differs and has no column, such as what comes with a preset or a head."""
-        keys = [key for key in self.varying if key not in self.keys]
-        rows = [{key: text(one.values.get(key, "")) for key in [*self.keys, *keys]} for one in self.settings]
-        return pd.DataFrame(rows) if keys else None
 
-    @cached_property
-    def scales(self) -> list[tuple[float, float] | None]:
-        """The scores that become 0 and 1 in each ranking. None where all are the same, which tells nothing."""
-        scales = []
-        for ranking in self.rankings:
-            scores = np.concatenate([one.scores for one in ranking])
-            seen = (scores.min(), scores.max()) if len(scores) and not isclose(scores.min(), scores.max()) else None
-            scales.append(published.random_and_human(ranking[0].config["env"]) or seen)
-        return scales
+class Condition(NamedTuple):
+    """`KEY=VALUE`, `KEY=VALUE,VALUE` or `KEY!=VALUE`."""
 
-    @cached_property
-    def across_tasks(self) -> pd.DataFrame | None:
-        """The normalised IQM of each agent that has a score on every task, if each environment has one ranking."""
-        environments = len({ranking[0].env for ranking in self.rankings})
-        if self.metric != SCORE or environments < max(2, len(self.rankings)):
-            return None
-        keys = list(dict.fromkeys([*self.agent_keys, "code.agent"]))
-        scale_of = {one: scale for ranking, scale in zip(self.rankings, self.scales, strict=True) for one in ranking}
-        rows = []
-        for agent in grouped((one for one in self.settings if one.finished), lambda one: describe(one.config, keys)):
-            tasks = [(one.scores - scale[0]) / (scale[1] - scale[0]) for one in agent if (scale := scale_of[one])]
-            if tasks and len(agent) == len(self.rankings):
-                means = [task.mean() for task in tasks]
-                rows.append(
-                    (describe(agent[0].config, keys), len(tasks), *statistics.stratified(tasks), np.mean(means))
-                )
-        table = pd.DataFrame(rows, columns=["setting", "tasks", "iqm", "iqm_low", "iqm_high", "mean"])
-        # Scaled by its own seeds alone, an agent scores about a half however good it is.
-        by_own_seeds = any(
-            len(ranking) < 2 and not published.random_and_human(ranking[0].config["env"]) for ranking in self.rankings
-        )
-        return table.sort_values("iqm", ascending=False) if rows and not by_own_seeds else None
+    key: str
+    values: str
+    negated: bool
+
+    @classmethod
+    def parse(cls, flag: str, typed: str, runs: pd.DataFrame) -> "Condition":
+        key, equals, values = re.sub(r"[−–](?=\.?\d)", "-", typed).partition("=")  # as pasted from a document
+        if not equals:
+            raise BadInput(f"{flag} {typed}: write KEY=VALUE, as in {flag} head=qr")
+        name, known = key.removesuffix("!").strip(), {"seed"}.union(*runs[KEYS])
+        if name not in known:
+            hint = nearest(name, [key for key in known if key.endswith(f".{name}")], 0) or nearest(name, known)
+            raise BadInput(f"{flag} {typed}: no run has the key {name}.{hint}")
+        return cls(name, values, key.endswith("!"))
+
+    def holds(self, keys: Keys) -> bool:
+        wanted = [self.values, *self.values.split(",")]
+        return self.key in keys and any(_equal(keys[self.key], typed) for typed in wanted) != self.negated
+
+
+def _selected(runs: pd.DataFrame, where: Sequence[str]) -> pd.DataFrame:
+    """Return the runs that meet every condition. An agent that has no use for a key stands for all its values."""
+    for typed in where:
+        condition = Condition.parse("--where", typed, runs)
+        keys = [keys | {"seed": seed} for keys, seed in zip(runs[KEYS], runs["seed"], strict=True)]
+        fits, lacks = np.array([[condition.holds(run), condition.key not in run] for run in keys]).T
+        stays = lacks & (condition.negated or not is_task_key(condition.key))
+        if not fits.any() and not (condition.negated and stays.any()):
+            present = ", ".join(sorted({text(run[condition.key]) for run in keys if condition.key in run}))
+            raise BadInput(f"--where {typed}: no run fits. {condition.key} is {present}")
+        runs = runs[fits | stays]
+    return runs
+
+
+def _equal(value: Any, typed: str) -> bool:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        with suppress(ValueError):
+            return float(typed) == value
+    return text(value).replace(" ", "").lower() == typed.replace(" ", "").lower()

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distq.reports.statistics import Estimate, contrast
-from distq.reports.words import V_MAX, V_MIN
+from distq.evaluation.intervals import Estimate
+from distq.reports.labels import V_MAX, V_MIN
+from distq.reports.statistics import contrast
 
 # The chance of a false finding in a whole report, which Bonferroni's rule shares out among all comparisons.
 KEYS_ERROR_RATE, PAIRS_ERROR_RATE = 0.04, 0.01
@@ -54,28 +55,28 @@ class Effect(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        return any(each.estimate.excludes_zero for each in self.differences)
+        return any(difference.estimate.excludes_zero for difference in self.differences)
 
     @property
     def largest(self) -> Difference | None:
         """Among those that the seeds resolve, if they resolve any."""
-        candidates = [each for each in self.differences if each.estimate.excludes_zero] or self.differences
-        return max(candidates, key=lambda each: abs(each.estimate.value), default=None)
+        resolved = [difference for difference in self.differences if difference.estimate.excludes_zero]
+        return max(resolved or self.differences, key=lambda difference: abs(difference.estimate.value), default=None)
 
     @property
     def bound(self) -> float:
         """What no difference exceeds. NaN if the seeds give no interval."""
-        return float(np.abs([each.estimate[1:] for each in self.differences] or [(nan, nan)]).max())
+        return float(np.abs([difference.estimate[1:] for difference in self.differences] or [(nan, nan)]).max())
 
 
-def effects(cells: Sequence[Cell], keys: Sequence[str], sign: int = 1, rankings: int = 1) -> list[Effect]:
-    """Of each key that varies and each pair that interacts, by falling share. `sign` is −1 if lower is better."""
+def effects(cells: Sequence[Cell], keys: Sequence[str], sign: int = 1, tasks: int = 1) -> list[Effect]:
+    """Return that of each key that varies and each pair that interacts, by share. `sign` is −1 if lower is better."""
     factors = _factors(cells, keys)
     cells, pairs = [cell for cell in cells if len(cell.scores)], list(combinations(factors, 2))
-    found = [_effect(cells, factors, (one,), sign, KEYS_ERROR_RATE / rankings / len(factors)) for one in factors]
-    interactions = [_effect(cells, factors, pair, sign, PAIRS_ERROR_RATE / rankings / len(pairs)) for pair in pairs]
-    found += [effect for effect in interactions if effect.matters]
-    return sorted(found, key=lambda effect: (not effect.matters, -np.nan_to_num(effect.share)))
+    estimated = [_effect(cells, factors, (key,), sign, KEYS_ERROR_RATE / tasks / len(factors)) for key in factors]
+    interactions = [_effect(cells, factors, pair, sign, PAIRS_ERROR_RATE / tasks / len(pairs)) for pair in pairs]
+    estimated += [effect for effect in interactions if effect.matters]
+    return sorted(estimated, key=lambda effect: (not effect.matters, -np.nan_to_num(effect.share)))
 
 
 def _factors(cells: Sequence[Cell], keys: Sequence[str]) -> list[Factor]:
@@ -92,9 +93,9 @@ def _factors(cells: Sequence[Cell], keys: Sequence[str]) -> list[Factor]:
 
 
 def _effect(
-    everything: Sequence[Cell], factors: list[Factor], studied: tuple[Factor, ...], sign: int, error_rate: float
+    all_cells: Sequence[Cell], factors: list[Factor], studied: tuple[Factor, ...], sign: int, error_rate: float
 ) -> Effect:
-    cells = [cell for cell in everything if all(cell.level(factor) is not None for factor in studied)]
+    cells = [cell for cell in all_cells if all(cell.level(factor) is not None for factor in studied)]
     others = [factor for factor in factors if factor not in studied]
     # A head must not be blamed for the worst values of a key that its rival does not have.
     held = [other for other in others if any(_comes_and_goes(cells, other, factor) for factor in studied)]
@@ -107,16 +108,16 @@ def _effect(
         block = blocks[tuple(cell.level(other) for other in others if other not in held)]
         block[tuple(map(cell.level, studied))] = cell
     levels: list[list[Any]] = [list(dict.fromkeys(cell.level(factor) for cell in cells)) for factor in studied]
-    if not 0 < prod(comb(len(each), 2) for each in levels) <= MOST_COMPARISONS:
+    if not 0 < prod(comb(len(values), 2) for values in levels) <= MOST_COMPARISONS:
         return Effect(studied)
     comparisons = {
         pairs: usable
-        for pairs in product(*(combinations(each, 2) for each in levels))
+        for pairs in product(*(combinations(values, 2) for values in levels))
         if (usable := [block for block in blocks.values() if all(corner in block for _, corner in _corners(pairs))])
     }
-    usual = float(np.mean([cell.scores.var(ddof=1) for cell in everything if len(cell.scores) > 1] or [0]))
-    differences = [_difference(*each, sign, error_rate / len(comparisons), usual) for each in comparisons.items()]
-    return Effect(studied, _share(everything, list(blocks.values()), levels), differences, held)
+    usual = float(np.mean([cell.scores.var(ddof=1) for cell in all_cells if len(cell.scores) > 1] or [0]))
+    differences = [_difference(*item, sign, error_rate / len(comparisons), usual) for item in comparisons.items()]
+    return Effect(studied, _share(all_cells, list(blocks.values()), levels), differences, held)
 
 
 def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, usual_variance: float) -> Difference:
@@ -129,17 +130,17 @@ def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, u
     return Difference(pairs, estimate)
 
 
-def _share(everything: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
+def _share(all_cells: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
     """η², from the blocks that have every level."""
     corners = list(product(*levels))
     if not (whole := [block for block in blocks if len(block) == len(corners)]):
         return nan
     means = np.mean([[block[corner].scores.mean() for corner in corners] for block in whole], 0)
-    explained = means.reshape([len(each) for each in levels])
+    explained = means.reshape([len(values) for values in levels])
     for axis in range(len(levels)):
         explained = explained - explained.mean(axis, keepdims=True)
-    total = np.var([cell.scores.mean() for cell in everything]) + np.mean([cell.scores.var() for cell in everything])
-    return float(len(whole) * np.square(explained).sum() / len(everything) / total) if total else 0.0
+    total = np.var([cell.scores.mean() for cell in all_cells]) + np.mean([cell.scores.var() for cell in all_cells])
+    return float(len(whole) * np.square(explained).sum() / len(all_cells) / total) if total else 0.0
 
 
 def _corners(pairs: Sequence[tuple[Level, Level]]) -> list[tuple[int, tuple[Level, ...]]]:

@@ -1,139 +1,132 @@
-"""A comparison's line plots: learning curves, and score and error against the number of atoms.
+"""Drawing a comparison's charts and distributions. Each function returns its caption, or None if it drew nothing."""
 
-Like every figure's function, each returns its caption, or None if there is nothing to draw.
-"""
-
-from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from distq.reports import published, statistics
-from distq.reports.canvas import Style, finish, log_axis, look, panels
-from distq.reports.comparison import Comparison
-from distq.reports.facets import Facets, line_facets
-from distq.reports.records import Record, Variant
-from distq.reports.words import ATOMS, Words
+from distq.plotting import COLOURS, PAGE, finish, log_axis, look, panels
+from distq.reports.charts import LEVELS, Chart, quantiles, shared_title, split
+from distq.reports.comparison import Comparison, ReportOptions, Setting, group
+from distq.reports.frames import RUN, ordering
+from distq.reports.labels import ATOMS, V_MAX, V_MIN
 
-MOST_FAINT_LINES = 12  # single seeds in a panel, beyond which they would hide the means
+OPTIONAL_COLUMNS = {"low", "high", "x_low", "x_high", "lowest", "highest", "detail", "task"}
+MOST_DISTRIBUTIONS, MOST_ROWS, NARROWEST = 24, 8, 0.75  # panels; rows of a table of panels, and a panel's inches
 
 
-def learning_curves(comparison: Comparison, path: Path, style: Style) -> str | None:
-    started = [one for one in comparison.settings if any(map(_has_curve, one.seeds.values()))]
-    if not started:
+def draw_chart(chart: Chart, path: Path, options: ReportOptions) -> str | None:
+    if not chart.panels:
         return None
-    records = [record for one in started for record in one.seeds.values()]
-    column = "eval/return" if any(len(record.evaluations) > 1 for record in records) else "train/return"
-    if any(comparison.metric in record.columns for record in records):
-        column = comparison.metric
-    found, inner = line_facets(comparison, style.words, started, comparison.agent_keys)
-    names, looks = _lines(style.words, started, inner)
-    with panels(path, len(found.panels), style) as grid:
-        for axes, (title, group) in zip(grid, found.panels, strict=True):
-            faint = sum(len(one.seeds) for one in group) <= MOST_FAINT_LINES
-            for one in group:
-                curves = [_curve(record, column) for record in one.seeds.values()]
-                _draw_seeds(axes, curves, names[one], looks[names[one]], faint)
-                if column == "eval/return" and (theirs := published.curve(one.config)) is not None:
-                    colour, name = looks[names[one]]["color"], style.words.setting(one.values, ["head"])
-                    axes.fill_between(*theirs[["step", "min", "max"]].T.to_numpy(), color=colour, alpha=0.12, lw=0)
-                    axes.plot(theirs["step"], theirs["mean"], "x:", color=colour, label=f"nnabla-rl's {name}, 3 runs")
+    points = pd.concat([table.assign(panel=index) for index, (_, table) in enumerate(chart.panels)])
+    points = points.reindex(columns=list({*points} | OPTIONAL_COLUMNS))
+    names = list(points["series"].unique())
+    with panels(path, len(chart.panels), options.width, options.height) as grid:
+        for (panel, name), line in points.groupby(["panel", "series"], sort=False):
+            index = names.index(name)
+            shift = 1.035 ** (index - (len(names) - 1) / 2) if chart.log_x else 1  # so that no interval hides another
+            _draw_series(grid[panel], chart, line.assign(x=line["x"] * shift), name, index)
+        for axes, (title, _) in zip(grid, chart.panels, strict=True):
             axes.set_title(title)
-            axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4))
-        _share_scales(grid, found)
-        finish(grid, found.title, "Environment steps", style.words.metric(column))
-    return f"Learning curves: the mean over seeds, and its 95% band, cut to the scores seen.{found.note}"
+            if chart.log_x:
+                log_axis(axes, sorted(points["x"].unique()), "")
+            elif points["x"].max() >= 1000 and chart.style == "band":
+                axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4, steps=[1, 2, 5]))
+        for _, task in points.groupby("task"):
+            _share_scale([grid[panel] for panel in task["panel"].unique()], task)
+        finish(grid, chart.title, chart.xlabel, chart.ylabel)
+    return chart.caption
 
 
-def score_against_atoms(comparison: Comparison, path: Path, style: Style) -> str | None:
-    label = style.words.metric(comparison.metric)
-    note = _against_atoms(comparison, path, style, label, lambda one: one.scores)
-    return None if note is None else f"{label} against the number of atoms, with 95% intervals.{note}"
-
-
-def error_against_atoms(comparison: Comparison, path: Path, style: Style) -> str | None:
-    if any(len(one.figure("wasserstein")) for one in comparison.settings):
-        name, meaning = "wasserstein", "Thin lines: the error of the exact fixed point, which training tends to."
+def _draw_series(axes: Axes, chart: Chart, line: pd.DataFrame, name: str, index: int) -> None:
+    style: dict[str, Any] = look(index) | {"label": name, "lw": 1.3, "ms": 3.5}
+    main = line[line["detail"].isna()].drop_duplicates(["x", "y"])  # several settings may bring one published curve
+    if chart.style == "band":
+        axes.fill_between(main["x"], main["low"], main["high"], color=style["color"], alpha=0.15, lw=0)
+        axes.plot(main["x"], main["y"], markevery=1 + len(main) // 8, **style)
     else:
-        name, meaning = "crps", "It is the CRPS against the observed returns, and lower is better."
-    note = _against_atoms(
-        comparison, path, style, style.words.metric(name), lambda one: one.figure(name), lambda one: one.figure("floor")
-    )
-    return None if note is None else f"The learned distribution's error against the number of atoms. {meaning}{note}"
+        style |= {"ls": "none", "mfc": "none", "ms": 5} if chart.style == "points" else {}
+        errors = [(main[high] - main[low]).fillna(0) / 2 for low, high in [("low", "high"), ("x_low", "x_high")]]
+        axes.errorbar(main["x"], main["y"], *errors, elinewidth=0.5, **style)
+    for _, detail in line.groupby("detail"):
+        axes.plot(detail["x"], detail["y"], color=style["color"], lw=0.5, alpha=0.6)
 
 
-def _lines(words: Words, settings: list[Variant], keys: list[str]) -> tuple[dict[Variant, str], dict[str, Any]]:
-    """Each setting's name in the legend, and each name's look, which is the same in all panels."""
-    names = {one: words.setting(one.values, keys) or words.setting(one.values, ["head"]) for one in settings}
-    return names, {name: look(index) for index, name in enumerate(dict.fromkeys(names.values()))}
+def _share_scale(grid: list[Axes], points: pd.DataFrame) -> None:
+    """Give one task's panels one scale. Curves get the range of their seeds, which a band may run out of."""
+    limits = np.array([axes.get_ylim() for axes in grid])
+    low, high = limits.min(), limits.max()
+    if points["lowest"].notna().any():
+        seen = points[["lowest", "highest", "y"]]
+        margin = 0.15 * (seen.max(axis=None) - seen.min(axis=None)) or np.inf
+        low, high = max(low, seen.min(axis=None) - margin), min(high, seen.max(axis=None) + margin)
+    for axes in grid:
+        axes.set_ylim(low, high)
 
 
-def _share_scales(grid: list[Axes], found: Facets) -> None:
-    first_of_task: dict[Hashable, Axes] = {}
-    for axes, panel in zip(grid, found.panels, strict=True):
-        if (first := first_of_task.setdefault(panel.settings[0].task, axes)) is not axes:
-            axes.sharey(first)
-    for axes in first_of_task.values():
-        axes.autoscale()
-
-
-def _has_curve(record: Record) -> bool:
-    return record.metrics is not None and not record.metrics.empty
-
-
-def _curve(record: Record, column: str) -> pd.Series:
-    return record.evaluations if column == "eval/return" else record.series(column)
-
-
-def _draw_seeds(axes: Axes, curves: list[pd.Series], label: str, line: dict[str, Any], faint: bool) -> None:
-    if faint:
-        lines = [np.c_[curve.index, curve] for curve in curves if len(curve)]
-        axes.add_collection(LineCollection(lines, colors=line["color"], linewidths=0.4, alpha=0.3))
-    seeds = pd.concat(curves, axis=1).sort_index()
-    mean = seeds.mean(axis=1)
-    half = statistics.margin(seeds.std(axis=1).to_numpy(), seeds.count(axis=1).to_numpy())
-    low, high = np.clip([mean - half, mean + half], seeds.min(axis=None), seeds.max(axis=None))
-    axes.fill_between(mean.index, low, high, color=line["color"], alpha=0.1, lw=0)
-    axes.plot(mean.index, mean, label=label, lw=1.3, ms=3, markevery=1 + len(mean) // 8, **line)
-
-
-def _against_atoms(
-    comparison: Comparison,
-    path: Path,
-    style: Style,
-    label: str,
-    measure: Callable[[Variant], np.ndarray],
-    floor: Callable[[Variant], np.ndarray] | None = None,
-) -> str | None:
-    measured = [one for one in comparison.settings if len(measure(one))]
-    counts = sorted({one.values[ATOMS] for one in measured if ATOMS in one.values})
-    if ATOMS not in comparison.agent_keys or len(counts) < 2:
+def draw_distributions(comparison: Comparison, path: Path) -> str | None:
+    """Draw a panel for each setting. Where they fill a table, its columns are the atom counts."""
+    shown = [setting for setting in comparison.settings if len(quantiles(setting, "learned"))]
+    if not shown:
         return None
-    found, inner = line_facets(comparison, style.words, measured, [k for k in comparison.agent_keys if k != ATOMS])
-    names, looks = _lines(style.words, measured, inner)
-    with panels(path, len(found.panels), style) as grid:
-        for axes, panel in zip(grid, found.panels, strict=True):
-            lines = panel.settings_by(inner)
-            for index, line in enumerate(lines):
-                name, own = names[line[0]], looks[names[line[0]]]
-                mean, low, high = np.transpose([statistics.mean(measure(one)) for one in line])
-                if ATOMS not in line[0].values:
-                    axes.axhline(mean[0], label=name, lw=1, **own | {"marker": ""})
-                    continue
-                # Side by side, so that intervals do not hide each other.
-                x = np.array([one.values[ATOMS] for one in line]) * 1.035 ** (index - (len(lines) - 1) / 2)
-                axes.errorbar(x, mean, (high - low) / 2, ms=3.5, lw=1.2, elinewidth=0.5, label=name, **own)
-                if floor is not None:
-                    axes.plot(x, [statistics.mean(floor(one)).value for one in line], color=own["color"], lw=0.5)
-            log_axis(axes, counts, "")
-            axes.set_title(panel.title)
-        _share_scales(grid, found)
-        for axes in grid if floor else ():
-            axes.set_ylim(bottom=0)
-        finish(grid, found.title, style.words.key(ATOMS), label)
-    return found.note
+    options, others = comparison.options, [key for key in comparison.varied if key != ATOMS]
+    counts, rows = sorted({setting.keys.get(ATOMS, 0) for setting in shown}), group(shown, *others)
+    rows.sort(key=lambda row: ordering(row[0].keys.get(V_MAX)))
+    is_table = len(comparison.tasks) == 1 and len(shown) >= 0.75 * len(rows) * len(counts)
+    note, xlabel, ylabel = "", "Discounted return", "Cumulative probability"
+    if is_table and len(rows) <= MOST_ROWS and 1 < len(counts) <= (options.width or PAGE) / NARROWEST:
+        height = options.height or (1.3 if len(rows) > 1 else 2)
+        with panels(path, len(rows) * len(counts), options.width, height, len(counts)) as grid:
+            table = np.reshape(np.array(grid), (len(rows), -1))
+            for line, row in zip(table, rows, strict=True):
+                for setting in row:
+                    _draw_distribution(line[counts.index(setting.keys.get(ATOMS, 0))], setting, row)
+            for axes, count in zip(table[0], counts, strict=True):
+                axes.set_title(comparison.labels.setting({ATOMS: count}, [ATOMS]))
+            finish(grid, shared_title(comparison), xlabel, "")
+            grid[0].figure.supylabel(ylabel)
+            for line, (first, *_) in zip(table, rows, strict=True):
+                name = "\n".join(comparison.labels.phrases(first.keys, others)) + "\n(biased Z)" * first.biases_z
+                line[0].set_ylabel(name, size=7)
+    else:
+        parts, note = split(comparison, shown, comparison.varied, MOST_DISTRIBUTIONS)
+        with panels(path, len(parts), options.width, options.height or 1.9) as grid:
+            for axes, (title, settings) in zip(grid, parts, strict=True):
+                _draw_distribution(axes, settings[0], settings)
+                axes.set_title(title + " (biased Z)" * settings[0].biases_z)
+            finish(grid, shared_title(comparison), xlabel, ylabel)
+    places = {run.distributions.get("states") for setting in shown for run in setting.scored[RUN]}
+    states = "the start states" if "visited" not in places else "the states that the closing episodes visited"
+    if {"start", "visited"} <= places:
+        states += " (the start states, where there is an exact Z or no observed return)"
+    return (
+        f"The learned Z beside the returns that followed, pooled over seeds and {states}. "
+        f"A coarse grid shows as stairs, and clipping as a jump at a bound.{note}"
+    )
+
+
+def _draw_distribution(axes: Axes, setting: Setting, neighbours: list[Setting]) -> None:
+    """The axis spans all but the outermost hundredth of the `neighbours`' distributions."""
+    names = ("learned", "observed", "exact")
+    inner = np.concatenate([quantiles(other, name)[4:-4] for other in neighbours for name in names])
+    margin = 0.06 * np.ptp(inner) or 0.05 * abs(inner[0]) or 1
+    low, high = inner.min() - margin, inner.max() + margin
+    learned, observed, exact = (quantiles(setting, name) for name in names)
+
+    def stairs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.r_[min(low, values[0]), values, max(high, values[-1])], np.r_[0, LEVELS, 1]
+
+    if len(observed):
+        axes.fill_between(*stairs(observed), step="post", fc="#D5D5D5", ec="#8A8A8A", lw=0.5, label="Observed returns")
+    axes.step(*stairs(learned), where="post", color=COLOURS[0], lw=1.4, label="Learned Z")
+    if len(exact):
+        axes.step(*stairs(exact), where="post", color="black", ls="--", lw=0.9, label="Exact Z")
+    for bound in (setting.keys.get(V_MIN), setting.keys.get(V_MAX)):
+        if bound is not None and low <= bound <= high:
+            axes.axvline(bound, color=COLOURS[1], ls=":", lw=1, label="Bound of the support")
+    axes.set(xlim=(low, high), ylim=(0, 1.04), yticks=[0, 0.5, 1])
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]

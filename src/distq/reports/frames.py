@@ -1,6 +1,7 @@
-"""Runs and settings as DataFrames."""
+"""The DataFrame with a row for each run, from which all of a report follows."""
 
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,90 +9,134 @@ import numpy as np
 import pandas as pd
 
 from distq.errors import BadInput
-from distq.reports import statistics
-from distq.reports.comparison import Comparison
-from distq.reports.naming import text
-from distq.reports.records import CALIBRATION, SCORE, Variant, gather
+from distq.evaluation import intervals
+from distq.reports.folders import StoredRun, find_runs
+from distq.storage import provenance
+from distq.storage.folder import BUILT_IN
+from distq.storage.identity import UNRECORDED, as_run, fingerprint, setting
+from distq.storage.naming import distinguishing_keys
 
-IDENTIFYING = ("env", "head")  # keys that a table of curves has even if they do not vary
+SCORE = "score"
+CALIBRATION = [
+    *("bias", "start_bias", "tail_bias", "coverage_50", "coverage_90", "crps", "relative_crps", "uncertainty"),
+    *("wasserstein", "floor", "to_fixed_point"),
+]
+RESERVED = {  # the other columns of a report's tables
+    *("seed", "status", "folder", "seeds", "seeds_planned", "seeds_failed", "mean", "ci_low", "ci_high", "iqm"),
+    *("worst", "auc_low", "auc_high", "gap", "gap_low", "gap_high", "verdict", "advice", "metric", "label"),
+}
+# The columns that only a report sees: the `StoredRun`, its setting's keys as a dict, and their fingerprint.
+RUN, KEYS, SETTING = "_run", "_keys", "_setting"
 
 
 def results(*folders: str | Path) -> pd.DataFrame:
-    """A row for each run under these folders: the keys that vary, `seed`, `score`, other figures and other keys."""
-    return runs_table(_read(folders))
+    """Return a row for each run under these folders: the keys that vary, `seed`, `score`, other figures and keys."""
+    runs = read_runs(folders, _warn)
+    return public_columns(runs, _distinguishing(runs))
 
 
 def curves(*folders: str | Path) -> pd.DataFrame:
-    """The rows of every run's `metrics.csv`, one under another, each with its run's keys, `seed` and `folder`."""
-    comparison = _read(folders)
-    keys, tables = dict.fromkeys([*comparison.keys, *IDENTIFYING]), []
-    for one in comparison.settings:
-        for seed, record in sorted(one.seeds.items()):
-            if record.metrics is not None:
-                own = {key: one.values.get(key) for key in keys} | {"seed": seed, "folder": str(record.path)}
-                metrics = record.metrics.reset_index().astype({"step": int})
-                metrics = metrics.rename(columns={name: f"metric/{name}" for name in own})
-                tables.append(pd.concat([pd.DataFrame(own, metrics.index), metrics], axis=1))
-    if not tables:
-        return pd.DataFrame(columns=[*keys, "seed", "folder", "step"])
-    return pd.concat(tables, ignore_index=True).infer_objects()
+    """Return the rows of every run's `metrics.csv`, each with its run's keys, `seed` and `folder`."""
+    runs = read_runs(folders, _warn)
+    columns = list(dict.fromkeys([*_distinguishing(runs), "env", "head", "seed", "folder"]))
+    tables = {row: run.metrics.reset_index() for row, run in runs[RUN].items() if run.metrics is not None}
+    metrics = pd.concat(tables or {0: pd.DataFrame(columns=["step"])}).droplevel(1).astype({"step": int})
+    metrics = metrics.rename(columns={name: f"metric/{name}" for name in columns})
+    return runs[columns].join(metrics, how="inner").reset_index(drop=True)
 
 
-def runs_table(comparison: Comparison) -> pd.DataFrame:
-    rows = []
-    for one in comparison.settings:
-        keys = {key: value for key, value in one.values.items() if not key.endswith("._target_")}
-        for seed, record in sorted(one.seeds.items()):
-            row = {key: one.values.get(key) for key in comparison.keys} | {"seed": seed, "status": record.status}
-            rows.append(row | {SCORE: np.nan} | record.figures | {"folder": str(record.path)} | keys)
-    return pd.DataFrame(rows)
+def public_columns(runs: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
+    shown = [name for name in runs if not name.startswith("_") and not name.endswith("._target_")]
+    return runs[list(dict.fromkeys([*first, *shown]))]
 
 
-def summary_table(comparison: Comparison) -> pd.DataFrame:
-    """A row for each setting, in the order of `ranked`."""
-    table = pd.DataFrame([_summary_row(comparison, one) for one in ranked(comparison)])
-    return table.drop(columns=[name for name in CALIBRATION if table[name].isna().all()])
+def figure_columns(runs: pd.DataFrame) -> list[str]:
+    return list(runs.loc[:, SCORE:"folder"])[:-1]
 
 
-def ranked(comparison: Comparison) -> list[Variant]:
-    """Ranking by ranking, from the best mean down."""
-    return [one for ranking in comparison.rankings for one in sorted(ranking, key=comparison.merit, reverse=True)]
+def swept_keys(runs: pd.DataFrame) -> list[str]:
+    return [key for run in runs[RUN] for key in run.result.get("swept", ())]
 
 
-def _summary_row(comparison: Comparison, one: Variant) -> dict[str, Any]:
-    def mean(name: str) -> statistics.Estimate:
-        """Over all its seeds or none, since a mean over some would pass for the setting's."""
-        return statistics.mean(np.array([record.figures.get(name, np.nan) for record in done]))
-
-    done, advice = one.finished, one.advice
-    gap = comparison.standings[one].gap if done else statistics.Estimate()
-    row = {
-        **{key: text(one.values[key]) if key in one.values else "" for key in comparison.keys},
-        **({} if comparison.metric == SCORE else {"metric": comparison.metric}),
-        "seeds": len(done),
-        "seeds_planned": len(one.seeds),
-        "seeds_failed": sum(record.status == "failed" for record in one.seeds.values()),
-        **dict(zip(("mean", "ci_low", "ci_high"), statistics.mean(one.scores), strict=True)),
-        "iqm": statistics.iqm(one.scores) if done else np.nan,
-        "worst": (min if comparison.sign > 0 else max)(one.scores, default=np.nan),
-        **{name: mean(name).value for name in ("sd", "cvar_10")},
-        **dict(zip(("auc", "auc_low", "auc_high"), mean("auc"), strict=True)),
-        **dict(zip(("gap", "gap_low", "gap_high"), gap, strict=True)),
-        "verdict": comparison.verdict(one),
-        "clipped": mean("clipped").value,
-        **{name: statistics.mean(one.figure(name)).value for name in CALIBRATION},
-        "seconds": mean("seconds").value,
-        "steps": one.config["steps"],
-        "advice": advice["overrides"] if advice else "",
-    }
-    added = dict.fromkeys(name for record in done for name in record.figures if name not in (*row, SCORE))
-    return row | {name: mean(name).value for name in added}
+def read_runs(folders: Sequence[str | Path], note: Callable[[str], None], ignore_edits: bool = False) -> pd.DataFrame:
+    """Return a row for each seed of each setting. `note` is told of each run that is left out or read only in part."""
+    rows: dict[tuple[str, int], dict[str, Any]] = {}
+    started: dict[str, dict[str, Any]] = {}
+    # The runs that have come furthest are first. So a copy yields to them, and a run that has not started, which has
+    # only its config, joins the other seeds of that config.
+    for run in sorted(_stored_runs(folders, note), key=lambda run: (not run.is_finished, -run.result["steps"])):
+        planned = setting(run.config)
+        if run.result["steps"]:
+            started[fingerprint(planned)] = _setting_as_run(run, ignore_edits)
+        keys, seed = started.get(fingerprint(planned), planned), run.config["seed"]
+        if twin := rows.get((fingerprint(keys), seed)):
+            note(f"Left out: {run.path} has the same setting and seed as {twin['folder']}")
+            continue
+        row = {"seed": seed, "status": run.result["status"], "folder": str(run.path)}
+        rows[fingerprint(keys), seed] = row | {RUN: run, KEYS: keys, SETTING: fingerprint(keys)}
+    runs = pd.DataFrame(rows.values())
+    figures = pd.DataFrame(map(_figures, runs[RUN], runs[KEYS]))
+    runs = pd.concat([runs[["seed", "status"]], figures, runs.iloc[:, 2:], pd.DataFrame(list(runs[KEYS]))], axis=1)
+    order = _distinguishing(runs)
+    places = [[*(ordering(row[KEYS].get(key)) for key in order), row["seed"]] for row in rows.values()]
+    return runs.iloc[sorted(runs.index, key=places.__getitem__)].reset_index(drop=True)
 
 
-def _read(folders: tuple[str | Path, ...]) -> Comparison:
+def ordering(value: Any) -> tuple[int, Any]:
+    """Sort numbers by size, then words, then what is absent."""
+    return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
+
+
+def _stored_runs(folders: Sequence[str | Path], note: Callable[[str], None]) -> list[StoredRun]:
     if not folders:
         raise BadInput("give the folder of a sweep or a run")
-    settings, notes = gather([Path(folder).expanduser() for folder in folders])
-    for note in notes:
-        warnings.warn(note, stacklevel=3)
-    return Comparison(settings)
+    runs, errors = [], []
+    visited: set[Path] = set()
+    for folder in (Path(folder).expanduser() for folder in folders):
+        if not folder.is_dir():
+            raise BadInput(f"{folder} is not a folder")
+        for path in find_runs(folder, visited, note):
+            try:
+                runs.append(StoredRun(path, note))
+            except (BadInput, OSError) as error:
+                errors.append(str(error))
+                note(f"Left out: {error}")
+    if not runs:
+        raise BadInput(errors[0] if errors else f"there are no distq runs under {', '.join(map(str, folders))}")
+    return runs
+
+
+def _setting_as_run(run: StoredRun, ignore_edits: bool) -> dict[str, Any]:
+    config = as_run(run.config, run.result)
+    unrecorded = {part: UNRECORDED for part, names in provenance.named_in(run.config).items() if names}
+    return setting(config | {"code": {} if ignore_edits else unrecorded | config["code"]})
+
+
+def _figures(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
+    """Return one number for each measure. The last are those that the user's code has logged."""
+    figures = dict.fromkeys([SCORE, "sd", "cvar_10", "cvar_alpha", "auc", "clipped", *CALIBRATION, "seconds"], np.nan)
+    if not run.is_finished:
+        return figures
+    episodes, curve = np.array(run.result.get("eval_scores", ()), float), run.curve("eval/return")
+    figures |= {
+        SCORE: run.result["eval_return_mean"],
+        "sd": intervals.deviation(episodes),
+        "cvar_10": intervals.cvar(episodes, 0.1).value,
+        "cvar_alpha": intervals.cvar(episodes, keys.get("policy.alpha", 0)).value,
+        "auc": np.average(curve, weights=np.diff(curve.index, prepend=0)) if len(curve) else np.nan,
+        "clipped": run.final("support/clipped"),
+        **{name: run.result["evaluation"].get(f"calibration/{name}", np.nan) for name in CALIBRATION},
+        "seconds": run.result["seconds"],
+    }
+    for name in (name for name in run.columns if not BUILT_IN.fullmatch(name)):
+        is_taken = name in {*figures, *keys, *RESERVED} or name.startswith("_")
+        figures[f"metric/{name}" if is_taken else name] = run.final(name)
+    return figures
+
+
+def _distinguishing(runs: pd.DataFrame) -> list[str]:
+    return distinguishing_keys(list(runs.drop_duplicates(SETTING)[KEYS]), swept_keys(runs))
+
+
+def _warn(note: str) -> None:
+    warnings.warn(note, stacklevel=2)

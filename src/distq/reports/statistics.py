@@ -1,43 +1,17 @@
 """Intervals over seeds, and comparisons that name a false winner at most one time in twenty."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from math import comb, sqrt
 
 import numpy as np
 from scipy import stats
 
-from distq.evaluation.intervals import CONFIDENCE, Estimate, cvar, deviation, mean, t_interval
-
-__all__ = ["Estimate", "mean"]
+from distq.evaluation.intervals import CONFIDENCE, Estimate, t_interval
 
 RESAMPLES = 2000
 FEWEST_SCORES = 3  # on each side of a contrast. Two runs that both collapse are too common
 FEWEST_PAIRS = 4  # seeds. Among fewer, collapses in different settings too often look like a steady difference
-
-
-def margin(deviation: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Half the t interval of a mean. NaN for one seed."""
-    return stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * deviation / np.sqrt(count)
-
-
-def iqm(scores: np.ndarray, axis: int = -1) -> np.ndarray:
-    """The mean of the middle half."""
-    return stats.trim_mean(scores, 0.25, axis=axis)
-
-
-def risk(episodes: np.ndarray) -> dict[str, float]:
-    """The scores' deviation, and the mean of their worst tenth if they are enough for that."""
-    return {"sd": deviation(episodes), "cvar_10": cvar(episodes, 0.1).value}
-
-
-def gaps(groups: Sequence[np.ndarray], references: Sequence[np.ndarray]) -> list[Estimate]:
-    """Each group's mean less its reference's, with intervals that hold for all pairs of groups at once (Games–Howell).
-
-    All pairs, because the best is picked as the reference after the scores are seen. Variances may differ.
-    """
-    compared = sum(len(group) > 1 for group in groups)
-    return [_gap(group, reference, compared) for group, reference in zip(groups, references, strict=True)]
 
 
 def contrast(signs: np.ndarray, scores: np.ndarray, error_rate: float, usual_variance: float = 0.0) -> Estimate:
@@ -82,7 +56,11 @@ def _without_spread(value: float, first: int, second: int, error_rate: float) ->
     return Estimate(value, value, value) if 2 / comb(first + second, first) < error_rate else Estimate(value)
 
 
-def _gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:
+def gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:
+    """The difference of two means. Its interval holds for all pairs of `compared` groups at once (Games–Howell).
+
+    All pairs, because the best is picked as the reference after the scores are seen. Variances may differ.
+    """
     gap, counts = float(group.mean() - best.mean()), np.array([len(group), len(best)])
     if group is best or counts.min() < 2:
         return Estimate(gap)
@@ -100,18 +78,44 @@ def _critical(groups: int, freedom: int) -> float:
     return float(stats.studentized_range.ppf(CONFIDENCE, groups, freedom))
 
 
+def pooled_iqm(*tasks: np.ndarray) -> np.ndarray:
+    """The mean of the middle half of all tasks' scores (..., seed)."""
+    return stats.trim_mean(np.concatenate(tasks, -1), 0.25, axis=-1)
+
+
 def stratified(tasks: Sequence[np.ndarray]) -> Estimate:
-    """The IQM over all tasks' seeds, with a bootstrap that resamples within tasks (Agarwal et al. 2021).
+    return Estimate(*map(float, _bootstrap(pooled_iqm, tasks)))
+
+
+def profile(tasks: Sequence[np.ndarray], thresholds: np.ndarray) -> np.ndarray:
+    """The share of runs that score above each threshold, with its interval: (threshold, 3). Tasks count equally."""
+
+    def shares(*samples: np.ndarray) -> np.ndarray:
+        return np.mean([(sample[..., None] > thresholds).mean(-2) for sample in samples], 0)
+
+    return _bootstrap(shares, tasks).T
+
+
+def improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
+    """The probability that a run of the first method beats one of the second, averaged over tasks. A tie is a half."""
+
+    def probability(*samples: np.ndarray) -> np.ndarray:
+        pairs = zip(samples[: len(first)], samples[len(first) :], strict=True)
+        signs = [np.sign(ours[..., None] - theirs[..., None, :]).mean((-1, -2)) for ours, theirs in pairs]
+        return (1 + np.mean(signs, 0)) / 2
+
+    return Estimate(*map(float, _bootstrap(probability, [*first, *second])))
+
+
+def _bootstrap(statistic: Callable[..., np.ndarray], samples: Sequence[np.ndarray]) -> np.ndarray:
+    """The statistic and the ends of its interval, from resampling the seeds within each sample (Agarwal et al. 2021).
 
     A plain percentile interval is too narrow for few seeds, so it is expanded as a t interval would be.
     """
-
-    def pooled(*samples: np.ndarray, axis: int = -1) -> np.ndarray:
-        return iqm(np.concatenate(samples, axis), axis)
-
-    if (fewest := min(map(len, tasks))) < 2:
-        return Estimate(float(pooled(*tasks)))
-    reach = sqrt(fewest / (fewest - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, sum(len(task) - 1 for task in tasks))
-    level = min(2 * stats.norm.cdf(reach) - 1, 1 - 1 / RESAMPLES)
-    found = stats.bootstrap(tasks, pooled, n_resamples=RESAMPLES, confidence_level=level, method="percentile", rng=0)
-    return Estimate(float(pooled(*tasks)), *map(float, found.confidence_interval))
+    value, fewest, rng = statistic(*samples), min(map(len, samples)), np.random.default_rng(0)
+    if fewest < 2:
+        return np.array([value, value * np.nan, value * np.nan])
+    reach = sqrt(fewest / (fewest - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, sum(len(sample) - 1 for sample in samples))
+    tail = max(stats.norm.sf(reach), 0.5 / RESAMPLES)
+    resampled = statistic(*(rng.choice(sample, (RESAMPLES, len(sample))) for sample in samples))
+    return np.array([value, *np.quantile(resampled, [tail, 1 - tail], axis=0)])

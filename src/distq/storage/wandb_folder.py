@@ -1,5 +1,8 @@
-"""What a run's folder remembers of its wandb run."""
+"""What a run's folder remembers of its wandb run, and how to send what the server lacks."""
 
+import shlex
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -17,20 +20,38 @@ class WandbFolder:
     def path(self) -> Path:
         return self.root / "wandb"
 
+    def has_run(self) -> bool:
+        return (self.path / "id").exists()
+
     def run_id(self) -> str:
-        if not (self.path / "id").exists():
+        if not self.has_run():
             self.renew_id()
         return (self.path / "id").read_text()
 
     def renew_id(self) -> None:
+        """Go on under a new id. The former one is superseded."""
         self.path.mkdir(exist_ok=True)
+        if self.has_run():
+            self.set_superseded([*self.superseded(), self.run_id()])
         write_text(self.path / "id", token_hex(6))
         (self.path / "rows").unlink(missing_ok=True)
 
+    def superseded(self) -> list[str]:
+        """The former ids whose runs the server may still count as a seed of their setting."""
+        return (self._read("superseded") or "").split()
+
+    def set_superseded(self, ids: list[str]) -> None:
+        write_text(self.path / "superseded", "\n".join(ids))
+
+    def view_url(self) -> str | None:
+        return self._read("view")
+
+    def remember_view(self, url: str) -> None:
+        write_text(self.path / "view", url)
+
     def logged_rows(self) -> dict[int, str]:
         """By step, the fingerprint of each row that was logged under the current id."""
-        file = self.path / "rows"
-        lines = [line.split() for line in file.read_text().splitlines()] if file.exists() else []
+        lines = [line.split() for line in (self._read("rows") or "").splitlines()]
         return {int(line[0]): line[1] for line in lines if len(line) == 2}
 
     def add_logged_row(self, row: Row) -> None:
@@ -41,13 +62,53 @@ class WandbFolder:
         """The folders that wandb made, one for each launch, oldest first."""
         return sorted(self.path.glob("offline-run-*" if offline else "run-*"))
 
+    def link_from_sweep(self, launch: Path) -> None:
+        """Put a link to this launch into the sweep's own `wandb` folder, where `wandb leet` then finds all jobs."""
+        links = WandbFolder(self.root.parent).path
+        with suppress(OSError):  # not every file system has links
+            links.mkdir(exist_ok=True)
+            (links / launch.name).symlink_to(Path("..", self.root.name, "wandb", launch.name))
+            for link in links.iterdir():
+                if link.is_symlink() and not link.exists():  # a later launch has replaced it
+                    link.unlink()
+
     def unsent(self) -> str | None:
         """Why the server lacks some of this run, if it does."""
-        file = self.path / "unsent"
-        return file.read_text() if file.exists() else None
+        return self._read("unsent")
 
     def mark_unsent(self, reason: str) -> None:
         write_text(self.path / "unsent", reason)
 
     def mark_sent(self) -> None:
         (self.path / "unsent").unlink(missing_ok=True)
+
+    def _read(self, name: str) -> str | None:
+        file = self.path / name
+        return file.read_text(encoding="utf-8") if file.exists() else None
+
+
+def sync_hints(root: Path, pattern: str = "") -> list[str]:
+    """Say what has not reached wandb, of the run in `root`, or with the pattern `*/` of the sweep in it."""
+    offline, online = set(), defaultdict(list)
+    for path in sorted(root.glob(f"{pattern}wandb")):
+        folder = WandbFolder(path.parent)
+        offline_launches = folder.launches(offline=True)
+        latest = (offline_launches or folder.launches(offline=False))[-1:]
+        if not latest or any(latest[0].glob("*.synced")):
+            continue
+        if offline_launches:
+            offline.add(folder.unsent() or "wandb logged offline")
+        elif reason := folder.unsent():
+            online[reason].append(_as_typed(latest[0]))
+    everything = f"{_as_typed(root)}/{pattern}wandb/offline-run-*"
+    hints = [f"{reason}. To upload: wandb sync {everything}" for reason in sorted(offline)]
+    for reason, paths in online.items():
+        hints.append(f"{reason} of {len(paths)} run(s). To send them: wandb sync --include-online {' '.join(paths)}")
+    if offline and pattern:
+        hints.append(f"Then, to compare them in wandb: distq-compare {_as_typed(root)} --wandb")
+    return hints
+
+
+def _as_typed(path: Path) -> str:
+    """A path outside the working directory stays absolute. So does that folder itself, which may be Hydra's choice."""
+    return shlex.quote(str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path))

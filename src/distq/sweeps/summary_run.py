@@ -1,31 +1,55 @@
-"""One more wandb run for a sweep, with its table and figures."""
+"""A report in wandb: one more run with its tables and figures, and a saved view that lays them out."""
 
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from distq.lightning_config import Logger
 from distq.redaction import redact
+from distq.reports.frames import RUN
 from distq.reports.report import Report
+from distq.reports.tables import ranked
 from distq.storage.wandb_folder import WandbFolder
+from distq.training.wandb_logger import group_name
 from distq.training.wandb_session import WandbSession
 
 
-def log_summary(report: Report, sweep: Path, logger: Logger, say: Callable[[str], None]) -> None:
+def log_summary(report: Report, logger: Logger, say: Callable[[str], None]) -> str | None:
+    """Return the view's address. Offline there is no view, and the run waits for `wandb sync`."""
+    addresses: list[str] = []
+
     def log() -> None:
         import wandb
 
-        folder, name = WandbFolder(report.folder), f"{sweep.name} summary"
-        run = session.start(folder, logger, on_stop=lambda: None, name=name, group=sweep.name, job_type="summary")
+        from distq.sweeps.wandb_view import View
+
+        folder, name, view = WandbFolder(report.folder), f"{report.title} summary", View(report)
+        run = session.start(folder, logger, lambda: None, name=name, group=name[-128:], job_type="summary")
+        is_online, entity, ids = not (run.offline or run.disabled), run.entity, [run.id]
         try:
             run.summary["finding"] = redact(" ".join(report.findings))
             run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in report.figures}, commit=False)
-            # A table is an artifact, which a server may turn away, so it comes last.
-            run.log({"table": wandb.Table(dataframe=pd.DataFrame(redact(report.table.to_dict("records"))))})
+            groups = [group_name(setting.keys) for setting in ranked(report.comparison)]
+            tables = {"table": report.table.assign(group=groups), **view.tables}
+            run.log({key: _table(table) for key, table in tables.items()})
         finally:
             session.finish(run, folder)
+        if is_online:
+            for job in (WandbFolder(stored.path) for stored in report.comparison.runs[RUN]):
+                session.retire_superseded(job, f"{entity}/{logger.project}")
+                ids += [job.run_id()] if job.has_run() else []
+            addresses.append(view.save(entity, logger.project, ids, folder))
+            say(f"wandb view: {addresses[0]}")
 
     if logger.is_wandb:
         with WandbSession(say) as session:
             session.submit(log)
+    return addresses[0] if addresses else None
+
+
+def _table(table: pd.DataFrame) -> Any:
+    import wandb
+
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    return wandb.Table(list(table.columns), redact(cells))

@@ -6,7 +6,7 @@ from typing import Any
 from distq.lightning_config import Logger
 from distq.redaction import redact, without_values_of
 from distq.storage.folder import Row, RunFolder
-from distq.storage.identity import as_run, fingerprint, setting
+from distq.storage.identity import as_run, fingerprint, setting, versions
 from distq.storage.job import Job
 from distq.storage.wandb_folder import WandbFolder
 from distq.training.wandb_session import WandbSession, finish_run
@@ -32,6 +32,16 @@ def make_logger(job: Job, settings: Logger, session: WandbSession) -> RunLogger:
     return WandbLogger(job, settings, session) if settings.is_wandb else RunLogger()
 
 
+def group_name(keys: dict[str, Any]) -> str:
+    """Name a setting by its keys alone, so that it is one group in every launch. wandb takes 128 characters."""
+    words = [f"{keys['head']} on {keys.get('env.game') or keys.get('env.id') or keys['env']}"]
+    if "head.num_atoms" in keys:
+        words.append(f"{keys['head.num_atoms']} atoms")
+    if None not in (bounds := (keys.get("support.v_min"), keys.get("support.v_max"))):
+        words.append("[{:g}, {:g}]".format(*bounds))
+    return f"{', '.join(words)[:120]} #{fingerprint(keys)[:6]}"
+
+
 class WandbLogger(RunLogger):
     """The public methods only queue work for the session's thread."""
 
@@ -40,14 +50,22 @@ class WandbLogger(RunLogger):
         self.rows: list[Row] = []
         self.saved_step = 0  # of the last row that the checkpoint has
         self.pictures: dict[int, Path] = {}
+        self.fields: dict[str, Any] = {}  # for wandb.init
         self.run: Any = None
 
     def open(self, rows: list[Row]) -> None:
         self.saved_step = int(rows[-1]["step"]) if rows else 0
-        values = setting(as_run(self.job.config, RunFolder(self.job.path).progress()))
-        mark = fingerprint(values)[:6]
-        self.group = f"{values['head']} on {values['env']}"[:100] + f" #{mark}"  # wandb takes 128 characters
-        self.name = f"{self.job.title} #{mark}" if self.job.title else self.job.path.name
+        config = as_run(self.job.config, RunFolder(self.job.path).progress())
+        keys, sweep = setting(config), self.job.path.parent.name if self.job.title else None
+        code = config["code"] | {"distq": versions()["distq"]}
+        tags = [str(tag)[:64] for tag in (keys["head"], keys.get("env.game") or keys["env"], sweep) if tag]
+        self.fields = {
+            "name": f"{self.job.title} #{fingerprint(keys)[:6]}" if sweep else self.job.path.name,
+            "group": group_name(keys),
+            "job_type": "train",
+            "tags": tags,
+            "config": config | {"code": code, "sweep": sweep},
+        }
         self.session.submit(self._start)
         for path in (self.job.path / "pictures").glob("z-*.png"):
             self.picture(path)
@@ -66,12 +84,11 @@ class WandbLogger(RunLogger):
     def _request_stop(self) -> None:
         self.stop_requested = True
 
-    def _init(self, **fields: Any) -> Any:
-        return self.session.start(self.folder, self.settings, self._request_stop, config=self.job.config, **fields)
-
     def _start(self) -> None:
-        self.run = self._init(name=self.name, group=self.group)
+        self.run = self.session.start(self.folder, self.settings, self._request_stop, **self.fields)
         self.run.define_metric("*", step_metric="step")
+        if self.job.title and not self.run.disabled:
+            self.folder.link_from_sweep(Path(self.run.sync_dir))
         self.first_step = self.run.step  # a resumed online run already has the steps before this one
         self.logged = self.folder.logged_rows()
 
@@ -100,10 +117,7 @@ class WandbLogger(RunLogger):
 
     def _start_over(self) -> None:
         """wandb cannot take rows back, so a run that has left their path goes on under a new id."""
-        offline = self.run.offline
         finish_run(self.run)
-        if not offline:  # out of its group, whose mean would count this seed twice
-            finish_run(self._init(name=f"{self.name} (superseded)", group="superseded", tags=["superseded"]))
         self.session.say("This resume did not repeat the rows that wandb had, so a new wandb run has the whole curve.")
         self.folder.renew_id()
         self._start()

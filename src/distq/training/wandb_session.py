@@ -3,9 +3,9 @@
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Self
@@ -16,7 +16,8 @@ from distq.storage.wandb_folder import WandbFolder
 
 CONNECT_SECONDS = 10
 UPLOAD_SECONDS = 30  # for all that a run has not sent when it ends
-PATIENCE_SECONDS = 40  # with any one call, once training has ended
+CONFIRM_SECONDS = 5  # for the server to show that a run has ended
+PATIENCE_SECONDS = 45  # with any one call, once training has ended
 
 OFFLINE = "wandb logged offline"
 INCOMPLETE = "wandb's server did not confirm that it has the last rows and the result"
@@ -70,13 +71,27 @@ class WandbSession:
             except wandb.Error as error:
                 self.offline_because = _explain(error)
                 self.say(f"{self.offline_because}, so it logs offline.")
-                wandb.setup().assert_service().inform_finish(run_id=folder.run_id())  # or the id stays in use
+                folder.renew_id()  # wandb's client keeps the id of a failed start for itself
         run = run or init("offline")
         for launch in earlier:  # the new one gets the whole curve
             shutil.rmtree(launch)
         offline = f"{self.offline_because}, so it logged offline" if self.offline_because else OFFLINE
         folder.mark_unsent(offline if run.offline else INCOMPLETE)
+        if not run.offline:
+            self.retire_superseded(folder, f"{run.entity}/{run.project}")
         return run
+
+    def retire_superseded(self, folder: WandbFolder, project: str) -> None:
+        """Take the folder's former runs out of their group, whose mean would count this seed twice."""
+        import wandb
+
+        with self._forgiving():
+            while ids := folder.superseded():
+                for run in wandb.Api(timeout=CONNECT_SECONDS).runs(project, {"name": ids[0]}, lazy=False):
+                    run.name, run.group, run.job_type = f"{run.name} (superseded)", "superseded", "superseded"
+                    run.tags = ["superseded"]
+                    run.update()
+                folder.set_superseded(ids[1:])
 
     def finish(self, run: Any, folder: WandbFolder, exit_code: int = 0) -> None:
         """The runs of a pack upload side by side, so a slow server is waited for once."""
@@ -107,13 +122,18 @@ class WandbSession:
 
 
 def finish_run(run: Any, exit_code: int = 0) -> bool:
-    """Says whether the server has all of it."""
-    online, log = not (run.offline or run.disabled), Path(run.settings.log_internal)
-    try:
+    """Return whether the server has all of it. A run's end is the last thing sent, and none follows a refused row."""
+    import wandb
+
+    is_online, path = not (run.offline or run.disabled), run.path
+    with suppress(TimeoutError, wandb.Error):
         run.finish(exit_code)
-    except TimeoutError:
-        return False
-    return online and b"filestream: fatal error" not in log.read_bytes()  # only its log tells of refused rows
+        deadline = time.monotonic() + CONFIRM_SECONDS
+        while is_online and time.monotonic() < deadline:
+            if wandb.Api(timeout=CONFIRM_SECONDS).run(path).state in ("finished", "failed"):
+                return True
+            time.sleep(0.5)
+    return False
 
 
 def _settings(on_stop: Callable[[], None]) -> Any:
@@ -131,10 +151,11 @@ def _settings(on_stop: Callable[[], None]) -> Any:
         program="distq",
         disable_git=True,
         save_code=False,
-        x_disable_meta=True,
-        x_disable_stats=True,
+        ignore_globs=("requirements.txt",),
+        # wandb has no stable setting for these two, and without them it uploads the command line with any secret in
+        # it. It raises on a setting that it does not know, so a release that drops one cannot leak in silence.
         x_disable_machine_info=True,
-        x_save_requirements=False,
+        x_disable_stats=True,
     )
 
 

@@ -1,20 +1,21 @@
 """The look that all figures share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullLocator
 
-from distq.reports.words import Words
+if TYPE_CHECKING:  # a report draws, and does not wait for PyTorch
+    from distq.maths.distribution import Distribution
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and markers do that in grey.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
@@ -40,28 +41,21 @@ COLUMN, PAGE, NARROWEST = 3.3, 6.75, 1.6  # inches: a paper's column, its two co
 LETTER, LINE = 0.062, 0.17  # inches that a character and a line of a legend take
 
 
-@dataclass(frozen=True)
-class Style:
-    """What a user may change. Figures are drawn at their printed size, so their text keeps its own."""
-
-    width: float | None = None  # inches. By default a column for one panel, and a page for more
-    height: float | None = None  # of each row of panels
-    words: Words = field(default_factory=Words)
-
-
 @contextmanager
 def panels(
-    path: Path, count: int = 1, style: Style | None = None, columns: int | None = None, height: float = 2.3
+    path: Path, count: int = 1, width: float | None = None, height: float | None = None, columns: int | None = None
 ) -> Iterator[list[Axes]]:
-    """A grid of axes, which is saved as PNG and PDF afterwards."""
-    style = style or Style()
-    width = style.width or (COLUMN if count == 1 else PAGE)
+    """Yield a grid of axes, and save it as PNG and PDF. It is drawn at its printed size, so its text keeps its own.
+
+    `width` is in inches, by default a column for one panel and a page for more. `height` is that of a row.
+    """
+    width = width or (COLUMN if count == 1 else PAGE)
     if columns is None:
         most = max(1, min(int(width / NARROWEST), 4 if count % 4 == 0 else 3))
         columns = ceil(count / ceil(count / most))
     rows = ceil(count / columns)
     with rc_context(STYLE):
-        figure = Figure(figsize=(width, (style.height or height) * rows), layout="constrained")
+        figure = Figure(figsize=(width, (height or 2.3) * rows), layout="constrained")
         grid = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
         yield grid
         for axes in grid:
@@ -96,7 +90,12 @@ def finish(grid: list[Axes], title: str, xlabel: str, ylabel: str) -> None:
     figure.set_size_inches(width, height + LINE * bool(title))
 
 
-def log_axis(axes: Axes, ticks: list[int], label: str) -> None:
+def draw_cdf(axes: Axes, z: "Distribution", label: str, **style: Any) -> None:
+    atoms, probs = (part.numpy() for part in z.sorted())
+    axes.step(np.r_[atoms[0], atoms], np.r_[0, probs.cumsum()], where="post", label=label, **style)
+
+
+def log_axis(axes: Axes, ticks: Sequence[float], label: str) -> None:
     axes.set(xscale="log", xlabel=label)
-    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())

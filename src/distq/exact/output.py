@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from distq.envs.spaces import Spaces
-from distq.evaluation.pictures import draw_cdf
 from distq.exact.solver import Operator, Solution
 from distq.maths.distances import wasserstein
 from distq.maths.distribution import Distribution
-from distq.reports.canvas import panels
+from distq.plotting import draw_cdf, panels
 from distq.storage.files import write_text
 
 MOST_STATES, MOST_ACTIONS = 6, 8  # in the figure

@@ -6,7 +6,7 @@ import numpy as np
 
 from distq.exact import theory
 from distq.maths.distribution import midpoints
-from distq.reports.canvas import COLOURS, log_axis, panels
+from distq.plotting import COLOURS, log_axis, panels
 
 GAMMA = 0.8
 COUNTS = [3, 5, 11, 21, 51, 101, 201]

@@ -3,7 +3,7 @@
 import json
 from math import isnan
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,10 @@ from distq.evaluation.calibration import Forecasts
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.exact_answers import ExactAnswers
 from distq.evaluation.labels import BIASED_Z
-from distq.evaluation.pictures import draw_cdf
 from distq.evaluation.summary import play_evaluation, summarize
 from distq.maths.distribution import Distribution
-from distq.reports import risk, statistics, tables
-from distq.reports.canvas import finish, panels
-from distq.reports.progress import Bar, EvaluationProgress
+from distq.plotting import draw_cdf, finish, look, panels
+from distq.progress import Bar, EvaluationProgress
 from distq.storage.files import write_text
 
 FEWEST_EPISODES = 30  # under `eval.episodes=auto`
@@ -42,8 +40,7 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessmen
         exact = ExactAnswers(agent)
     summary = summarize(agent, episodes, exact, seed)
     scores = np.array(summary.scores)
-    mean, spread = statistics.mean(scores), statistics.risk(scores)
-    figures = {"step": agent.step, "mean": mean.value, "ci_low": mean.low, "ci_high": mean.high} | spread | summary.row
+    figures = {"step": agent.step} | _score_figures(scores, getattr(agent.policy, "alpha", 0)) | summary.row
     stored = {name: None if isnan(value) else value for name, value in figures.items()}
     stored |= {"intervals": summary.intervals, "scores": summary.scores}
     folder.mkdir(parents=True, exist_ok=True)
@@ -65,15 +62,26 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessmen
 
 def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
     """Write the table and the figure of one agent's scores under each CVaR α, and return the table to print."""
-    rows = []
+    table = pd.DataFrame([{"alpha": alpha} | _score_figures(episodes, alpha) for alpha, episodes in scores.items()])
+    write_text(folder / "risk.csv", table.to_csv(index=False, float_format="%.10g"))
+    shown = []
     with panels(folder / "risk") as grid:
-        for index, (alpha, own) in enumerate(scores.items()):
-            mean, spread = statistics.mean(own), statistics.risk(own)
-            rows.append({"alpha": alpha, "mean": mean.value, "ci_low": mean.low, "ci_high": mean.high} | spread)
-            risk.draw_point(grid[0], intervals.cvar(own, 0.1), mean, f"CVaR α {alpha:g}", index)
-        finish(grid, "", *risk.AXES)
-    write_text(folder / "risk.csv", tables.csv(pd.DataFrame(rows)))
-    return tables.terminal(tables.readable(pd.DataFrame(rows)))
+        for index, (alpha, episodes) in enumerate(scores.items()):
+            tail, mean = intervals.cvar(episodes, 0.1), intervals.mean(episodes)
+            y_error, x_error = (np.nan_to_num(estimate.high - estimate.value) for estimate in (mean, tail))
+            style: dict[str, Any] = look(index) | dict.fromkeys(["ls", "mfc"], "none")
+            grid[0].errorbar(tail.value, mean.value, y_error, x_error, elinewidth=0.5, label=f"α = {alpha:g}", **style)
+            shown.append([f"{alpha:g}", *map(intervals.with_interval, (mean, tail, intervals.cvar(episodes, alpha)))])
+        finish(grid, "", "Worst tenth of scores (higher is safer)", "Mean score")
+    return pd.DataFrame(shown, columns=["alpha", "mean", "cvar_10", "cvar_alpha"]).to_string(index=False)
+
+
+def _score_figures(scores: np.ndarray, alpha: float) -> dict[str, float]:
+    figures = dict(zip(("mean", "ci_low", "ci_high"), intervals.mean(scores), strict=True))
+    figures["sd"] = intervals.deviation(scores)
+    for name, share in [("cvar_10", 0.1), ("cvar_alpha", alpha)]:
+        figures.update(zip((name, f"{name}_low", f"{name}_high"), intervals.cvar(scores, share), strict=True))
+    return figures
 
 
 def _draw_cdfs(forecasts: Forecasts, seed: int, path: Path) -> None:

@@ -1,0 +1,79 @@
+"""Finding the keys that tell settings apart, and naming a setting by them as a user would type it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from distq.storage.identity import fingerprint
+
+GROUPS = ("env", "head", "algorithm", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
+USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
+SELF_EXPLAINING = ("head", "env", "env.id", "env.game")  # keys whose values need no name before them
+# The option that decides whether a key exists, where that is not the key's own section.
+OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}
+
+Keys = dict[str, Any]  # a setting's, as `identity.setting` gives them
+
+
+def distinguishing_keys(settings: Sequence[Keys], swept: Iterable[str] = ()) -> list[str]:
+    """Return the `swept` keys that vary, and then only such others as it takes to tell the settings apart.
+
+    A section that is swept whole, as in `support={v_min:0,v_max:5},…`, gives all its keys that vary.
+    """
+    varying, differing = varying_keys(settings), differently_set(settings)
+    chosen: list[str] = []
+    for key in dict.fromkeys(swept):
+        chosen += [key] if key in varying else [inner for inner in differing if inner.startswith(f"{key}.")]
+    chosen += needed_keys(settings, [*USUAL_KEYS, *varying], chosen)
+    chosen += ["head"] if "head" in varying else []
+    return list(dict.fromkeys(chosen)) or ["env", "head"]
+
+
+def varying_keys(settings: Sequence[Keys]) -> list[str]:
+    known = dict.fromkeys(key for setting in settings for key in setting)
+    return [key for key in known if distinct(settings, [key]) > 1]
+
+
+def needed_keys(settings: Sequence[Keys], candidates: Iterable[str], given: Sequence[str] = ()) -> list[str]:
+    """Return each of the `candidates` that tells more settings apart than the keys before it."""
+    keys = list(given)
+    for key in candidates:
+        if distinct(settings, [*keys, key]) > distinct(settings, keys):
+            keys.append(key)
+    return keys[len(given) :]
+
+
+def differently_set(settings: Sequence[Keys]) -> list[str]:
+    """Return the keys that vary, less those that only come and go with an option, as `support` does with `head`."""
+    keys = []
+    for key in varying_keys(settings):
+        section = key.partition(".")[0]
+        owner = OWNERS.get(key) or OWNERS.get(section, section)
+        having = [setting for setting in settings if key in setting]
+        options = {setting.get(owner) for setting in having}
+        if key.endswith("._target_"):
+            keys += needed_keys(having, [key], [key.removesuffix("._target_")])
+        elif distinct([setting for setting in settings if setting.get(owner) in options], [key]) > 1:
+            keys.append(key)
+    return keys
+
+
+def distinct(settings: Sequence[Keys], keys: Sequence[str]) -> int:
+    return len({tuple(setting.get(key, ...) for key in keys) for setting in settings})
+
+
+def describe(setting: Keys, keys: Iterable[str]) -> str:
+    return " ".join(f"{key}={brief(setting[key])}" for key in keys if key in setting) or str(setting["head"])
+
+
+def text(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def brief(value: Any) -> str:
+    """Labels go into figures that are shared, so an absolute path shows only its end."""
+    if isinstance(value, str) and (path := PurePath(value)).is_absolute():
+        return f"…/{path.name}#{fingerprint({'path': value})[:4]}"
+    return text(value)
