@@ -25,6 +25,20 @@ def _cut_off(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def server(monkeypatch):
+    """A stand-in for wandb's server, on loopback, for which this process has a key."""
+    import wandb
+    from wandb_server import WandbServer
+
+    wandb.teardown()  # wandb reads its environment once
+    with WandbServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+        wandb.teardown()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

@@ -11,7 +11,7 @@ from torch.nn.functional import conv2d
 
 import distq
 from distq.errors import BadInput
-from distq.reports.report import write_report
+from distq.reports.report import Report
 from distq.settings import Settings
 from distq.storage import checkpoint
 from distq.storage.folder import RunFolder
@@ -28,7 +28,7 @@ def test_a_stored_folder_opens_whole_and_continues(tmp_path, stored):
     before, config = column(folder, "train/loss"), RunFolder(folder).config()
     assert distq.load(folder, "best").step in column(folder, "eval/return")
     if result(folder)["status"] == "finished":
-        assert write_report([folder], tmp_path / "report").table["mean"][0] == result(folder)["eval_return_mean"]
+        assert Report([folder], tmp_path / "report").table["mean"][0] == result(folder)["eval_return_mean"]
     assert Settings.parse(config).dump() == config  # so a sweep finds the job's folder again
     continued = train_pack([Job(config | {"steps": 400}, folder)])[0]
     assert (continued["updates"], continued["exact_resume"]) == (90, False)  # it was begun by another release

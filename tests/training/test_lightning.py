@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toys import toy
 
 import distq
-from distq.reports.report import write_report
+from distq.reports.report import Report
 from distq.training.fit import _convolutions_in_float32
 from distq.training.module import AgentModule
 
@@ -130,7 +130,7 @@ def test_early_stopping_finishes_the_run_with_its_score_and_counts_across_a_resu
     found = train(tmp_path / "run", overrides)
     assert (found["status"], found["steps"], found["eval_return_mean"]) == ("finished", 400, 3)
     assert train(tmp_path / "run", overrides)["steps"] == result(tmp_path / "run")["steps"] == 400
-    (row,) = rows(write_report([tmp_path], tmp_path / "report").folder, "summary.csv")
+    (row,) = rows(Report([tmp_path], tmp_path / "report").folder, "summary.csv")
     assert (row["mean"], row["seeds"], row["steps"]) == ("3", "1", "2000")
     assert train(tmp_path / "run", f"{overrides} steps=3000")["steps"] == 500  # its patience is spent
 

@@ -9,7 +9,7 @@ from toys import Shapes, toy
 
 import distq
 from distq.errors import BadInput
-from distq.reports.report import write_report
+from distq.reports.report import Report
 from distq.storage import checkpoint
 
 STATEFUL = "network.encoder=own_parts.Stateful +network.encoder_kwargs.width=6"
@@ -72,7 +72,7 @@ def test_a_users_loss_runs_as_python_at_every_update_and_gives_the_captured_bits
 def test_a_heads_losses_follow_the_step_and_its_metrics_reach_the_report(tmp_path):
     train(tmp_path / "run", "head=qr head._target_=own_parts.Capturable")
     assert column(tmp_path / "run", "loss/fading")[300] == pytest.approx(1 - (252 + 300) / 2 / 1000)
-    (row,) = rows(write_report([tmp_path], tmp_path / "report").folder, "summary.csv")
+    (row,) = rows(Report([tmp_path], tmp_path / "report").folder, "summary.csv")
     assert float(row["own/step_free"]) == 7
 
 

@@ -49,8 +49,8 @@ def main() -> None:
 def _evaluate(arguments: Namespace) -> None:
     from distq.agent.agent import Agent, load  # PyTorch is slow to import
     from distq.config.preflight import check_actions
+    from distq.evaluation.assessment import assess, compare_alphas
     from distq.maths.randomness import Stream, derive
-    from distq.reports.assessment import assess, compare_alphas
     from distq.settings import Settings
 
     which: Literal["last", "best"] = "best" if arguments.best else "last"

@@ -17,10 +17,10 @@ from distq.config.process import import_lightning, lasting_imports
 from distq.errors import BadInput, Interrupted, ignore_output_errors
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.labels import BIASED_Z
-from distq.reports.progress import Bar, EvaluationProgress
-from distq.reports.wandb_hints import sync_hints
+from distq.progress import Bar, EvaluationProgress
 from distq.storage.folder import Row, RunFolder, locked
 from distq.storage.job import Job
+from distq.storage.wandb_folder import sync_hints
 from distq.training.monitor import Monitor
 
 SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.stall_seconds"}

@@ -10,11 +10,11 @@ from distq.config import continuing
 from distq.config.compose import Request
 from distq.config.preflight import Checked, Preflight
 from distq.errors import BadInput, Impossible
-from distq.reports.naming import SELF_EXPLAINING, brief, describe, setting, telling_keys
 from distq.storage.files import folder_name
 from distq.storage.folder import RunFolder
-from distq.storage.identity import fingerprint, identity
+from distq.storage.identity import fingerprint, identity, setting
 from distq.storage.job import Job
+from distq.storage.naming import SELF_EXPLAINING, brief, describe, distinguishing_keys
 
 Key = tuple[str, int]  # a job's fingerprint, and its steps
 
@@ -51,7 +51,7 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
             configs.setdefault(key, config)
             needs.setdefault(key, checked)
 
-    telling = telling_keys(list(configs.values()), swept)
+    telling = distinguishing_keys(list(map(setting, configs.values())), swept)
     paths = _folders(folder, configs, stored, telling)
     new_jobs = []
     for request, (_, kept), cell in zip(requests, continued, cells, strict=True):
@@ -60,7 +60,7 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
             continue
         path, config = paths[cell], configs[cell]
         if path not in plan.jobs:
-            title = f"{describe(config, telling)} seed={config['seed']}"
+            title = f"{describe(setting(config), telling)} seed={config['seed']}"
             plan.jobs[path] = Job(config, path, title, swept, request.variables, request.chdir)
             plan.needs[path] = needs[cell]
             if kept is None and not path.exists():

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from distq.errors import BadInput
-from distq.reports.naming import number
-from distq.reports.progress import Bar
+from distq.evaluation.intervals import number
+from distq.progress import Bar
 from distq.settings import Hardware
 from distq.storage.folder import RunFolder, locked
 from distq.storage.job import Job

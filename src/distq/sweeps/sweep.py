@@ -12,12 +12,12 @@ from distq.config.machine import devices, gigabytes
 from distq.config.preflight import Preflight
 from distq.config.process import lasting_imports
 from distq.errors import BadInput, ignore_output_errors
-from distq.reports.progress import Bar
-from distq.reports.wandb_hints import sync_hints
+from distq.progress import Bar
 from distq.settings import Settings
 from distq.storage.folder import InUse, RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
+from distq.storage.wandb_folder import sync_hints
 from distq.sweeps.local import Local
 from distq.sweeps.packing import Capacity, Pack, make_packs
 from distq.sweeps.plan import Plan, make_plan
@@ -81,16 +81,16 @@ class Sweep:
     def _report(self, settings: Settings) -> Path | None:
         """The report's page, if it could be written."""
         with lasting_imports():
-            from distq.reports.report import write_report
+            from distq.reports.report import Report
             from distq.sweeps.summary_run import log_summary
 
         try:
-            report = write_report([self.folder], self.folder / "report")
+            report = Report([self.folder], self.folder / "report")
         except (OSError, BadInput) as error:
             self.bar.say(f"The report could not be written: {error}")
             return None
         self.bar.say(report.printable)
-        log_summary(report, self.folder, settings.logger, self.bar.say)
+        log_summary(report, settings.logger, self.bar.say)
         return report.folder / "index.html"
 
     def _train(self, plan: Plan) -> None:
