@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 from pytorch_lightning import Callback
 from running import job, train, train_pack
+from toys import toy
 from wandb_files import offline_runs
 
-from distq.reports.frames import SETTING, read_runs
+from distq.reports.frames import KEYS, SETTING, read_runs
 from distq.settings import Hardware
+from distq.training.wandb_logger import group_name
 
 BRIEF = "logger=wandb steps=10 eval.every=0"
 
@@ -57,6 +59,12 @@ def test_a_group_goes_by_the_setting_and_not_by_what_its_launch_swept(tmp_path):
         train_pack([replace(job(tmp_path / str(seed), f"{BRIEF} seed={seed} agent.n_step={n_step}"), title=title)])
     assert pooled(tmp_path) == [[0, 2], [1]]
     assert len({run.name for run in offline_runs(tmp_path)}) == 3
+
+
+def test_a_users_environment_has_the_group_that_the_report_gives_it(tmp_path):
+    train(tmp_path, f"{BRIEF} {toy('Counter')}")
+    (keys,), (run,) = read_runs([tmp_path], print)[KEYS], offline_runs(tmp_path)
+    assert (run.group, run.config["code"]["env"]) == (group_name(keys), keys["code.env"])
 
 
 @pytest.mark.parametrize("part", ["env", "agent"])

@@ -1,6 +1,6 @@
 import pytest
 from fake_runs import fake
-from running import command, rows
+from running import TINY, command, merged, rows
 
 import distq
 from distq.storage.folder import RunFolder
@@ -170,3 +170,9 @@ def test_a_mix_of_releases_is_named_also_within_one_run(tmp_path):
     fake(tmp_path, "head=qr", [1])
     fake(tmp_path, "head=c51", [1], {"conditions": {"release": ["0.3.0", "0.4.0"]}})
     assert "releases of distq: 0.3.0, 0.4.0." in compared(tmp_path)[1]
+
+
+def test_a_key_that_the_user_set_is_a_column_even_if_the_rival_has_no_use_for_it(tmp_path):
+    command(tmp_path, "train", *merged(TINY, "name=a steps=10 head=qr head.kappa=3"))
+    command(tmp_path, "train", *merged(TINY, "name=b steps=10 head=c51"))
+    assert list(report(tmp_path).table)[:3] == ["head", "head.kappa", "seeds"]

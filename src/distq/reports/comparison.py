@@ -15,7 +15,7 @@ from distq.evaluation import intervals
 from distq.evaluation.intervals import Estimate
 from distq.reports import statistics
 from distq.reports.effects import Cell, Effect, effects
-from distq.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, figure_columns, swept_keys
+from distq.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, figure_columns, swept_keys, typed_keys
 from distq.reports.labels import Labels
 from distq.storage.identity import fingerprint
 from distq.storage.naming import GROUPS, Keys, differently_set, distinguishing_keys, needed_keys, text, varying_keys
@@ -123,6 +123,8 @@ class Comparison:
             self.varied += needed_keys(keys_of(task), varying_keys(keys_of(task)), self.varied)
         for settings in group(self.settings, by="environment"):
             columns += differently_set(keys_of(settings))
+        typed = {key for key in typed_keys(self.runs) if not key.startswith("env.")}
+        columns += [key for key in varying_keys(keys_of(self.settings)) if key in typed]
         self.columns = list(dict.fromkeys([*columns, *self.varied]))
         self.task_keys = list(filter(is_task_key, self.columns))
         for scored in group((setting for setting in self.settings if setting.results), by="task"):

@@ -11,8 +11,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from distq.plotting import COLOURS, PAGE, finish, log_axis, look, panels
 from distq.reports.charts import LEVELS, Chart, quantiles, shared_title, split
 from distq.reports.comparison import Comparison, ReportOptions, Setting, group
-from distq.reports.frames import RUN, ordering
+from distq.reports.frames import RUN
 from distq.reports.labels import ATOMS, V_MAX, V_MIN
+from distq.storage.naming import ordering
 
 OPTIONAL_COLUMNS = {"low", "high", "x_low", "x_high", "lowest", "highest", "detail", "task"}
 MOST_DISTRIBUTIONS, MOST_ROWS, NARROWEST = 24, 8, 0.75  # panels; rows of a table of panels, and a panel's inches

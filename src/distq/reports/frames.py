@@ -14,7 +14,8 @@ from distq.reports.folders import StoredRun, find_runs
 from distq.storage import provenance
 from distq.storage.folder import BUILT_IN
 from distq.storage.identity import UNRECORDED, as_run, fingerprint, setting
-from distq.storage.naming import distinguishing_keys
+from distq.storage.job import Commands
+from distq.storage.naming import distinguishing_keys, ordering
 
 SCORE = "score"
 CALIBRATION = [
@@ -31,13 +32,13 @@ RUN, KEYS, SETTING = "_run", "_keys", "_setting"
 
 def results(*folders: str | Path) -> pd.DataFrame:
     """Return a row for each run under these folders: the keys that vary, `seed`, `score`, other figures and keys."""
-    runs = read_runs(folders, _warn)
+    runs = read_runs(folders, warnings.warn)
     return public_columns(runs, _distinguishing(runs))
 
 
 def curves(*folders: str | Path) -> pd.DataFrame:
     """Return the rows of every run's `metrics.csv`, each with its run's keys, `seed` and `folder`."""
-    runs = read_runs(folders, _warn)
+    runs = read_runs(folders, warnings.warn)
     columns = list(dict.fromkeys([*_distinguishing(runs), "env", "head", "seed", "folder"]))
     tables = {row: run.metrics.reset_index() for row, run in runs[RUN].items() if run.metrics is not None}
     metrics = pd.concat(tables or {0: pd.DataFrame(columns=["step"])}).droplevel(1).astype({"step": int})
@@ -56,6 +57,12 @@ def figure_columns(runs: pd.DataFrame) -> list[str]:
 
 def swept_keys(runs: pd.DataFrame) -> list[str]:
     return [key for run in runs[RUN] for key in run.result.get("swept", ())]
+
+
+def typed_keys(runs: pd.DataFrame) -> set[str]:
+    """Return the keys that the runs' commands have set. Folders of formats 1 and 2 remember none."""
+    records = filter(None, (Commands.read(run.path) for run in runs[RUN]))
+    return {key for record in records for command in record.commands for key in command if "." in key}
 
 
 def read_runs(folders: Sequence[str | Path], note: Callable[[str], None], ignore_edits: bool = False) -> pd.DataFrame:
@@ -80,11 +87,6 @@ def read_runs(folders: Sequence[str | Path], note: Callable[[str], None], ignore
     order = _distinguishing(runs)
     places = [[*(ordering(row[KEYS].get(key)) for key in order), row["seed"]] for row in rows.values()]
     return runs.iloc[sorted(runs.index, key=places.__getitem__)].reset_index(drop=True)
-
-
-def ordering(value: Any) -> tuple[int, Any]:
-    """Sort numbers by size, then words, then what is absent."""
-    return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
 
 
 def _stored_runs(folders: Sequence[str | Path], note: Callable[[str], None]) -> list[StoredRun]:
@@ -136,7 +138,3 @@ def _figures(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
 
 def _distinguishing(runs: pd.DataFrame) -> list[str]:
     return distinguishing_keys(list(runs.drop_duplicates(SETTING)[KEYS]), swept_keys(runs))
-
-
-def _warn(note: str) -> None:
-    warnings.warn(note, stacklevel=2)

@@ -13,9 +13,8 @@ from distq.evaluation.intervals import minus, number
 from distq.plotting import finish, panels
 from distq.reports.charts import Panel, shared_title, split
 from distq.reports.comparison import Comparison, Setting, group, keys_of
-from distq.reports.frames import ordering
 from distq.reports.labels import V_MAX, V_MIN, Labels
-from distq.storage.naming import distinct, needed_keys
+from distq.storage.naming import distinct, needed_keys, ordering
 
 FULL_ENOUGH = 0.75  # of a map's cells
 

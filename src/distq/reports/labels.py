@@ -83,7 +83,9 @@ class Labels:
 
     def phrases(self, keys: Keys, names: Iterable[str]) -> list[str]:
         phrases = []
-        for key in sorted((name for name in names if name in keys), key=lambda name: name not in GROUPS):
+        for key in sorted(
+            (name for name in names if name in keys), key=lambda name: (name != "head", name not in GROUPS)
+        ):
             value = self.value(key, keys[key])
             if key in GROUPS or brief(keys[key]) in self.given:  # a name needs no word before it
                 phrases.append(value)

@@ -86,7 +86,7 @@ class Report:
 
     def _sentences(self, name: str) -> list[str]:
         """Render a template in which an empty line ends a sentence."""
-        helpers: list[Callable] = [describe, differently_set, edited, group, keys_of, releases, varying_keys]
+        helpers: list[Callable] = [describe, differently_set, edited, group, keys_of, varying_keys]
         helpers += [number, with_interval, without_values_of]
         rendered = TEMPLATES.get_template(f"{name}.jinja").render(
             {helper.__name__: helper for helper in helpers},
@@ -158,11 +158,6 @@ def edited(settings: list[Setting], part: str) -> list[str]:
         version for setting in settings for run in setting.runs[RUN] for version in provenance.recorded(run.result)
     ]
     return provenance.differing([version for version in versions if version[part]], [part])
-
-
-def releases(results: list[dict]) -> list[str]:
-    earlier = [release for result in results for release in result.get("conditions", {}).get("release", ())]
-    return sorted({*earlier, *(result["versions"]["distq"] for result in results)})
 
 
 def _clear(folder: Path) -> None:

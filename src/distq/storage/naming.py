@@ -66,6 +66,11 @@ def describe(setting: Keys, keys: Iterable[str]) -> str:
     return " ".join(f"{key}={brief(setting[key])}" for key in keys if key in setting) or str(setting["head"])
 
 
+def ordering(value: Any) -> tuple[int, Any]:
+    """Sort numbers by size, then words, then what is absent."""
+    return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
+
+
 def text(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
