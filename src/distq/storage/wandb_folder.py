@@ -67,7 +67,8 @@ class WandbFolder:
         links = WandbFolder(self.root.parent).path
         with suppress(OSError):  # not every file system has links
             links.mkdir(exist_ok=True)
-            (links / launch.name).symlink_to(Path("..", self.root.name, "wandb", launch.name))
+            name = launch.name.removeprefix("offline-")  # so that no search for offline runs finds one twice
+            (links / name).symlink_to(Path("..", self.root.name, "wandb", launch.name))
             for link in links.iterdir():
                 if link.is_symlink() and not link.exists():  # a later launch has replaced it
                     link.unlink()
