@@ -159,6 +159,7 @@ def test_workers_run_an_edited_module_once_it_is_reloaded_and_no_sooner(tmp_path
     importlib.reload(sys.modules["edited"])
     scores.append(train(tmp_path / "reloaded", "env=gym env.id=edited:Task steps=10"))
     assert [found["eval_return_mean"] for found in scores] == [1, 1, 7]
+    assert scores[0]["user_code"] == scores[1]["user_code"] != scores[2]["user_code"]
 
 
 def test_what_a_module_draws_on_import_is_the_same_in_every_process(tmp_path, monkeypatch):
