@@ -162,5 +162,5 @@ def look_at(env: Layer) -> tuple[str | None, bool]:
 
     with suppress(Exception), warnings.catch_warnings(action="ignore"), watching_outputs({"env": env}):
         environment = Environment.build(env | {"num_envs": 1})
-        return environment.declared_spaces().kind, environment.is_independent
+        return environment.spaces().kind, environment.is_independent
     return None, False

@@ -63,8 +63,9 @@ class Preflight:
                 self.spaces[env] = settings.env.spaces()
                 self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
         spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
-        if self.training:
-            settings.eval_env.check_fits(spaces)
+        if self.training and settings.eval.env:
+            with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
+                settings.eval_env.check_fits(spaces)
         check_actions(settings, spaces)
         if settings.recipe.name and not settings.recipe.kind:
             raise BadInput(f"the environment did not open at first. Give recipe.kind={spaces.kind}", "recipe.kind")

@@ -117,9 +117,6 @@ class Environment(Component):
         """The first call opens a copy, so none may be in play then."""
         return self._first_look()[0]
 
-    def declared_spaces(self) -> Spaces:
-        return self.spaces()
-
     def first_frame(self) -> np.ndarray | None:
         """Return an episode's first frame if frames are compressed, since a plan then needs to know how well."""
         return self._first_look()[1]

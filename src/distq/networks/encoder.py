@@ -6,10 +6,9 @@ import torch
 from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
-from distq.envs.description import rebuild
 from distq.envs.observations import Observation, assemble, blank_leaves, leaves_of
 from distq.envs.parts import Part
-from distq.envs.spaces import LARGE_IMAGE, Spaces
+from distq.envs.spaces import LARGE_IMAGE, Spaces, rebuild
 from distq.errors import BadInput
 from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
