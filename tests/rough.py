@@ -49,7 +49,7 @@ class Noisy(Plain):
     def __init__(self, source="numpy"):
         self.source, self.own = source, random.Random()
         self.torch = import_module("torch") if source == "torch" else None
-        self.built = np.random.random() + random.random()
+        self.built = np.random.random() + random.random() + self.np_random.random()
 
     def pay(self):
         draws = {

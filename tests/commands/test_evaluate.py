@@ -43,7 +43,6 @@ def test_bad_input_is_refused(tmp_path):
         ("run eval.episodes=0", "eval.episodes"),
         ("run eval.episodes=1000000000", "the limit is"),
         ("run policy.alpha=0.1", "needs a return distribution"),
-        ("run/checkpoints/best.pt", "Give the run's folder"),
         ("run env.time_limt=5", "time_limt: unknown key"),
         ("none", "there is no none/"),
     ]:

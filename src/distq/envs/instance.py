@@ -56,7 +56,11 @@ class Instance:
         """Copies with one `seed` draw the same in their constructors, so a maze made there is the same maze."""
         if not self.is_trusted:
             seed_globals(seed)
-        self.env, self.is_open, self.info_keys = self.environment.make_wrapped(render), True, info_keys
+            gym.Env._np_random = np.random.default_rng(seed)  # what `self.np_random` is before the first reset
+        try:
+            self.env, self.is_open, self.info_keys = self.environment.make_wrapped(render), True, info_keys
+        finally:
+            gym.Env._np_random = None
         self.spaces = spaces or Spaces.of(self.env, self.environment.frame_stack, self.environment.channels)
 
     def reset(self, seed: int | None) -> Start:
