@@ -47,7 +47,9 @@ def play_evaluation(
     if (count := agent.settings.eval.episodes) != "auto":
         return play(agent, count, seed, progress)
     episodes = play(agent, fewest, seed, progress)
-    budget = min(max(agent.step, FEWEST_STEPS), MOST_STEPS)
+    # Training's copies took their steps at once, where these episodes may have to follow each other.
+    copies = 1 if agent.settings.eval_env.is_independent else agent.settings.env.num_envs
+    budget = min(max(agent.step // copies, FEWEST_STEPS), MOST_STEPS)
     rounds = budget // sum(len(episode.rewards) for episode in episodes)
     if not closing or rounds < 2:
         return episodes
