@@ -87,7 +87,7 @@ def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path, monkeypa
         no_file = command(tmp_path, "evaluate", "run")
     no_module = command(home, "evaluate", "../run")
     for ended, words in [(no_file, "'price.txt'. A relative path"), (no_module, "'shop'. Install it, or add its")]:
-        assert (ended.code, len(ended.text.splitlines())) == (2, 2)
+        assert (ended.code, len(ended.text.splitlines())) == (2, 1)
         assert words in ended.text.splitlines()[-1]
 
 

@@ -67,6 +67,7 @@ def _evaluate(arguments: Namespace) -> None:
     configs = [_overridden(trained.saved["config"], choice) for choice in choices]
     settings = [Settings.parse(config) for config in configs]
     check_actions(settings[0], trained.spaces)
+    settings[0].eval_env.check_fits(trained.spaces)
     # An actor that takes a threshold serves every α and every goal, since those only decide the first one.
     serves = trained.network.takes_threshold and type(settings[0].policy) is type(trained.policy)
     if trained.spaces.is_continuous and not serves and any(each.policy != trained.policy for each in settings):
