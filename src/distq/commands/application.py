@@ -78,7 +78,8 @@ def _show_config(composer: Composer, overrides: Sequence[str], arguments: Namesp
 
 
 def _launch(composer: Composer, overrides: Sequence[str], run: RunJob, is_multirun: bool) -> None:
-    config = composer.outline([line for line in overrides if not parsed(line).is_sweep_override()])
+    with lasting_imports():
+        config = composer.outline([line for line in overrides if not parsed(line).is_sweep_override()])
     configure_log(config.hydra.hydra_logging, config.hydra.verbose)
     callbacks: Any = _Callbacks(config)
     context = HydraContext(composer.loader, callbacks)

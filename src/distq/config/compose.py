@@ -225,7 +225,9 @@ class Composer:
             for name, section in config.items():
                 if name not in tree or repr(section) != written.get(name):
                     tree[name], written[name] = section, repr(section)
-        tree.hydra.overrides.task = [line for line in draft.overrides if not parsed(line).is_hydra_override()]
+        # Hydra was given only the overrides that choose an option.
+        tree.hydra.overrides.task = lines = [line for line in draft.overrides if not parsed(line).is_hydra_override()]
+        tree.hydra.job.override_dirname = ",".join(sorted(lines))
         if number is not None:
             tree.hydra.job.id = tree.hydra.job.num = number
         HydraConfig.instance().cfg = tree  # type: ignore[assignment]

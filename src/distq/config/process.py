@@ -1,6 +1,7 @@
-"""Making the large imports sooner, in a process that is distq's own. They take nine tenths of a launch."""
+"""Getting through the large imports, which take nine tenths of a launch, in processes that are distq's own."""
 
 import gc
+import multiprocessing
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,20 @@ from typing import Any
 
 # Lightning imports torchmetrics, which imports these for its audio metrics and its plots. They take 0.7 s.
 NOT_NEEDED_TO_TRAIN = ("scipy.signal", "torchmetrics.utilities.plot")
+
+
+WORKERS: Any  # the context that starts a sweep's workers
+try:
+    WORKERS = multiprocessing.get_context("forkserver")
+except ValueError:  # on Windows, where each worker makes its own imports
+    WORKERS = multiprocessing.get_context("spawn")
+
+
+def start_fork_server() -> None:
+    """Start the process that every worker is forked from, so that it makes the imports while the sweep is planned."""
+    if WORKERS.get_start_method() == "forkserver":
+        WORKERS.set_forkserver_preload(["distq.sweeps.preload"])
+        import_module("multiprocessing.forkserver").ensure_running()
 
 
 @contextmanager

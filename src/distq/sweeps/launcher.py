@@ -18,9 +18,8 @@ from omegaconf.errors import InterpolationResolutionError
 
 from distq.config.compose import Composer
 from distq.config.overrides import parsed
-from distq.config.process import lasting_imports
+from distq.config.process import lasting_imports, start_fork_server
 from distq.errors import BadInput
-from distq.sweeps.forkserver import warm_up
 
 MOST_CELLS = 10_000
 QUICK_CELLS = 20  # up to here, the plan follows too soon for a count of its own
@@ -73,7 +72,7 @@ def multirun(composer: Composer, config: DictConfig, overrides: Sequence[str], c
         # The workers, Slurm's jobs and the summary run all inherit them from this process.
         resources.enter_context(env_override(variables := _shared_variables(config)))
         if config.hardware.get("slurm") is None:
-            warm_up()
+            start_fork_server()
         with lasting_imports():
             from distq.sweeps.sweep import Sweep
 

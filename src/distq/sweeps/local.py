@@ -12,7 +12,7 @@ import psutil
 import torch
 
 from distq.config import machine
-from distq.sweeps.forkserver import CONTEXT
+from distq.config.process import WORKERS
 from distq.sweeps.packing import Pack
 from distq.sweeps.schedule import Died, Task
 from distq.sweeps.worker import work_as_child
@@ -38,10 +38,10 @@ class _Process(Task):
         self.device = device
         # Not a daemon, since an environment may start processes of its own.
         # Pebble's types call `context` by another name, which it ignores. It would then fork this threaded process.
-        in_process = pebble.concurrent.process(daemon=False, context=CONTEXT)  # type: ignore[call-overload]
+        in_process = pebble.concurrent.process(daemon=False, context=WORKERS)  # type: ignore[call-overload]
         # The worker saves and leaves when this pipe closes: on `stop`, or if this process dies. Windows has no signal
         # that a process could answer.
-        workers_end, self.lifeline = CONTEXT.Pipe(duplex=False)
+        workers_end, self.lifeline = WORKERS.Pipe(duplex=False)
         with workers_end:
             self.future = in_process(work_as_child)(pack, device, workers_end)
 

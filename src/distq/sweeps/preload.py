@@ -6,5 +6,5 @@ from distq.config.process import import_lightning, lasting_imports
 
 with lasting_imports():
     import_lightning()
-    for module in ("distq.training.fit", "distq.sweeps.worker", "wandb"):
+    for module in ("distq.training.fit", "distq.sweeps.worker", "distq.evaluation.pictures", "scipy.special", "wandb"):
         import_module(module)
