@@ -4,7 +4,7 @@ from math import isnan, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # it loads `special` on first use
 
 CONFIDENCE = 0.95
 FEWEST_IN_TAIL = 5  # episodes. The mean of fewer is far above the tail's true mean
@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
 
 def t_interval(value: float, standard_error: float, freedom: float, error_rate: float = 1 - CONFIDENCE) -> Estimate:
-    half = float(stdtrit(freedom, 1 - error_rate / 2) * standard_error)
+    half = float(scipy.special.stdtrit(freedom, 1 - error_rate / 2) * standard_error)
     return Estimate(float(value), float(value) - half, float(value) + half)
 
 
@@ -73,7 +73,7 @@ def proportion(hits: np.ndarray, episodes: np.ndarray) -> Estimate:
     if not plain.has_interval:
         return plain
     count = len(np.unique(episodes))
-    critical = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2))
+    critical = float(scipy.special.stdtrit(count - 1, (1 + CONFIDENCE) / 2))
     variance = ((share - low) / critical) ** 2
     size = min(len(hits), share * (1 - share) / variance) if variance else count
     prior = critical**2 / size

@@ -7,7 +7,6 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from distq.agent.agent import Agent
 from distq.evaluation.exact_answers import ExactAnswers
-from distq.evaluation.pictures import save_start_state
 from distq.evaluation.summary import Summary, play_evaluation, summarize
 from distq.maths.randomness import Stream, derive
 from distq.training.run import Run
@@ -56,6 +55,8 @@ class Evaluation(Callback):
         run.record.history.is_altered |= not run.data.collector.envs.is_exact
         if is_last or (step // settings.eval.every).bit_count() == 1:  # evaluations 1, 2, 4, 8 and so on
             path = run.record.folder.path / "pictures" / f"z-{step:09d}.png"
+            from distq.evaluation.pictures import save_start_state  # the first step should not wait for Matplotlib
+
             save_start_state(agent, episodes[0].first_observation, path)
             run.record.logger.picture(path)
         self.latest = played, summarize(agent, episodes, self.exact_answers[task], seed)
