@@ -1,5 +1,8 @@
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium as gym
+import hydra
 import pytest
 import torch
 from own_parts import Watcher
@@ -8,6 +11,8 @@ from toys import toy
 
 import distq
 from distq.errors import BadInput
+from distq.replay.buffer import ReplayBuffer
+from distq.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +37,27 @@ def test_a_name_continues_the_run_and_callbacks_are_objects():
     distq.train(*merged(TINY, "name=a steps=100"))
     assert distq.train(*merged(TINY, "name=a steps=200"), callbacks=[watcher := Watcher()]).step == 200
     assert [step for step, _ in watcher.events] == list(range(15, 40))
+
+
+def test_a_launch_composes_and_parses_once_and_opens_one_copy_to_learn_the_spaces(monkeypatch):
+    calls = Counter()
+
+    def count(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, **kwargs: calls.update([name]) or original(*args, **kwargs))
+
+    class Started(BaseException):
+        pass
+
+    def first_step(*_):
+        raise Started
+
+    for owner, name in [(hydra, "compose"), (Settings, "parse"), (gym, "make")]:
+        count(owner, name)
+    monkeypatch.setattr(ReplayBuffer, "add", first_step)
+    with pytest.raises(Started):
+        distq.train("logger=none", "env.num_envs=4")
+    assert calls == {"compose": 1, "parse": 1, "make": 1 + 4}
 
 
 def test_the_real_exception_is_raised():

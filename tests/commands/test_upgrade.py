@@ -1,12 +1,13 @@
 import shutil
 
-from running import ROOT, TINY, command, merged, outcome, train
+from running import TINY, command, merged, outcome, train
 
+from distq.config import files
 from distq.storage.folder import RunFolder
 
 
 def test_runs_and_sweeps_continue_with_their_stored_settings_under_new_defaults(tmp_path):
-    conf = shutil.copytree(ROOT / "conf", tmp_path / "next-release")
+    conf = shutil.copytree(files.CONF, tmp_path / "next-release")
     preset = conf / "recipe/modern.yaml"
     preset.write_text(preset.read_text().replace("n_step: 5", "n_step: 2"))
     assert command(tmp_path, "train", *merged(TINY, "name=lone steps=100")).code == 0

@@ -39,7 +39,7 @@ def own(tmp_path):
 
 
 def test_the_users_copy_of_a_shipped_file_wins(own):
-    text = (ROOT / "conf/env/acrobot.yaml").read_text().replace("batch_size: 128", "batch_size: 7")
+    text = f"{HEADER}defaults: [gym, _self_]\nenv: {{id: Acrobot-v1}}\nagent: {{batch_size: 7}}"
     assert own("env/acrobot.yaml", text, "env=acrobot")["agent.batch_size"] == 7
 
 

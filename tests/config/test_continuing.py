@@ -6,7 +6,6 @@ import shutil
 from itertools import product
 
 import pytest
-from running import ROOT
 
 from distq.config import continuing, files
 from distq.config.compose import composing
@@ -38,7 +37,7 @@ class Sweep:
         (self.folder / "mine" / group / f"{option}.yaml").write_text(f"# @package _global_\n{text}")
 
     def upgrade(self, changes=CHANGES):
-        conf = shutil.copytree(ROOT / "conf", self.folder / "conf")
+        conf = shutil.copytree(files.CONF, self.folder / "conf")
         for name, replacements in changes.items():
             for old, new in replacements.items():
                 text = (conf / name).read_text()

@@ -19,7 +19,7 @@ from distq.replay.frames import DeviceFrames
 from distq.storage.job import Job
 from distq.sweeps import local
 from distq.sweeps.packing import Capacity, make_packs
-from distq.training import fit
+from distq.training import datamodule
 
 JOB = "slurm/uid_7/job_42"
 TREES = {
@@ -111,7 +111,9 @@ def test_gpu_workers_that_start_together_share_its_memory(tmp_path, monkeypatch,
 
 def test_a_replay_on_the_device_takes_memory_for_its_steps_and_trains_the_same(tmp_path, monkeypatch):
     made = []
-    monkeypatch.setattr(fit, "DeviceFrames", lambda *args, **kw: made.append(DeviceFrames(*args, **kw)) or made[-1])
+    monkeypatch.setattr(
+        datamodule, "DeviceFrames", lambda *args, **kw: made.append(DeviceFrames(*args, **kw)) or made[-1]
+    )
     overrides = "replay.capacity=100000 env.time_limit=2"  # half as many frames again as steps
     train_pack([replace(job(tmp_path / "device", overrides), replay_on_gpu=True)])
     train(tmp_path / "host", overrides)

@@ -1,12 +1,10 @@
 import sys
 from importlib import import_module, invalidate_caches, reload
 from importlib.metadata import version
-from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from running import train
-from toys import Counter
+from running import checked, train
 
 from distq.storage.provenance import UNRECORDED, differing, extended, provenance
 
@@ -103,11 +101,15 @@ def test_a_class_that_a_notebook_defines_again_is_another_version(monkeypatch):
     assert version(1) == version(1) != version(7)
 
 
-class Files(Counter):
-    """Reads a fare, and adds a line to a file in `results_dir` at each step."""
+TASK = """
+from importlib import import_module
+from pathlib import Path
+from toys import Counter
 
+class Files(Counter):
     def __init__(self, trip_log, results_dir):
         super().__init__(reward=float(Path(trip_log).read_text()))
+        import_module("lab_" + "plugin")
         self.path = Path(results_dir, "steps.txt")
         self.path.parent.mkdir(exist_ok=True)
 
@@ -115,15 +117,24 @@ class Files(Counter):
         with self.path.open("a") as file:
             print(action, file=file)
         return super().step(action)
+"""
+TASK_KEYS = "env=gym env.id=lab_task:Files +env.kwargs.trip_log=fare.txt +env.kwargs.results_dir=results"
+
+
+def test_a_module_that_the_environment_loads_by_a_computed_name_counts(tmp_path):
+    (tmp_path / "lab_task.py").write_text(TASK)
+    config = checked(TASK_KEYS).settings.dump()
+    before = provenance(config)
+    (tmp_path / "lab_plugin.py").write_text("x = 1")
+    assert differing([before, provenance(config)]) == ["lab_plugin"]
 
 
 def test_a_path_that_the_check_writes_to_is_an_output_and_an_edited_input_is_never_pooled(tmp_path):
-    gym.register("Files-v0", Files)
-    task = "env=gym env.id=Files-v0 +env.kwargs.trip_log=fare.txt +env.kwargs.results_dir=results steps=20"
+    (tmp_path / "lab_task.py").write_text(TASK)
     versions = []
     for seed, fare in enumerate(["10", "10", "1000"]):
         (tmp_path / "fare.txt").write_text(fare)
-        versions.append(train(tmp_path / f"runs/{seed}", f"{task} seed={seed}")["user_code"])
+        versions.append(train(tmp_path / f"runs/{seed}", f"{TASK_KEYS} steps=20 seed={seed}")["user_code"])
     assert versions[0] == versions[1]
     assert differing(versions[1] + versions[2]) == ["env.kwargs.trip_log"]
 

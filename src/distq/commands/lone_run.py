@@ -69,7 +69,7 @@ class LoneRun:
             raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
         self.device, self.threads = machine.devices(settings.hardware, checked.small)[0], checked.threads()
         on_gpu = checked.gpu_replay_bytes < machine.gpu_replay_room([self.device])
-        self.job = Job(settings.dump(), path, replay_on_gpu=on_gpu)
+        self.job = Job(settings.dump(), path, replay_on_gpu=on_gpu, settings=settings)
         self.folder.admit(self.job.config)
         self.bar, self.steps_before = Bar(), self.folder.steps_done()
         self.display = Display(self.bar, settings.steps, settings.eval.episodes)

@@ -35,7 +35,7 @@ def _explain(error: HydraException) -> BadInput:
         if odd := [sign for sign in error.override if not sign.isascii()]:
             cause = f"it has the character {odd[0]} ({name(odd[0], '?')})"
         return BadInput(f"cannot read the override {error.override}: {cause}")
-    if lost := re.match(r"In '(env/.+?)':.*'\S+@env", text):
+    if lost := re.match(r"In '(env/.+?)':.*'\S+@env", text, re.DOTALL):
         return BadInput(f"{lost[1]} needs the first line `# @package _global_`", "env")
     cause = f" ({str(error.__cause__).splitlines()[0]})" if error.__cause__ else ""
     return BadInput(" ".join(text.splitlines()[:2]) + cause)

@@ -49,33 +49,27 @@ class Preflight:
         """With `local`, the run must also suit this machine. Without `training`, the environment is never played."""
         self.local, self.training = local, training
         self.spaces: dict[str, Spaces] = {}
-        self.frame_bytes: dict[str, int] = {}
         self.networks: dict[str, tuple[int, bool]] = {}
 
     def check(self, config: dict[str, Any]) -> Checked:
         settings = Settings.parse(config)
         if self.training:
             _refuse_endless_lookahead(settings)
-        if (env := repr(settings.env)) not in self.spaces:
+        if (env := repr((settings.env, settings.eval.env))) not in self.spaces:
             with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
+                self.spaces[env] = settings.env.spaces()
                 if self.training:
                     settings.env.check_trainable()
-                self.spaces[env] = settings.env.spaces()
-                self.frame_bytes[env] = _stored_frame_bytes(settings, self.spaces[env])
-        spaces, frame_bytes = self.spaces[env], self.frame_bytes[env]
-        if self.training and settings.eval.env:
-            with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
-                settings.eval_env.check_fits(spaces)
+                if self.training and settings.eval.env:
+                    settings.eval_env.check_fits(self.spaces[env])
+        spaces = self.spaces[env]
+        frame_bytes = _stored_frame_bytes(settings, spaces)
         check_actions(settings, spaces)
         if settings.recipe.name and not settings.recipe.kind:
             raise BadInput(f"the environment did not open at first. Give recipe.kind={spaces.kind}", "recipe.kind")
-        if outputs := provenance.outputs(config):
-            settings = settings.model_copy(update={"env": settings.env.model_copy(update={"outputs": outputs})})
-        provenance.hash_modules(config)  # they have just been loaded, and may be edited before the run starts
-        if isinstance(policy := settings.policy, FilePolicy):
-            policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
-            policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
-            settings = settings.model_copy(update={"policy": policy})
+        if self.training:
+            provenance.hash_modules(config)  # they have just been loaded, and may be edited before the run starts
+        settings = _with_files(settings, spaces, provenance.outputs(config))
         if (key := repr((env, settings.network, settings.actor, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
@@ -84,18 +78,30 @@ class Preflight:
         weights, small = self.networks[key]
         if self.local:
             machine.devices(settings.hardware, small)
-            capacity, sizes = settings.replay.capacity, _network_sizes(settings, spaces)
-            _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
-            _fit("the network", 4 * COPIES * weights, sizes)
-            sizes["agent.batch_size"] = settings.agent.batch_size
-            if settings.replay.sequence_length:
-                sizes["replay.sequence_length"] = settings.replay.sequence_length
-            _fit("a batch", _batch_bytes(settings, spaces), sizes)
+            _refuse_too_large(settings, spaces, frame_bytes, weights)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
         memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
         memory += settings.env.worker_memory() if self.training else 0
         return Checked(settings, spaces, memory, small)
+
+
+def _with_files(settings: Settings, spaces: Spaces, outputs: tuple[str, ...]) -> Settings:
+    """Record which paths the environment writes to, and the hash of a policy's file."""
+    if isinstance(policy := settings.policy, FilePolicy):
+        policy = policy.model_copy(update={"path": str(Path(policy.path).expanduser().absolute())})
+        policy = policy.model_copy(update={"sha256": policy.digest(policy.read(spaces))})
+    return settings.model_copy(update={"env": settings.env.model_copy(update={"outputs": outputs}), "policy": policy})
+
+
+def _refuse_too_large(settings: Settings, spaces: Spaces, frame_bytes: int, weights: int) -> None:
+    capacity, sizes = settings.replay.capacity, _network_sizes(settings, spaces)
+    _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
+    _fit("the network", 4 * COPIES * weights, sizes)
+    sizes["agent.batch_size"] = settings.agent.batch_size
+    if settings.replay.sequence_length:
+        sizes["replay.sequence_length"] = settings.replay.sequence_length
+    _fit("a batch", _batch_bytes(settings, spaces), sizes)
 
 
 def check_actions(settings: Settings, spaces: Spaces) -> None:

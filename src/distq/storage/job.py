@@ -20,6 +20,7 @@ class Job:
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone
     chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
     replay_on_gpu: bool = False  # planned before any worker starts, so that no two count on the same free memory
+    settings: Any = field(default=None, compare=False)  # `config` parsed, if the job stays in the process that did so
 
 
 class Commands(NamedTuple):

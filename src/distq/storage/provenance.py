@@ -57,7 +57,10 @@ def provenance(config: dict[str, Any], at_launch: Provenance | None = None) -> P
 def hash_modules(config: dict[str, Any]) -> Provenance:
     """A module that is loaded keeps the hash that it had at the first call, since that is the code that runs."""
     (env, agent), (modules, _) = _texts_by_part(config), _registration(config)
-    return {"env": _code([*modules, *_dotted_names(env)]), "agent": _code(_dotted_names(agent))}
+    return {
+        "env": _code([*modules, *_dotted_names(env), *_loaded_in_check(config)]),
+        "agent": _code(_dotted_names(agent)),
+    }
 
 
 @contextmanager
@@ -145,6 +148,15 @@ def _registration(config: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
     entry = spec.entry_point if isinstance(spec.entry_point, str) else f"{creator.__module__}.{creator.__name__}"
     names = [config["env"]["id"].rpartition(":")[0], entry, *(one.entry_point for one in spec.additional_wrappers)]
     return [name.replace(":", ".") for name in names], dict(_texts(spec.kwargs, "env.kwargs."))
+
+
+def _loaded_in_check(config: dict[str, Any]) -> tuple[str, ...]:
+    """Return the user's modules that the environment loaded in its start-up check, whatever named them."""
+    from distq.envs.base import Environment
+
+    with suppress(ValueError):  # opening it for training meets the same error
+        return Environment.build(config["env"]).behaviour().modules
+    return ()
 
 
 def _dotted_names(texts: dict[str, str]) -> list[str]:
