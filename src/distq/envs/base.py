@@ -131,7 +131,9 @@ class Environment(Component):
             # Training will meet the same death, and then only its own job fails, and not a whole sweep.
             with self.explaining(), suppress(WorkerDied):
                 behaviour = check(partial(self._open_one, spaces), spaces, alone=not self.uses_workers)
-            _BEHAVIOURS[task] = behaviour if self.uses_workers else behaviour._replace(conflict=None, memory=0)
+            _BEHAVIOURS[task] = (
+                behaviour if self.uses_workers else behaviour._replace(conflict=None, memory=0, modules=())
+            )
         return _BEHAVIOURS[task]
 
     def check_trainable(self) -> None:

@@ -1,6 +1,8 @@
 """What is found out about an environment before training: its spaces, and whether it repeats itself."""
 
 import re
+import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from copy import copy
@@ -30,6 +32,7 @@ class Behaviour(NamedTuple):
     repeats: bool = True  # whether new copies take the same steps from one seed
     conflict: str | None = None  # why two copies cannot be in play at once
     memory: int = 0  # the bytes that a copy's process holds for itself
+    modules: tuple[str, ...] = ()  # the user's modules that a copy loaded while it was made and played
 
 
 def find_spaces(instance: Instance) -> Spaces:
@@ -54,6 +57,7 @@ def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces
     conflict, second_trial = None, None
     with _made_again(open_copy()) as first:
         first_trial, memory = first.call("apply", _first_trial)
+        modules = first.call("apply", _local_modules)
         if not alone:
             try:
                 with open_copy(fresh=True) as second:
@@ -62,18 +66,18 @@ def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces
             except (Exception, SystemExit) as error:
                 conflict = f"two copies cannot be open at once ({error!r})"
     if second_trial == first_trial and not conflict:
-        return Behaviour(memory=memory)
+        return Behaviour(memory=memory, modules=modules)
 
     with _made_again(open_copy(fresh=True)) as last:
         last_trial, its_repeat = _trial(last, spaces), _trial(last, spaces)
     if last_trial == first_trial:
-        return Behaviour(True, conflict or "a copy plays differently while another is in play", memory)
+        return Behaviour(True, conflict or "a copy plays differently while another is in play", memory, modules)
     if last_trial == its_repeat:
         raise BadInput(
             "each new copy is another task, so evaluation would not play the one that was learned. On import and in "
             "the constructor, draw from np.random or random, or give your generator a seed"
         )
-    return Behaviour(False, conflict, memory)
+    return Behaviour(False, conflict, memory, modules)
 
 
 @contextmanager
@@ -103,6 +107,13 @@ def _first_trial(instance: Instance) -> tuple[list[int], int]:
                 "Remove it: network.normalize=true scales observations and is saved, and env.reward_scale rewards"
             )
     return trial, psutil.Process().memory_full_info().uss
+
+
+def _local_modules(instance: Instance) -> tuple[str, ...]:
+    """Return the modules that were loaded since the instance was made, less those of Python and installed packages."""
+    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    files = {name: getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - instance.modules}
+    return tuple(sorted(name for name, file in files.items() if file and not file.startswith(installed)))
 
 
 class _Direct(NamedTuple):

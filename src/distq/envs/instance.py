@@ -46,6 +46,7 @@ class Instance:
     """It runs beside the environment, in a worker or in this process, and returns only plain data."""
 
     def __init__(self, environment: "Environment") -> None:
+        self.modules = set(sys.modules)  # those that were loaded before it
         self.environment, self.is_open = environment, False
         self.is_trusted = environment.is_self_contained
         self.score, self.length = 0.0, 0

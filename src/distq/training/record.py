@@ -45,7 +45,8 @@ class History:
 class RunRecord:
     def __init__(self, job: Job) -> None:
         """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
-        self.job, self.folder, self.settings = job, RunFolder(job.path), Settings.parse(job.config)
+        self.job, self.folder = job, RunFolder(job.path)
+        self.settings: Settings = job.settings or Settings.parse(job.config)
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
         self.history = History(**self.saved["history"]) if self.saved else History()
         earlier = provenance.recorded(self.saved["history"]) if self.saved else []
