@@ -65,13 +65,13 @@ def test_jobs_share_the_cores(tmp_path, monkeypatch, jobs, threads):
 
 
 def test_no_more_run_at_once_than_fit_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("distq.envs.atari.Atari.compress_frames", False)
+    monkeypatch.setattr("distq.envs.atari.Atari.first_frame", lambda _: None)
     found = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(6)), 8, 6e9)
     assert len(Capacity("cpu", 8, 6e9).at_once(found)) == 2  # each takes 2.1 GB of replay and a process
 
 
 def test_jobs_that_memory_keeps_few_get_the_spare_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr("distq.envs.atari.Atari.compress_frames", False)
+    monkeypatch.setattr("distq.envs.atari.Atari.first_frame", lambda _: None)
     monkeypatch.setattr("distq.config.machine.cores", lambda: 8)
     monkeypatch.setattr("distq.config.machine.total_memory", lambda: 6_000_000_000)
     found = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(20)), 8, 6e9)
