@@ -144,8 +144,9 @@ class Settings(Section):
         alpha = getattr(self.policy, "alpha", 1) if self.policy.has_threshold else 1
         if getattr(self.head, "num_atoms", inf) < (needed := self.head.atoms_for_tail(alpha)):
             raise Impossible(f"the worst {alpha:g} of Z needs at least {needed} quantiles", "head.num_atoms")
-        if self.policy.fixed and self.target.shapes_reward:
-            raise Impossible(f"target={self.target.name} would not learn the return of policy={self.policy.name}")
+        if (self.policy.fixed or self.policy.has_threshold) and self.target.shapes_reward:
+            cause = f"target={self.target.name} would not learn the return of policy={self.policy.name}"
+            raise Impossible(cause, "target")
         for key, steps in [
             ("agent.n_step", self.agent.n_step),
             ("replay.sequence_length", self.replay.sequence_length),

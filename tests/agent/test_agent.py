@@ -26,7 +26,10 @@ def test_a_batch_gives_each_observations_own_distribution(tmp_path):
     ("overrides", "count"),
     [
         ("head=c51 network.encoder=own_parts.Stateful", 10_000),
-        ("head=fqf head.num_atoms=4 policy=cvar network.noisy=true network.dueling=true network.norm=layer", 10_000),
+        (
+            "head=fqf head.num_atoms=4 policy=step_cvar network.noisy=true network.dueling=true",
+            10_000,
+        ),
         (f"{toy('Shapes', observations=2, actions=1)} head=dqn", 100),
         ("env=breakout head=iqn head.num_atoms=4 eval.episodes=1", 5),
     ],

@@ -36,10 +36,10 @@ def test_each_head_finds_the_best_throw_and_its_return(tmp_path, head):
     assert distq.wasserstein(*agent.distribution([0], [3.0]), *truth) < 0.4
 
 
-@pytest.mark.parametrize("head", ["c51", "qr"])
-def test_the_cvar_actor_takes_the_safer_throw(tmp_path, head):
-    train(tmp_path, f"{toy('Throw', wind=2)} {LEARN} head={head} policy=cvar")
-    assert distq.load(tmp_path).act([0]).item() == pytest.approx(2, abs=0.3)
+@pytest.mark.parametrize("overrides", ["head=c51 policy=step_cvar", "head=qr policy=cvar"])
+def test_the_cvar_actor_takes_the_safer_throw(tmp_path, overrides):
+    train(tmp_path, f"{toy('Throw', wind=2)} {LEARN} {overrides}")
+    assert distq.load(tmp_path).episode().act([0]).item() == pytest.approx(2, abs=0.3)
 
 
 def test_the_density_is_that_of_a_squashed_gaussian():

@@ -28,7 +28,7 @@ def test_each_sample_has_its_own_discount():
 
 @pytest.mark.parametrize(
     ("overrides", "expected"),
-    [("agent.double=false", [-4, 16]), ("agent.double=true", [2, 3]), ("agent.double=false policy=cvar", [2, 3])],
+    [("agent.double=false", [-4, 16]), ("agent.double=true", [2, 3]), ("agent.double=false policy=step_cvar", [2, 3])],
 )
 def test_the_next_action_is_picked_by_the_policy_and_valued_by_the_target_network(overrides, expected):
     agent = algorithm(f"head=qr head.num_atoms=2 network.hidden=[] {overrides}")
@@ -38,7 +38,9 @@ def test_the_next_action_is_picked_by_the_policy_and_valued_by_the_target_networ
 
 
 def test_munchausen_follows_the_policys_own_scores():
-    agent = algorithm("head=qr head.num_atoms=2 network.hidden=[] policy=cvar target=munchausen agent.double=false")
+    agent = algorithm(
+        "head=qr head.num_atoms=2 network.hidden=[] policy=step_cvar target=munchausen agent.double=false"
+    )
     answer(agent.target, [[2.0, 4], [-10, 30]])  # CVaR prefers the first action so clearly that its log π is 0
     moved = agent.compute_target(batch(action=[0, 1], discount=[0.5, 0.5]))
     torch.testing.assert_close(moved.atoms, tensor([[2, 3], [2 - 0.9, 3 - 0.9]]))

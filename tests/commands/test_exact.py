@@ -48,7 +48,7 @@ def test_the_theory_experiment_draws_its_figures(tmp_path):
     }
 
 
-@pytest.mark.parametrize(("policy", "cvar"), [("greedy", -4.5), ("cvar", 2.7)])
+@pytest.mark.parametrize(("policy", "cvar"), [("greedy", -4.5), ("step_cvar", 2.7), ("cvar", 2.7)])
 def test_the_true_cvar_is_that_of_the_policys_real_return(tmp_path, policy, cvar):
     command(tmp_path, "exact", "name=x", "env=risky", "head.num_atoms=11", f"policy={policy}")
     found = {row["alpha"]: float(row["cvar"]) for row in rows(tmp_path / "outputs/x", "cvar.csv")}

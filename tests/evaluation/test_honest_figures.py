@@ -11,8 +11,8 @@ from toys import toy
 from distq.evaluation import intervals
 from distq.evaluation.calibration import Forecasts
 from distq.evaluation.closing_lines import closing_lines
-from distq.evaluation.exact_answers import whose_fixed_point
 from distq.evaluation.play import Episode
+from distq.exact.solver import whose_fixed_point
 from distq.heads.quantile import Quantile
 from distq.reports.report import Report
 

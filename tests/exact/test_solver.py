@@ -37,7 +37,7 @@ def test_the_risky_route_has_its_three_modes():
     assert z.atoms[0, 1].tolist() == pytest.approx([-4.5] * 4 + [6.48] * 8 + [9.72] * 8)
 
 
-@pytest.mark.parametrize(("policy", "route"), [("greedy", 1), ("cvar", 0)])
+@pytest.mark.parametrize(("policy", "route"), [("greedy", 1), ("step_cvar", 0)])
 def test_control_follows_the_policy(policy, route):
     assert operator(f"env=risky policy={policy}").solve().policy[0].argmax() == route
 

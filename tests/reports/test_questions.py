@@ -82,8 +82,8 @@ def test_a_file_of_the_users_is_never_overwritten(study, tmp_path):
 
 
 def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
-    fake(tmp_path, "policy=cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 25})
-    fake(tmp_path, "policy=cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8] * 5})
+    fake(tmp_path, "policy=step_cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 25})
+    fake(tmp_path, "policy=step_cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8] * 5})
     ended = command(tmp_path, "compare", ".")
     found = [(row["cvar_10"], float(row["sd"]), row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")]
     assert found == [
@@ -95,7 +95,9 @@ def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
 
 def test_a_policy_with_an_alpha_is_reported_at_that_alpha(tmp_path):
     facts = {"eval_scores": list(range(100)), "evaluation": {"calibration/tail_bias": 2.0}}
-    fake(tmp_path, "policy=cvar policy.alpha=0.5", [49.5], facts | {"intervals": {"calibration/tail_bias": [1, 3]}})
+    fake(
+        tmp_path, "policy=step_cvar policy.alpha=0.5", [49.5], facts | {"intervals": {"calibration/tail_bias": [1, 3]}}
+    )
     report = distq.report(tmp_path)
     (row,) = report.table.to_dict("records")
     assert row["cvar_alpha_low"] < row["cvar_alpha"] == 24.5 < row["cvar_alpha_high"]

@@ -58,12 +58,12 @@ def test_what_learns_only_the_mean_shows_only_the_mean(tmp_path, overrides):
     ("head", "also"),
     [("c51", ""), ("qr", "target=munchausen"), ("iqn head.num_atoms=10", "replay=prioritized replay.beta_steps=2000")],
 )
-def test_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, head, also):
+def test_step_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_path, head, also):
     greedy = learn(tmp_path / "greedy", f"env=risky head={head}")
     atoms, probs = greedy.distribution(0)
     assert distq.wasserstein(atoms[0], probs[0], *SAFE) < 0.4
     assert distq.wasserstein(atoms[1], probs[1], *RISKY) < 0.7
-    wary = learn(tmp_path / "cvar", f"env=risky head={head} policy=cvar {also}")
+    wary = learn(tmp_path / "cvar", f"env=risky head={head} policy=step_cvar {also}")
     assert (greedy.act(0), wary.act(0)) == (1, 0)
 
 

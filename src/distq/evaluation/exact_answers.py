@@ -1,7 +1,5 @@
 """Predicted distributions against the exact ones of a finite MDP."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,11 +9,7 @@ from distq.envs.observations import assemble, state_numbers
 from distq.evaluation.play import Episode
 from distq.exact.mdp import MDP
 from distq.exact.risk import Shortfall, least_shortfall, played_returns
-from distq.exact.solver import Operator, Solution, chooser, truth
-from distq.heads.base import Head
-from distq.heads.categorical import Categorical
-from distq.heads.quantile import Quantile
-from distq.heads.scalar import Scalar
+from distq.exact.solver import Operator, Solution, chooser, truth, whose_fixed_point
 from distq.maths.distances import wasserstein
 from distq.maths.distribution import Distribution
 
@@ -74,21 +68,6 @@ class ExactAnswers:
     def at_start(self, agent: Agent, episodes: list[Episode]) -> Distribution | None:
         """The true Z (episode, atom) of each episode's first state and action, if it is known."""
         return None if self.truth is None else _at_start(self.truth.z, agent, episodes)
-
-
-def whose_fixed_point(head: Head) -> str | None:
-    """The solver iterates `head.project`. If that was written for another loss than this head's, say for which."""
-    kind = type(head)
-    author: Any = next(base for base in kind.__mro__ if "project" in vars(base))
-    if author is Head:  # its projection is the one that minimises the quantile loss
-        author = Quantile
-        if isinstance(head, Quantile) and kind.loss is Quantile.loss and head.kappa:
-            return "QR-DQN's at head.kappa=0. The Huber loss has another, which is narrower"
-    methods = ["loss", "extra_losses"] + ["target"] * (author is not Categorical)  # its projection calls `target`
-    if changed := [name for name in methods if getattr(kind, name) is not getattr(author, name)]:
-        name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(author, author.__name__)
-        return f"{name}'s, since {kind.__name__} has its own {changed[0]}() and no project() to go with it"
-    return None
 
 
 def predicted_at_start(episodes: list[Episode]) -> Distribution:

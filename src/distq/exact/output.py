@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from distq.envs.spaces import Spaces
+from distq.exact.risk import Shortfall
 from distq.exact.solver import Operator, Solution
 from distq.maths.distances import wasserstein
 from distq.maths.distribution import Distribution
@@ -41,9 +42,12 @@ def write_distributions(folder: Path, operator: Operator, solution: Solution, sp
             axes.legend()
 
 
-def write_risk(folder: Path, z: Distribution, alpha: float) -> None:
-    alphas = sorted({*ALPHAS, alpha})
-    table = pd.DataFrame({"alpha": alphas, "cvar": [float(z.cvar(each)) for each in alphas]})
+def write_risk(folder: Path, alpha: float, z: Distribution | None, shortfall: Shortfall | None) -> None:
+    """Write the CVaR of `z` and the best of any policy. Without `z`, the policy is that best one."""
+    table = pd.DataFrame({"alpha": sorted({*ALPHAS, alpha})})
+    if shortfall is not None:
+        table[["best_cvar", "first_threshold"]] = [shortfall.best_cvar(each) for each in table["alpha"]]
+    table.insert(1, "cvar", table["best_cvar"] if z is None else [float(z.cvar(each)) for each in table["alpha"]])
     write_text(folder / "cvar.csv", table.to_csv(index=False, float_format="%.6g"))
 
 

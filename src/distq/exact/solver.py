@@ -54,6 +54,15 @@ class Solution(NamedTuple):
         return Distribution(atoms, (mdp.start[:, None] * self.policy)[..., None] * probs).pooled()
 
 
+def finite_mdp(settings: Settings, spaces: Spaces) -> MDP:
+    """Return the MDP that a run with these settings would solve, or refuse them."""
+    if (mdp := MDP.of(settings.env, spaces, settings.agent.gamma, settings.seed)) is None:
+        raise BadInput(f"env={settings.env.name} has no transition table `P` over numbered states that it follows")
+    if settings.target.shapes_reward:
+        raise BadInput(f"target={settings.target.name} has no exact solver")
+    return mdp
+
+
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
     """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
     first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
@@ -82,10 +91,7 @@ class Operator:
     def of(cls, settings: Settings, spaces: Spaces) -> Self:
         """The operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
         head, policy = settings.head, settings.policy
-        if (mdp := MDP.of(settings.env, spaces, settings.agent.gamma, settings.seed)) is None:
-            raise BadInput(f"env={settings.env.name} has no transition table `P` over numbered states that it follows")
-        if settings.target.shapes_reward:
-            raise BadInput(f"target={settings.target.name} has no exact solver")
+        mdp = finite_mdp(settings, spaces)
         bounds = mdp.bounds()
         if bounds is None and not head.grid(Bounds(-1, 1)).equal(head.grid(Bounds(-2, 2))):
             raise BadInput("the returns have no bound at this agent.gamma: give support.v_min and support.v_max")
@@ -120,6 +126,21 @@ class Operator:
             if not moved and (z.probs - before.probs).cumsum(-1).abs().max() <= tolerance:
                 return Solution(z, self.choose(z), count, converged=True)
         return Solution(z, self.choose(z), iterations, converged=False)
+
+
+def whose_fixed_point(head: Head) -> str | None:
+    """The solver iterates `head.project`. If that was written for another loss than this head's, say for which."""
+    kind = type(head)
+    author: Any = next(base for base in kind.__mro__ if "project" in vars(base))
+    if author is Head:  # its projection is the one that minimises the quantile loss
+        author = Quantile
+        if isinstance(head, Quantile) and kind.loss is Quantile.loss and head.kappa:
+            return "QR-DQN's at head.kappa=0. The Huber loss has another, which is narrower"
+    methods = ["loss", "extra_losses"] + ["target"] * (author is not Categorical)  # its projection calls `target`
+    if changed := [name for name in methods if getattr(kind, name) is not getattr(author, name)]:
+        name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(author, author.__name__)
+        return f"{name}'s, since {kind.__name__} has its own {changed[0]}() and no project() to go with it"
+    return None
 
 
 def expected(mdp: MDP, policy: Tensor, tolerance: float = 1e-7) -> Solution:
