@@ -17,7 +17,7 @@ template: |
     agent.          gamma, n_step, double, lr, batch_size, learning_starts, train_every, target_every, target_tau
     agent.epsilon.  start, end, steps
     network.        hidden, encoder, normalize, norm, activation, dueling, noisy
-    policy.         alpha (cvar), path (table, saved)
+    policy.         alpha (cvar, step_cvar), mean_weight (cvar), goal (goal), path (table, saved)
     hardware.       threads, precision, capture, jobs
     others          init, replay.capacity, eval.every, eval.episodes, checkpoint.every
 
@@ -25,6 +25,7 @@ template: |
     distq-train head=qr env=breakout name=first
     distq-train env=gym env.id=Acrobot-v1
     distq-train head=qr env=pendulum
+    distq-train head=qr env=trades policy=cvar policy.alpha=0.1
     distq-train -m name=grid head=c51,qr head.num_atoms=11,51 'seed=range(5)'
     distq-train -m experiment=atoms
     distq-train head=qr env=pong --cfg job --resolve      (show every key, and train nothing)

@@ -6,14 +6,14 @@ template: |
 
   Usage: distq-exact [GROUP=OPTION ...] [KEY=VALUE ...]
 
-    env             frozenlake (the default), cliffwalking, taxi, coin, risky, or toytext with env.id
+    env             frozenlake (the default), cliffwalking, taxi, coin, risky, stakes, or toytext with env.id
     head            c51 or qr, with head.num_atoms; iqn is solved as qr, and dqn gives Q
     projection      linear, nearest, stochastic, two_hot, hl_gauss
     support         env, auto, symmetric, symlog, with support.v_min and support.v_max
-    policy          greedy or cvar for control; uniform, table or saved to evaluate a fixed one
+    policy          greedy or step_cvar for control; cvar for the best CVaR; uniform, table or saved to evaluate one
     others          name, agent.gamma, exact.iterations, exact.tolerance
 
   Examples
     distq-exact env=taxi
-    distq-exact env=risky head=qr policy=cvar policy.alpha=0.25
+    distq-exact env=stakes policy=cvar policy.alpha=0.25
     distq-exact experiment=theory
