@@ -135,6 +135,11 @@ def test_another_seed_or_budget_or_machine_has_the_stored_settings(sweep):
     assert pick(sweep.launch("agent.gamma=0.5 seed=1"), "steps", "new") == [(30_000, False)]
 
 
+def test_a_key_that_may_change_does_not_outlast_its_launch(sweep):
+    sweep.launch("env.workers=0 checkpoint.every=7")
+    assert sweep.launch() == again(Sweep(sweep.folder / "empty", sweep.monkeypatch, True).launch())
+
+
 def test_a_value_that_follows_the_seed_does_so_in_a_new_job(recorded):
     recorded.launch("agent.explore_for=${seed} seed=1")
     recorded.upgrade()

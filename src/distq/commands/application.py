@@ -61,7 +61,7 @@ def _arguments() -> Namespace:
 
 def _show_help(composer: Composer) -> None:
     groups = sorted(set(composer.loader.list_groups("")) - {"hydra"})
-    lines = [f"{group}: {', '.join(options)}\n" for group in groups if (options := composer.options(group))]
+    lines = [f"{group}: {', '.join(options)}\n" for group in groups if (options := composer.group_options(group))]
     print(composer.outline([]).hydra.help.template.replace("$APP_CONFIG_GROUPS", "".join(lines)))
 
 

@@ -87,13 +87,15 @@ def composing(config_dir: str | Path | None, primary: str = "config", name: str 
 
 
 class Composer:
+    """Hydra composes each choice of options once, and all jobs with that choice share the result."""
+
     def __init__(self, folder: Path | None, primary: str, name: str | None) -> None:
         self.folder, self.primary, self.overlay = folder, name or primary, {}
         if folder and (path := files.find(folder, name or "config")) and files.is_overlay(path):
             self.primary, self.overlay = primary, _read_overlay(path)
         self.loader = GlobalHydra.instance().config_loader()
         self.base = files.base_values()
-        self.options = cache(self.loader.get_group_options)  # none for a key that is no group
+        self.group_options = cache(self.loader.get_group_options)  # none for a key that is no group
         self.compositions: dict[tuple[str, ...], _Composition] = {}
         self.looks: dict[str, tuple[str | None, bool]] = {}  # at each environment of the launch
 
@@ -130,17 +132,19 @@ class Composer:
         self._check_keys(draft, options.keys_taken(draft.config), ())
 
     def _request(self, draft: _Draft, ignored: set[str], number: int | None) -> Request:
-        tree = self._write(draft, self._with_recipe(draft, ignored, number), number)
+        unresolved = self._with_recipe(draft, ignored, number)
+        tree = self._write(draft, unresolved, number)
         variables = dict(tree.hydra.job.env_set)
         with env_override(variables):
-            sections = {str(key): _resolve(tree, str(key)) for key in tree if key not in ("hydra", "tuned")}
+            sections = {name: _resolve(tree, name, section) for name, section in unresolved.items() if name != "tuned"}
         config = options.without(sections, ignored)
         _check_values(config)
         values = dict(draft.composition.users_values)
         for change in draft.changes:
             values |= {f"~{change.key_or_group}": None} if change.is_delete() else _leaves(change)
         typed = {parsed(line).key_or_group: line.partition("=")[2] for line in draft.overrides}
-        choices = {key: text for key, text in typed.items() if key not in {c.key_or_group for c in draft.changes}}
+        changed = {change.key_or_group for change in draft.changes}
+        choices = {key: text for key, text in typed.items() if key not in changed}
         notes, chdir = draft.composition.notes, bool(tree.hydra.job.chdir)
         return Request(config, typed, choices, values, ignored, notes, variables, chdir)
 
@@ -150,7 +154,7 @@ class Composer:
             override = parsed(line)
             if override.is_sweep_override():
                 raise BadInput(f"{line} has several values. Add -m to sweep them, or write a list as [a,b].")
-            is_choice = self.options(override.key_or_group) and not isinstance(override.value(), dict)
+            is_choice = self.group_options(override.key_or_group) and not isinstance(override.value(), dict)
             if is_choice or override.is_hydra_override() or override.package is not None:
                 for_hydra.append(line)
             else:
@@ -169,13 +173,8 @@ class Composer:
             raise BadInput(str(error)) from None
         for earlier in list(self.compositions.values())[:1]:
             OmegaConf.copy_cache(earlier.tree, tree)  # so that all jobs of a launch agree on the time
-        chosen: Any = OmegaConf.to_container(OmegaConf.masked_copy(tree, [str(k) for k in tree if k != "hydra"]))
-        values, users_values, notes = flatten(chosen), {}, []
-        for key, (value, path) in self._users_files(overrides).items():
-            if values.get(key) == value:
-                users_values[key] = value
-            elif key in values:
-                notes.append(f"Note: {key} in {path.name} has no effect, since a later file of distq's sets it.")
+        chosen: Any = OmegaConf.to_container(OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"]))
+        users_values, notes = self._users_values(overrides, flatten(chosen))
         # The user's tuned values form a layer of their own, so that one for all heads replaces a preset's for one.
         users_tuned: Layer = {}
         for key in filter(lambda key: key.startswith("tuned."), users_values):
@@ -187,17 +186,21 @@ class Composer:
                 tree.hydra.merge_with(hydras_keys)
         return _Composition(tree, {}, [chosen, users_tuned, overlay], users_values | flatten(overlay), notes)
 
-    def _users_files(self, overrides: list[str]) -> dict[str, tuple[Any, Path]]:
-        """Return each value that the user's files in this composition set, and the file that sets it last."""
+    def _users_values(self, overrides: list[str], chosen: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """Return those of the `chosen` values that the user's files set, and a note on each of theirs that lost."""
         if self.folder is None:
-            return {}
-        values: dict[str, tuple[Any, Path]] = {}
+            return {}, []
+        values, paths = {}, {}
         for default in self.loader.compute_defaults_list(self.primary, overrides, RunMode.RUN).defaults:
             path = files.find(self.folder, default.config_path)
             if path and not (default.config_path == "config" and files.is_overlay(path)):
-                content = flatten(files.read(path)[0], f"{default.package}." if default.package else "")
-                values |= {key: (value, path) for key, value in content.items() if value != MISSING}
-        return values
+                prefix = f"{default.package}." if default.package else ""
+                for key, value in flatten(files.read(path)[0], prefix).items():
+                    if key in chosen and value != MISSING:
+                        values[key], paths[key] = value, path
+        lost = [key for key in values if values[key] != chosen[key]]
+        notes = [f"Note: {key} in {paths[key].name} has no effect, since a later file sets it." for key in lost]
+        return {key: value for key, value in values.items() if key not in lost}, notes
 
     def _with_recipe(self, draft: _Draft, ignored: Collection[str], number: int | None) -> Layer:
         if not isinstance(draft.config.get("recipe"), dict):
@@ -208,8 +211,7 @@ class Composer:
         if "${" in str(env) or tree.hydra.job.env_set:
             self._write(draft, draft.config, number)
         with env_override(dict(tree.hydra.job.env_set)):
-            env = _resolve(tree, "env") if "${" in str(env) else env
-            env = options.without({"env": env}, ignored)["env"]
+            env = options.without({"env": _resolve(tree, "env", env)}, ignored)["env"]
             if repr(env) not in self.looks:
                 self.looks[repr(env)] = layers.look_at(env)
         table = layers.recipe_table(draft.config, *self.looks[repr(env)], given)
@@ -277,9 +279,10 @@ def _changed(config: Layer, changes: list[Override]) -> Layer:
     return config
 
 
-def _resolve(tree: DictConfig, name: str) -> Any:
-    if OmegaConf.is_missing(tree, name):
-        return MISSING
+def _resolve(tree: DictConfig, name: str, section: Any) -> Any:
+    """Return a top-level section with its interpolations resolved in `tree`, which must hold it if it has any."""
+    if "${" not in repr(section):
+        return section
     return OmegaConf.to_container(tree[name], resolve=True) if OmegaConf.is_config(tree[name]) else tree[name]
 
 

@@ -170,12 +170,13 @@ def _with_stored_settings(request: Request, job: StoredJob) -> dict[str, Any]:
     today, users_keys = flatten(request.config), request.users_keys
     config = deepcopy(job.config | {name: request.config[name] for name in LAUNCH_SECTIONS})
     config["hardware"]["precision"] = job.config["hardware"]["precision"]
+    # The stored outputs stay unless the user lists others, since a later check may not see them written again.
+    free = {key for key in today if not identity({key: None})} - ({"env.outputs"} - users_keys)
+    interpolated = {key for key in users_keys if "${" in str(request.values.get(key))}  # such as ${oc.env:DATA}
+    for key in (free | interpolated) & flatten(config).keys():
+        layers.assign(config, key, today[key])
     if "steps" not in users_keys:
         config["steps"] = job.default_steps or config["steps"]
-    # These may differ under one command: a path that is free to change, or an interpolation such as ${oc.env:DATA}.
-    for key in users_keys & request.values.keys():
-        if not identity({key: None}) or "${" in str(request.values[key]):
-            layers.assign(config, key, today[key])
     references = _references(request)
     for key in users_keys & references.keys():
         tree = OmegaConf.create(config)

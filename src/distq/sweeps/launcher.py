@@ -96,7 +96,7 @@ class _Batches:
         axes = _axes(config, overrides, self.context)
         first_cell = {key: lines[0] for key, lines in axes.items() if lines}
         for key, lines in axes.items():
-            if self.composer.options(key.lstrip("+")) or key.endswith(("._target_", ".encoder")):
+            if self.composer.group_options(key.lstrip("+")) or key.endswith(("._target_", ".encoder")):
                 self.options += [list((first_cell | {key: line}).values()) for line in lines]
 
         def launch(cells: Sequence[Sequence[str]], first: int) -> list[JobReturn]:
