@@ -223,3 +223,21 @@ class Hoarder(Callback):
 class BrokenLogger(CSVLogger):
     def log_metrics(self, metrics, step=None):
         raise ConnectionError
+
+
+class Twinned(QLearning):
+    """It trains a second network on the same target, and has a phase."""
+
+    def __init__(self, parts):
+        super().__init__(parts)
+        self.twins, self.phase = torch.nn.ModuleList([parts.build_network()]), ("first", None)
+
+    def loss(self, batch):
+        self.phase = ("later", self.updates)
+        twin = self.twins[0](batch.observation).select(batch.action)
+        return super().loss(batch) + self.head_loss(twin, self.compute_target(batch), batch.weight)
+
+
+class Growing(QLearning):
+    def after_update(self):
+        self.late = torch.nn.Linear(1, 1)

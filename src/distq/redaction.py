@@ -57,7 +57,7 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
 
 def _text_without_secrets(text: str) -> str:
     text = ASSIGNMENT.sub(lambda pair: f"{pair[1]}={_stand_in(pair[2])}" if _is_hidden(pair[1]) else pair[0], text)
-    return URL_LOGIN.sub("", text)
+    return URL_LOGIN.sub(lambda login: f"{_stand_in(login[0])}@", text)
 
 
 def is_secret(key: Any) -> bool:

@@ -60,7 +60,9 @@ def test_a_saved_agent_needs_no_class_of_its_algorithm(tmp_path, monkeypatch):
     assert distq.load(tmp_path).act([0] * 4) in (0, 1)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("Unsummed", "must return a scalar"), ("WithArray", "numpy")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("Unsummed", "must return a scalar"), ("WithArray", "numpy"), ("Growing", "Growing.late")]
+)
 def test_a_broken_rule_stops_the_run_at_its_start(tmp_path, name, cause):
     ended = train(tmp_path, f"algorithm._target_=own_parts.{name}")
     assert (ended["status"], ended["steps"], cause in ended["error"]) == ("failed", 0, True)
@@ -84,3 +86,12 @@ def test_without_capture_nothing_imports_the_speed_layer(tmp_path):
     overrides = merged(TINY, "steps=60 hardware.capture=false")
     script = f"import distq, sys; distq.train(*{overrides}); sys.exit(any('.accelerate' in m for m in sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+def test_a_second_network_keeps_the_units_of_the_first_and_plain_state_is_saved(tmp_path):
+    train(tmp_path, "algorithm._target_=own_parts.Twinned head=qr steps=100")
+    state = checkpoint.load(tmp_path / "checkpoints/resume.pt")["algorithm"]
+    units = [name for name in state if name.startswith("online.") and ("standardize" in name or "scale" in name)]
+    assert len(units) > 2
+    assert all(torch.equal(state[name], state[name.replace("online", "twins.0")]) for name in units)
+    assert state["attributes"]["phase"] == ("later", 15)

@@ -68,23 +68,3 @@ def test_a_sweep_trains_and_saves_when_stopped_without_posix_signals_or_a_fork_s
         sweep.kill()
     (checkpoint,) = tmp_path.rglob("resume.pt")
     assert result(checkpoint.parents[1])["steps"] >= 100
-
-
-DEFERRED = """
-import sys
-from distq.config.process import import_lightning
-
-import_lightning()
-assert not {"scipy.signal", "matplotlib"} & sys.modules.keys()
-
-import scipy.signal, torch, torchmetrics
-
-metric = torchmetrics.MeanMetric()
-metric.update(torch.tensor([1.0, 3.0]))
-assert metric.plot()[1].lines[0].get_ydata() == 2
-assert scipy.signal.convolve([1, 2], [1, 1]).tolist() == [1, 3, 2]
-"""
-
-
-def test_the_imports_that_a_launch_puts_off_still_work():
-    subprocess.run([sys.executable, "-c", DEFERRED], env=os.environ | {"MPLBACKEND": "agg"}, check=True)

@@ -24,7 +24,7 @@ def test_a_value_that_only_an_illegal_action_has_is_neither_bootstrapped_nor_tak
     assert train(tmp_path / "free", f"{overrides} env.action_mask=false eval.epsilon=0")["eval_return_mean"] == 100
     train(tmp_path / "masked", f"{overrides} init={tmp_path}/free")
     agent = distq.load(tmp_path / "masked")
-    assert agent.distribution(0).mean().tolist() == pytest.approx([1, 1], abs=10)  # and not 100
+    assert agent.distribution(0).mean().tolist() == pytest.approx([1, 1], abs=3)  # and not 100
     assert (agent.act(1, mask=[1, 0]), agent.act(1, mask=[False, True])) == (0, 1)
     with pytest.raises(BadInput, match="mask="):
         agent.act(1)

@@ -14,7 +14,7 @@ from distq.redaction import redact
         ("No such file: '/home/ann/a.csv' (at step 3)", "No such file: '#/a.csv' (at step 3)"),
         ("env.kwargs.hf_token=abc seed=0", "env.kwargs.hf_token=# seed=0"),
         ("url=https://localhost/?a=1&token=abc&b=2", "url=https://localhost/?a=1&token=#&b=2"),
-        ("https://ann:abc@localhost/a/b", "https://localhost/a/b"),
+        ("https://ann:abc@localhost/a/b", "https://#@localhost/a/b"),
         ("file:///home/ann/a.csv", "file://#/a.csv"),
         *[(text, text) for text in ("ALE/Breakout-v5", "../maps/a/b.csv", "eval/return", "1 / 2 / 3", "max_tokens=5")],
     ],

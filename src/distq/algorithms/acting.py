@@ -97,7 +97,7 @@ class Thresholds:
 
     @torch.no_grad()
     def follow(self, replay: ReplayBuffer, observation: Observation) -> Tensor:
-        """Return the thresholds now. After steps that were not followed, as random ones are not, they start afresh."""
+        """Return the thresholds now. They start afresh if they are not those of the previous step."""
         previous, rewards = np.full(replay.envs, np.nan, np.float32), np.zeros(replay.envs, np.float32)
         if self.values and self.step == replay.steps - replay.envs:
             rewards, ended = replay.last_rewards()

@@ -24,7 +24,7 @@ from distq.heads.base import Head
 from distq.maths.distribution import Distribution, draw
 from distq.maths.randomness import Noise, Stream, derive, seeded
 from distq.networks.modes import evaluating
-from distq.networks.network import Prediction
+from distq.networks.network import Network, Prediction
 from distq.replay.batch import Batch
 from distq.storage.folder import refuse_built_in
 
@@ -137,13 +137,15 @@ class Algorithm(StatefulModule, ABC):
         return sum(others, first).mean(0)
 
     def configure_optimizer(self, config: OptimizerConfig) -> None:
-        """Make the optimiser, once a subclass's constructor has added its modules."""
+        """Make the optimiser, and have all networks scaled alike, once a subclass has added its modules."""
         groups = parameter_groups(self, self.config.lr, self.head.learning_rates())
         if self.config.weight_decay and config.takes_decay:
             groups = with_weight_decay(groups, self.online.normalized_weights(), self.config.weight_decay)
         optimizer = config.build(groups, self.config.adam_eps)
         self.schedule = RampSchedule(optimizer, self.config.lr_scale)
         self.optimization = NamedState(optimizer, self)
+        self.scaling.networks = [module for module in self.modules() if isinstance(module, Network)]
+        self.seal()
 
     @property
     def optimizer(self) -> torch.optim.Optimizer:

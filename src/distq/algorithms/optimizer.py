@@ -67,7 +67,7 @@ class OptimizerConfig(Section):
         """Each group has `params` and `lr`."""
         accepted = inspect.signature(self.kind).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-            for key in self.arguments.keys() - accepted.keys():
+            if key := min(self.arguments.keys() - accepted.keys(), default=None):
                 raise BadInput(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
         ours: dict[str, Any] = {"lr": groups[0]["lr"]}
         if self.takes_eps:

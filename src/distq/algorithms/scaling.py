@@ -20,7 +20,7 @@ RECENT_SHARE, FEWEST_RECENT = 0.25, 2000  # the steps whose returns count as rec
 TYPICAL_RETURN = 10  # in units of the scale
 SLACK = 1.5  # the factor by which a scale may be off before it jumps
 DRIFT = 1.05  # the factor by which it moves at one fit, if the head's Z would move with it
-OTHER_UNITS = 100  # a scale that falls by more belongs to rewards in other units, in which the old Z means nothing
+OTHER_UNITS = 10  # a scale that falls by more belongs to rewards in other units, in which the old Z means nothing
 
 
 class Scaling:
@@ -47,8 +47,8 @@ class Scaling:
         is_new = is_first or wanted < scale / OTHER_UNITS
         keeps_z = not is_new and self.head.outputs_atoms
         if not is_new and scale / SLACK < wanted < scale * SLACK:
-            return
-        if not (is_new or keeps_z):
+            wanted = scale
+        elif not (is_new or keeps_z):
             wanted = min(max(wanted, scale / DRIFT), scale * DRIFT)
         for network in self.networks:
             network.set_scale(wanted, keeps_z)

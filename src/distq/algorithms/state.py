@@ -6,24 +6,49 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from distq.errors import BadInput
+from distq.networks.network import Network
 
 ATTRIBUTES = "attributes"  # their key in a state dict
-# A checkpoint cannot hold the last five. They are listed so that saving refuses them, and does not drop them.
-STATE = (int, float, Tensor, list, dict, set, deque, np.ndarray, np.generic, np.random.Generator, torch.Generator)
+PLAIN = (type(None), int, float, str, Tensor)
+# A checkpoint cannot hold the last five. They are listed so that saving raises, and does not drop them.
+STATE = (*PLAIN, list, dict, set, deque, np.ndarray, np.generic, np.random.Generator, torch.Generator)
 MODULE_INTERNALS = frozenset(vars(nn.Module()))
 
 
 class StatefulModule(nn.Module):
-    """Its state dict also has its numbers, tensors and containers, and the state of each attribute that has one."""
+    """Its state dict also has its plain values and containers, and the state of each attribute that has one."""
+
+    _constructed: frozenset[str] | None = None
+
+    def seal(self) -> None:
+        """Note what the constructor has made. A resume would have nowhere to load a module that came later."""
+        self._constructed = self._state_holders()
+
+    def _state_holders(self) -> frozenset[str]:
+        """Return the names of its modules, tensors and stateful attributes. A callback may alter a network's inside."""
+        networks = tuple(f"{name}." for name, module in self.named_modules() if isinstance(module, Network))
+        members = [*self.named_modules(), *self.named_parameters(), *self.named_buffers()]
+        members += [(name, value) for name, value in vars(self).items() if hasattr(value, "state_dict")]
+        return frozenset(name for name, _ in members if not name.startswith(networks))
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        owner = type(self).__name__
+        if self._constructed is not None and (late := self._state_holders() - self._constructed):
+            raise BadInput(f"{owner}.{min(late)} could not be resumed. Create it in __init__", "algorithm")
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        destination[prefix + ATTRIBUTES] = {
-            name: value.state_dict() if hasattr(value, "state_dict") else value
-            for name, value in vars(self).items()
-            if name not in MODULE_INTERNALS and (hasattr(value, "state_dict") or isinstance(value, STATE))
-        }
+        attributes = destination[prefix + ATTRIBUTES] = {}
+        for name, value in vars(self).items():
+            if hasattr(value, "state_dict"):
+                attributes[name] = value.state_dict()
+            elif name not in MODULE_INTERNALS and (isinstance(value, STATE) or type(value) is tuple):
+                if others := [type(leaf) for leaf in tree_leaves(value) if not isinstance(leaf, PLAIN)]:
+                    kind = f"{others[0].__module__}.{others[0].__name__}"
+                    remedy = "Keep values in tensors, and modules in an nn.ModuleList"
+                    raise BadInput(f"a checkpoint cannot hold the {kind} in {owner}.{name}. {remedy}", "algorithm")
+                attributes[name] = value
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         device = next(self.parameters()).device

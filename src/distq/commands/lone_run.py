@@ -13,7 +13,7 @@ from distq.config import continuing, machine, options
 from distq.config.compose import Request
 from distq.config.invocation import continuation, shown
 from distq.config.preflight import Preflight, idle_keys
-from distq.config.process import import_lightning, lasting_imports
+from distq.config.process import lasting_imports
 from distq.errors import BadInput, Interrupted, ignore_output_errors
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.labels import BIASED_Z
@@ -134,7 +134,6 @@ def train_alone(request: Request, path: Path) -> float:
     ignore_output_errors()
     with lasting_imports():
         run = LoneRun(request, path)
-        import_lightning()
         import_module("distq.training.fit")
     command = continuation(path, run.settings.name, "outputs", "hydra.run.dir")
     result = run.train(command=command)

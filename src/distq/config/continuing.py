@@ -83,7 +83,7 @@ def continue_from(request: Request, stored: Sequence[StoredJob]) -> Continued:
 
 def kept_note(jobs: Iterable[Continued]) -> str | None:
     if kept := sorted({change for job in jobs for change in job.kept or ()}):
-        return f"Keeping the stored settings where today's defaults differ: {', '.join(kept)}"
+        return without_secrets(f"Keeping the stored settings where today's defaults differ: {', '.join(kept)}")
     return None
 
 
@@ -100,7 +100,8 @@ def new_jobs_note(jobs: Iterable[tuple[Request, dict[str, Any]]], stored: Sequen
             if _text(setting, key) not in seen[key] and not options.is_within(key, users):
                 changes.add(f"{key}={_text(setting, key)} (there {' or '.join(seen[key])})")
     if changes:
-        return f"New jobs get today's defaults, which differ from the stored jobs': {', '.join(sorted(changes))}"
+        listed = without_secrets(", ".join(sorted(changes)))
+        return f"New jobs get today's defaults, which differ from the stored jobs': {listed}"
     return None
 
 
@@ -127,7 +128,7 @@ def _command(request: Request) -> dict[str, Any]:
 
 
 def _setting(config: dict[str, Any]) -> dict[str, Any]:
-    """A policy's file is hashed anew at each launch."""
+    """Return the identity's keys, without the seed, the hash of a policy's file and Hydra's keys."""
     return {
         key: value
         for key, value in identity(config).items()
@@ -147,7 +148,7 @@ def _made_by(request: Request, stored: Sequence[StoredJob]) -> StoredJob | None:
 
 
 def _commandless_match(request: Request, today: dict[str, Any], stored: Sequence[StoredJob]) -> StoredJob | None:
-    """A key that the stored sweep varied counts as set, to today's value."""
+    """Return the job of format 1 or 2 that matches the keys that the user set, and those that its sweep varied."""
     setting, keys = _setting(today), {*request.users_keys, *request.choices} - _references(request).keys()
     jobs = [
         job for job in stored if not job.remembered and commandless.matches(job.setting, setting, {*keys, *job.swept})

@@ -11,7 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 
 # A variable whose name, login or long random value may be a secret.
-PRIVATE = re.compile(r"hydra\.job\.env_set.*(key|token|secret|pass|auth|credential|@|\w{20})", re.IGNORECASE)
+PRIVATE = re.compile(r"hydra\.job\.env_set.*(key|token|secret|pass|auth|credential|@|=.*\w{20})", re.IGNORECASE)
 
 
 def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:

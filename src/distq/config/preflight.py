@@ -54,7 +54,8 @@ class Preflight:
     def check(self, config: dict[str, Any]) -> Checked:
         settings = Settings.parse(config)
         if self.training:
-            _refuse_endless_lookahead(settings)
+            _check_single_steps(settings)
+            _check_first_update_is_reached(settings)
         if (env := repr((settings.env, settings.eval.env))) not in self.spaces:
             with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
                 self.spaces[env] = settings.env.spaces()
@@ -125,7 +126,7 @@ def check_actions(settings: Settings, spaces: Spaces) -> None:
 
 
 def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
-    """Those that are stored, although they have nothing to do, and why."""
+    """Return each config key that has no effect in this run, with the reason."""
     causes = [
         (
             ["agent.adam_eps"],
@@ -149,12 +150,16 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
     return {key: cause for keys, holds, cause in causes if holds for key in keys}
 
 
-def _refuse_endless_lookahead(settings: Settings) -> None:
-    """A transition enters the replay only once its environment has taken `n_step` more steps."""
-    agent, envs = settings.agent, settings.env.num_envs
-    if settings.policy.has_threshold and agent.n_step > 1:
+def _check_single_steps(settings: Settings) -> None:
+    """This is checked for training alone, since weights that were learned from longer returns may track a threshold."""
+    if settings.policy.has_threshold and settings.agent.n_step > 1:
         cause = f"policy={settings.policy.name} learns from single steps, each with a new threshold. Set it to 1"
         raise Impossible(cause, "agent.n_step")
+
+
+def _check_first_update_is_reached(settings: Settings) -> None:
+    """A transition enters the replay only once its environment has taken `n_step` more steps."""
+    agent, envs = settings.agent, settings.env.num_envs
     if agent.learning_starts < settings.steps <= agent.n_step * envs:
         raise Impossible(
             f"nothing is learned in steps={settings.steps}, since the first update needs "

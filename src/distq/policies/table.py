@@ -51,7 +51,8 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
         while row and not row[-1].strip():
             row.pop()
         if len(row) not in (actions, actions + 1):
-            advice = ". Separate cells with commas, not semicolons or tabs, and put no title above" * (len(row) == 1)
+            advice = ". Separate cells with commas, not semicolons or tabs, and put no title above"
+            advice = advice if len(row) == 1 else ""
             raise BadInput(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
     header: list[str] = []
     if rows and _is_header(rows[min(rows)], len(rows) > len(states)):

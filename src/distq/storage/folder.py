@@ -44,9 +44,9 @@ def check_format(stored: Any, path: Path) -> None:
 
 
 def refuse_built_in(names: Iterable[str]) -> None:
-    """A user's figure under such a name would pass for a score or a loss in reports."""
-    for name in filter(BUILT_IN.fullmatch, names):
-        raise BadInput(f"{name} is one of distq's own columns. Log your figure under another name")
+    """A user's metric under such a name would pass for a score or a loss in reports."""
+    if taken := [name for name in names if BUILT_IN.fullmatch(name)]:
+        raise BadInput(f"{taken[0]} is one of distq's own columns. Log your metric under another name")
 
 
 @contextmanager

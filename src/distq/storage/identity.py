@@ -113,19 +113,30 @@ def plain_content(value: Any) -> Any:
             return {str(key): plain_content(item) for key, item in value.items()}
         case list() | tuple():
             return [plain_content(item) for item in value]
+        case set() | frozenset():
+            return sorted(str(plain_content(item)) for item in value)
+        case _ if hasattr(value, "tolist") and not isinstance(value, type):  # an array or a tensor
+            return plain_content(value.tolist())
         case None | Number() | str() | Path():
             return str(value)
     return type(value).__name__
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """Why `new` cannot continue `old`, key by key."""
+    """Return each key for which `new` cannot continue `old`, with both values."""
     before, after = identity(old), identity(new)
-    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    changed = [key for key in before | after if not _is_same(before.get(key, ...), after.get(key, ...))]
     groups = [key.removesuffix(".name") for key in changed if key.endswith(".name")]
     # Another option of a group differs in most of its keys, and the option's name says it all.
     shown = [key for key in changed if key.endswith(".name") or key.split(".")[0] not in groups]
-    return [f"{key.removesuffix('.name')} ({before.get(key)} there, {after.get(key)} now)" for key in shown]
+    return [
+        f"{key.removesuffix('.name')} ({before.get(key, 'unset')} there, {after.get(key, 'unset')} now)"
+        for key in shown
+    ]
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    return first == second or repr(first) == repr(second)  # NaN is not equal to itself
 
 
 def fingerprint(keys: dict[str, Any]) -> str:

@@ -193,11 +193,11 @@ def _modified(text: str) -> list[tuple[int, int]] | None:
 
 
 def _folder_digest(text: str) -> str | None:
-    """Small files count by their content, and others by their size."""
-    marks = [
-        (path.name, _file_digest(path, stat.st_ctime_ns) if stat.st_size < SMALL_BYTES else stat.st_size)
-        for path, stat in _files_in(text).items()
-    ]
+    """Hash the place of each file in the folder, with the content of a small one and the size of a large one."""
+    marks = []
+    for path, stat in _files_in(text).items():
+        content = _file_digest(path, stat.st_ctime_ns) if stat.st_size < SMALL_BYTES else stat.st_size
+        marks.append((path.relative_to(Path(text).expanduser().resolve()).as_posix(), content))
     return sha256(repr(marks).encode()).hexdigest()[:12] if marks else None
 
 

@@ -2,9 +2,8 @@
 
 from importlib import import_module
 
-from distq.config.process import import_lightning, lasting_imports
+from distq.config.process import lasting_imports
 
 with lasting_imports():
-    import_lightning()
     for module in ("distq.training.fit", "distq.sweeps.worker", "distq.evaluation.pictures", "scipy.special", "wandb"):
         import_module(module)

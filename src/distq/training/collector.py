@@ -55,6 +55,8 @@ class Collector:
         settings, situation, decide = self.settings, self.situation, cache(decide)
         situation.step, situation.epsilon = step, settings.epsilon(step)
         situation.legal = self.envs.legal
+        if settings.policy.has_threshold:
+            decide()  # the thresholds must follow every step, also one whose actions are all random
         if not settings.explores:
             actions = decide().action.tolist()
         elif settings.exploration.is_trusted:

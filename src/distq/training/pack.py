@@ -1,4 +1,4 @@
-"""Training runs in step, without Lightning's Trainer. One of its steps takes as long as a small network's update."""
+"""Training runs in lockstep without Lightning's Trainer, whose work for each step equals a small network's update."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from distq.training.recorder import Recorder
 
 
 class Pack:
-    """The loop of `ReplayDataModule`, for any number of members. One that fails or is stopped leaves alone."""
+    """The loop of `ReplayDataModule`, for any number of members. One that fails or stops is dropped; the rest go on."""
 
     def __init__(self, members: list[Recorder]) -> None:
         self._go_on_with(members)
