@@ -66,9 +66,9 @@ class OptimizerConfig(Section):
     def build(self, groups: list[dict[str, Any]], eps: float) -> Optimizer:
         """Each group has `params` and `lr`."""
         accepted = inspect.signature(self.kind).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-            if key := min(self.arguments.keys() - accepted.keys(), default=None):
-                raise BadInput(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
+        if not takes_any and (key := min(self.arguments.keys() - accepted.keys(), default=None)):
+            raise BadInput(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
         ours: dict[str, Any] = {"lr": groups[0]["lr"]}
         if self.takes_eps:
             ours["eps"] = eps
