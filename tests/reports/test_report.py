@@ -39,6 +39,14 @@ def test_close_settings_and_single_seeds_are_unresolved(tmp_path):
     assert "cannot tell any other setting" in found.findings[1]
 
 
+def test_a_large_gap_that_the_seeds_do_not_resolve_is_given_as_that(tmp_path):
+    fake(tmp_path, "support.v_max=10", [100, 200, 480])
+    fake(tmp_path, "support.v_max=110", [500, 500, 500])
+    found = report(tmp_path)
+    assert rows(found.folder, "effects.csv")[0]["verdict"] == "unresolved"
+    assert "More seeds may show one: 10 is 240 behind 110 so far" in found.findings[0]
+
+
 def test_runs_of_different_lengths_are_not_ranked_and_copies_count_once(tmp_path):
     fake(tmp_path, "steps=100", [1, 2, 3])
     fake(tmp_path, "steps=100", [1, 2])
