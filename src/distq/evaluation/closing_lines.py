@@ -64,7 +64,7 @@ def _calibration(result: Mapping[str, Any]) -> list[str]:
     if "bias" not in known:
         return ["No calibration: it has no interval. distq-evaluate gives one, from two episodes or more."]
     if "relative_crps" in known and row["calibration/uncertainty"] < NEARLY_CERTAIN:
-        error = _figure(known["relative_crps"], "{:.1%}".format)
+        error = _figure(known["relative_crps"], lambda share: f"{number(100 * share)}%")
         fit = f"the return is nearly certain, and Z is off by {error} of the return's size"
     elif "coverage_90" in known:
         fit = f"Z's 90% interval holds {_figure(known['coverage_90'], '{:.0%}'.format)} of the returns"

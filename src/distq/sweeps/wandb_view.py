@@ -83,7 +83,7 @@ class View:
         def built(panel: Any) -> Any:
             if not isinstance(panel, TablePanel):
                 return panel
-            query = {"summaryTable": {"tableKey": panel.table}}
+            query = {"summaryTable": {"tableKey": panel.table}, "id": None, "name": None}
             return panels.CustomChart(query, chart_ids[panel.spec], {name: name for name in FIELDS}, panel.strings)
 
         workspace = _earlier(folder.view_url(), entity, project) or workspaces.Workspace(entity, project)
