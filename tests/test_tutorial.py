@@ -26,7 +26,7 @@ def test_the_tutorial_runs_and_writes_the_files_that_it_names(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("".join(blocks("tutorial", "python")), names)
-    assert len(names["runs"]) == 16
+    assert len(names["runs"]) == 24
     for page in ("python", "update"):
         exec("".join(blocks(page, "python")).replace('"steps=5000"', '"steps=50", "logger=none"'), {})
     assert (tmp_path / "policy.onnx").exists()
