@@ -86,7 +86,7 @@ def test_the_start_states_mean_and_tail_are_judged_against_the_returns():
 def test_a_cautious_run_closes_with_its_own_tail(tmp_path):
     train(tmp_path, "env=risky head=qr policy=cvar policy.alpha=0.25 steps=10 eval.episodes=100")
     found = result(tmp_path)
-    *_, judged, tail, _ = closing_lines(found)
+    judged, tail = (next(line for line in closing_lines(found) if start in line) for start in ("start's", "The worst"))
     assert numbers(tail)[:2] == pytest.approx([25, np.sort(found["eval_scores"])[:25].mean()], abs=0.01)
     assert numbers(judged)[:2] == pytest.approx([0.25, found["evaluation"]["calibration/tail_bias"]], abs=0.01)
 

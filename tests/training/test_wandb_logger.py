@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 from running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
-from toys import Counter, toy
+from toys import toy
 from wandb_files import offline_runs
 from wandb_server import KEY, SILENCE, WandbServer
 
@@ -198,9 +198,7 @@ def test_a_secret_is_not_uploaded_even_if_an_error_quotes_it(tmp_path, server, m
     def fail(*arguments):
         raise ConnectionError("the server turned down 'hunter2'")
 
-    made = Counter.__init__
-    monkeypatch.setattr(Counter, "__init__", lambda self, secret_key: made(self))
-    leaky = job(tmp_path, f"{LOGGED} {toy('Counter', secret_key='hunter2')}")
+    leaky = job(tmp_path, f"{LOGGED} env=gym env.id=toys:Remote +env.kwargs.secret_key=hunter2")
     monkeypatch.setattr(WandbLogger, "log", fail)
     train_pack([leaky])
     (run,) = server.runs.values()
