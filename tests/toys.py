@@ -30,6 +30,13 @@ class Counter(gym.Env):
         return np.float32([self.count]), self.reward, over and self.terminal, over and not self.terminal, {}
 
 
+class Remote(Counter):
+    """Takes a secret, as a simulator on a server would."""
+
+    def __init__(self, secret_key):
+        super().__init__()
+
+
 class Lives(Counter):
     """Two lives, with rewards [4, 7] and [1]."""
 
