@@ -7,4 +7,6 @@ policy:
 head:
   num_atoms: ${enough_atoms:${tuned:num_atoms,51}}
   tail: ${policy.alpha}
-agent: {n_step: 1}  # a replayed step gets a new threshold, under which the later actions would have been others
+agent:
+  n_step: 1  # a replayed step gets a new threshold, under which the later actions would have been others
+  epsilon: {end: 0.2, steps: 30_000}  # a tail needs many samples, of each action that some threshold would choose

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - risk_stakes
+  - override /env: inventory
+name: risk_inventory
+policy: {alpha: 0.1}
+eval: {episodes: 2000}
+hydra:
+  sweeper:
+    params:
+      head: qr
+      seed: range(3)
