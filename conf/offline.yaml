@@ -1,0 +1,11 @@
+# What the options of `data` share.
+data:
+  support: 0.05  # control takes only actions whose logged probability is at least this share of a uniform policy's
+steps: 10_000
+agent:
+  batch_size: 128
+  lr_scale: {end: 0.02, steps: 10_000}
+  target_every: 20  # each copy carries the rewards one step further back
+eval: {every: 2500}
+log: {every: 500}
+checkpoint: {every: 5000}

@@ -1,0 +1,3 @@
+_target_: distq.policies.function.Function
+name: function
+function: ???  # as in my_module.rule
