@@ -132,6 +132,7 @@ class Agent:
                 raise BadInput(f"there are {len(observations)} observations and {len(actions)} actions")
             actions = torch.tensor([self.spaces.from_action(action) for action in actions], device=self.device)
         if self.spaces.is_continuous:
+            actions = self.policy.continuous_action(self.spaces, batch) if actions is None else actions
             prediction = self.network(batch, actions)[1].squeeze_action()
         else:
             prediction = self.network(batch) if actions is None else self.network(batch).select(actions)

@@ -54,7 +54,9 @@ def export(network: Network, chooser: Acting, path: Path) -> None:
     if find_spec("onnxscript") is None:
         raise BadInput('export needs an optional extra: run `pip install onnxscript`, or `pip install ".[onnx]"`')
     if chooser.policy.fixed:
-        raise BadInput(f"policy={chooser.policy.name} draws its actions at random, so it cannot be exported")
+        raise BadInput(
+            f"policy={chooser.policy.name} is a fixed policy that no network holds, so it cannot be exported"
+        )
     spaces = chooser.spaces
     names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
     names += [str(part.path[0]) for part in spaces.extras]

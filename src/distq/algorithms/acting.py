@@ -11,6 +11,7 @@ from distq.algorithms.parts import Parts
 from distq.envs.observations import Observation, with_threshold
 from distq.exploration.base import Decision
 from distq.maths.randomness import Noise
+from distq.networks.behaviour import UNSUPPORTED
 from distq.networks.modes import evaluating
 from distq.networks.network import Network, Prediction
 from distq.policies.utility import Utility
@@ -30,7 +31,7 @@ class Acting:
 
     def scores(self, observation: Observation, prediction: Prediction) -> Tensor:
         """Return the policy's score of each action, (batch, action). The greedy policy's is Q."""
-        return self.rule(observation, self.head.z(prediction))
+        return _supported(self.rule(observation, self.head.z(prediction)), prediction)
 
     def decide(
         self,
@@ -49,7 +50,7 @@ class Acting:
         if threshold is not None and not network.takes_threshold:  # it learned without one, and goes by its own Z
             limit = FURTHEST * z.full().atoms.flatten(1).abs().amax(1)
             observation = with_threshold(observation, threshold.clamp(-limit, limit))
-        scores = self.rule(observation, z)
+        scores = _supported(self.rule(observation, z), prediction)
         if action is None:
             action = self.policy.choose(scores, noise)
         return Decision(action, scores, *z.full(), dict(prediction.extras))
@@ -83,8 +84,14 @@ class Acting:
     ) -> tuple[Tensor | None, Prediction]:
         """Return the actor's action and its prediction or, for discrete actions, None and the prediction of all."""
         if self.spaces.is_continuous:
-            return network(observation, noise=noise)
+            return network(observation, self.policy.continuous_action(self.spaces, observation), noise)
         return None, network(observation, noise)
+
+
+def _supported(scores: Tensor, prediction: Prediction) -> Tensor:
+    """An agent that learned from a log never takes an action that the log does not support."""
+    unsupported = prediction.extras.get(UNSUPPORTED)
+    return scores if unsupported is None else scores.masked_fill(unsupported[..., 0], -torch.inf)
 
 
 class Thresholds:

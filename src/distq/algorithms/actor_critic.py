@@ -29,6 +29,8 @@ class ActorCritic(Algorithm):
         critic_losses = [
             self.head_loss(prediction.squeeze_action(), target_z, batch.weight) for prediction in predictions
         ]
+        if self.policy.fixed:
+            return torch.stack(critic_losses).sum(0)
         return sum(critic_losses, self.actor_loss(batch.observation, features.detach()))
 
     @torch.no_grad()
@@ -36,11 +38,14 @@ class ActorCritic(Algorithm):
         """Return r + γZ'(s', a'), (batch, atom)."""
         config, actor, reward = self.parts.actor, self.online.actor, batch.reward
         features = self.target.features(batch.next_observation)
-        if config.entropy_bonus:
+        if self.policy.fixed:
+            next_action = self.policy.continuous_action(self.parts.spaces, batch.next_observation)
+        elif config.entropy_bonus:
             next_action, log_density = actor.draw(features, self.noise)
             reward = reward - batch.discount * self.online.scale * actor.log_temperature.exp() * log_density
         else:
             next_action = actor(features)
+        assert next_action is not None
         predictions = self.target.predict(features, next_action, self.noise)
         next_z = self.pooled([prediction.squeeze_action() for prediction in predictions])
         if config.drop:

@@ -183,6 +183,10 @@ class Algorithm(StatefulModule, ABC):
         priority = self.last_update.priority
         if self.parts.replay.uses_priorities and (priority is None or priority.shape != batch.weight.shape):
             raise BadInput("prioritized replay needs a loss whose first head_loss is of the batch itself", "algorithm")
+        if self.parts.support is not None:  # here, so that any algorithm keeps to what a log supports
+            behaviour_loss = batch.weight * self.online.behaviour_loss(batch.observation, batch.action)
+            self.metrics.add({"loss/behaviour": behaviour_loss})
+            loss = loss + behaviour_loss.mean(0)
         return loss
 
     def clip_gradients(self) -> None:

@@ -1,12 +1,13 @@
 """The config of an algorithm: its class, and the `agent` keys that all algorithms share."""
 
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, WrapValidator, model_validator
 
-from distq.component import Constructed, Count, Number, Positive, Section, Share, Whole
+from distq.component import Constructed, Count, Number, Positive, Section, Share, Whole, find_class
 from distq.errors import BadInput
 
 Steps = Annotated[Whole, Field(ge=0)]
@@ -17,6 +18,13 @@ class AlgorithmConfig(Constructed):
     """Without a `_target_`, the actions decide the class. Other keys are the class's keyword arguments."""
 
     name: str = "auto"
+
+    @property
+    def biases_z(self) -> bool:
+        """Whether the class says so. A saved agent loads without its class."""
+        with suppress(BadInput):
+            return self.target is not None and getattr(find_class(self.target, object), "biases_z", False)
+        return False
 
     @model_validator(mode="before")
     @classmethod

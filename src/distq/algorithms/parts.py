@@ -11,6 +11,7 @@ from distq.heads.base import Head
 from distq.heads.support import Bounds
 from distq.maths.randomness import Stream, derive, seeded
 from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
+from distq.networks.behaviour import SupportedActorCriticNetwork, SupportedQNetwork
 from distq.networks.network import Architecture, Network, QNetwork
 from distq.policies.base import Policy
 from distq.policies.greedy import Greedy
@@ -34,12 +35,19 @@ class Parts:
     bf16: bool = False
     clips_rewards: bool = False
     takes_threshold: bool | None = None  # whether the network does. By default it does if the policy has one
+    support: float | None = None  # with a log, how closely control keeps to its actions. 0 leaves it free
 
     def build_network(self) -> Network:
         """Return a network on the CPU, whose weights come from the global generator."""
         takes_threshold = self.policy.has_threshold if self.takes_threshold is None else self.takes_threshold
         arguments = self.network, self.spaces, self.head.grid(Bounds()), takes_threshold, self.head.output_layer
-        network = ActorCriticNetwork(*arguments, self.actor) if self.spaces.is_continuous else QNetwork(*arguments)
+        network: Network
+        if self.support is None:
+            network = ActorCriticNetwork(*arguments, self.actor) if self.spaces.is_continuous else QNetwork(*arguments)
+        elif self.spaces.is_continuous:
+            network = SupportedActorCriticNetwork(*arguments, self.actor, support=self.support)
+        else:
+            network = SupportedQNetwork(*arguments, support=self.support)
         network.is_scaled = self.agent.scale_returns and self.head.is_scaled
         network.bf16 = self.bf16
         return network

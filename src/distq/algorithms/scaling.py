@@ -37,10 +37,10 @@ class Scaling:
         if replay.steps >= self.next_step and updates >= self.next_update:
             self.next_step = replay.steps + int(NEW_SHARE * len(replay))
             self.next_update = updates + FEWEST_UPDATES
-            self._fit_observations(replay)
-            self._fit_returns(replay)
+            self.fit_observations(replay)
+            self._fit_recent(replay)
         elif not self.size and replay.holds_reward:
-            self._fit_returns(replay)
+            self._fit_recent(replay)
 
     def move_scale(self, wanted: float, is_first: bool) -> None:
         scale = float(self.networks[0].scale)
@@ -67,7 +67,7 @@ class Scaling:
         for network in self.networks:
             network.set_grid(state["grid"])
 
-    def _fit_observations(self, replay: ReplayBuffer) -> None:
+    def fit_observations(self, replay: ReplayBuffer) -> None:
         first, *others = self.networks
         if first.architecture.standardizes and isinstance(first.encoder, Encoder):
             first.encoder.fit(decode(replay.spaces, replay.sample_frames()))
@@ -84,8 +84,12 @@ class Scaling:
             network.threshold_range[0] = known_low if known_low < low else low - room
             network.threshold_range[1] = known_high if known_high > high else high + room
 
-    def _fit_returns(self, replay: ReplayBuffer) -> None:
+    def _fit_recent(self, replay: ReplayBuffer) -> None:
         returns = replay.returns()
+        self.fit_returns(returns, returns[-max(FEWEST_RECENT, int(RECENT_SHARE * len(returns))) :])
+
+    def fit_returns(self, returns: np.ndarray, recent: np.ndarray | None = None) -> None:
+        """Most atoms go where the `recent` returns are, which by default are all."""
         if not returns.any():
             return
         known_size, self.size = self.size, typical_size(without_ruin(returns, self.size))
@@ -94,8 +98,7 @@ class Scaling:
 
         held = Bounds(float(returns.min()), float(returns.max()))
         self.extremes = Bounds(min(self.extremes.low, held.low), max(self.extremes.high, held.high))
-        recent = returns[-max(FEWEST_RECENT, int(RECENT_SHARE * len(returns))) :]
-        usual = without_ruin(recent if np.any(recent) else returns, self.size)
+        usual = without_ruin(recent if recent is not None and np.any(recent) else returns, self.size)
         online = self.networks[0]
         if online.takes_threshold:
             self._widen_thresholds(without_ruin(returns, self.size), is_first=not known_size)

@@ -65,6 +65,8 @@ def finite_mdp(settings: Settings, spaces: Spaces) -> MDP:
 
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
     """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
+    if policy.is_sampled:
+        raise BadInput("a function that takes `rng` gives no probabilities to solve with. Use policy=table", "policy")
     first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
     states = assemble(spaces, [torch.arange(first, first + count).view(-1, *spaces.parts[0].shape)])
     rule = policy.rule(spaces, data, torch.device("cpu"))

@@ -48,6 +48,15 @@ class Policy(Component):
         """Tensors or plain data from the policy's file. Saved agents hold a copy, and so need no file."""
         return None
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether a fixed rule gives one draw of its action, and not the probabilities."""
+        return False
+
+    def continuous_action(self, spaces: Spaces, observation: Observation) -> Tensor | None:
+        """Return a fixed policy's actions (batch, dimension). Any other policy leaves them to its actor."""
+        return None
+
     def choose(self, scores: Tensor, noise: Noise) -> Tensor:
         """Actions (batch,), from the rule's numbers."""
         return draw(scores, noise.uniform(len(scores))) if self.fixed else scores.argmax(-1)
