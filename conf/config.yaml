@@ -13,6 +13,7 @@ defaults:
   - exploration: epsilon_greedy
   - recipe: modern
   - env: cartpole
+  - data: null
   - hardware: auto
   - logger: wandb
   - experiment: null

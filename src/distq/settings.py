@@ -33,6 +33,7 @@ from distq.component import (
     find_class,
     is_capturable,
 )
+from distq.data.base import NoEnvironment, OptionalData
 from distq.envs.base import Environment, merge_keys
 from distq.envs.spaces import Kind, Spaces
 from distq.errors import BadInput, Impossible
@@ -118,6 +119,7 @@ class Settings(Section):
     recipe: Recipe = Recipe()
     algorithm: AlgorithmConfig = AlgorithmConfig()
     env: Annotated[SerializeAsAny[Environment], BeforeValidator(Environment.build)]
+    data: SerializeAsAny[OptionalData] = Field(None, exclude_if=lambda data: data is None)
     head: Annotated[SerializeAsAny[Head], BeforeValidator(Head.build)]
     policy: Annotated[SerializeAsAny[Policy], BeforeValidator(Policy.build)]
     target: Annotated[SerializeAsAny[Bellman], BeforeValidator(Bellman.build)]
@@ -160,7 +162,7 @@ class Settings(Section):
     @classmethod
     def parse(cls, config: dict[str, Any]) -> Self:
         """Check a config. Its `support` and `projection` are fields of its head."""
-        return parse_section(cls, _with_heads_sections(config))
+        return parse_section(cls, _with_heads_sections(_with_data(config)))
 
     def dump(self) -> dict[str, Any]:
         """The config as plain data, in the shape that `parse` takes."""
@@ -183,6 +185,10 @@ class Settings(Section):
         return parse_section(_WithEnv, {"env": merge_keys(self.env.model_dump(), self.eval.env)}, "eval").env
 
     @property
+    def has_env(self) -> bool:
+        return not isinstance(self.env, NoEnvironment)
+
+    @property
     def needs_one_copy(self) -> bool:
         """Whether the environment allows only one copy at a time, so that training's is closed for an evaluation."""
         return bool(self.env.conflict or self.eval_env.conflict)
@@ -190,7 +196,7 @@ class Settings(Section):
     @property
     def biases_z(self) -> bool:
         """Whether the target is shaped, so that Z is not meant to be the distribution of the real return."""
-        return self.target.shapes_reward or self.actor.biases_z
+        return self.target.shapes_reward or self.actor.biases_z or self.algorithm.biases_z
 
     @cached_property
     def explores(self) -> bool:
@@ -239,6 +245,7 @@ class Settings(Section):
             seed=self.seed,
             device=torch.device(device),
             clips_rewards=self.env.clip_rewards,
+            support=None if self.data is None else 0.0 if self.policy.fixed else self.data.support,
         )
 
     def build_network(self, spaces: Spaces) -> Network:
@@ -262,6 +269,16 @@ def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:
         return kind.model_validate(config)
     except ValidationError as error:
         raise _explain(error, *prefix) from None
+
+
+def _with_data(config: dict[str, Any]) -> dict[str, Any]:
+    """With a log, a step is one update on single transitions. `env=none` takes its spaces from the log."""
+    if not config.get("data"):
+        return config
+    env = config["env"] | {"num_envs": 1}
+    if env.get("_target_") == f"{NoEnvironment.__module__}.NoEnvironment":
+        env["data"] = config["data"]
+    return config | {"env": env, "agent": config["agent"] | {"learning_starts": 0, "train_every": 1, "n_step": 1}}
 
 
 def _with_heads_sections(config: dict[str, Any]) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def _setting(config: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in identity(config).items()
-        if key not in ("seed", "policy.sha256") and not key.startswith(("hydra.", "hydra/"))
+        if key not in ("seed", "policy.sha256", "data.sha256") and not key.startswith(("hydra.", "hydra/"))
     }
 
 

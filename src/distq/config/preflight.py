@@ -16,6 +16,7 @@ from distq.envs.spaces import Spaces
 from distq.errors import BadInput, Impossible
 from distq.heads.support import Bounds
 from distq.policies.base import FilePolicy
+from distq.policies.function import Function
 from distq.replay.buffer import footprint
 from distq.replay.frames import LIST_ENTRY, CompressedFrames
 from distq.settings import Settings
@@ -56,6 +57,8 @@ class Preflight:
         if self.training:
             _check_single_steps(settings)
             _check_first_update_is_reached(settings)
+        if settings.data and self.local:
+            _fit("the log", settings.data.memory(), {f"data.{settings.data.key}": 1})
         if (env := repr((settings.env, settings.eval.env))) not in self.spaces:
             with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
                 self.spaces[env] = settings.env.spaces()
@@ -71,6 +74,14 @@ class Preflight:
         if self.training:
             provenance.hash_modules(config)  # they have just been loaded, and may be edited before the run starts
         settings = _with_files(settings, spaces, provenance.outputs(config))
+        if isinstance(settings.policy, Function):
+            settings.policy.read(spaces)
+        if data := settings.data:
+            log = data.read(spaces)
+            if settings.policy.fixed and spaces.masked and not log.has_masks:
+                cause = "a fixed policy needs the log's masks, as action_mask_0 and so on. Add them, or set it to false"
+                raise BadInput(cause, "env.action_mask")
+            settings = settings.model_copy(update={"data": data.model_copy(update={"sha256": log.sha256})})
         if (key := repr((env, settings.network, settings.actor, settings.head))) not in self.networks:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
@@ -83,6 +94,7 @@ class Preflight:
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
         memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
+        memory += settings.data.memory() if settings.data else 0
         memory += settings.env.worker_memory() if self.training else 0
         return Checked(settings, spaces, memory, small)
 
@@ -109,7 +121,7 @@ def check_actions(settings: Settings, spaces: Spaces) -> None:
     """Refuse what has no meaning for this kind of action."""
     network, actor = settings.network, settings.actor
     for_discrete = {
-        f"policy={settings.policy.name}": settings.policy.fixed,
+        f"policy={settings.policy.name}": settings.policy.fixed and not isinstance(settings.policy, Function),
         f"target={settings.target.name}": type(settings.target) is not Bellman,
         "network.dueling": network.dueling,
         "network.noisy": network.noisy,
@@ -143,6 +155,10 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
             settings.policy.fixed and settings.agent.cut_traces,
             "a fixed policy's targets have one step under agent.cut_traces=true",
         ),
+        (["agent.learning_starts", "agent.train_every", "env.num_envs"], settings.data, "a log's steps are updates"),
+        (["agent.n_step"], settings.data, "a log's later actions are another policy's"),
+        (["data.actions"], settings.has_env, "the environment gives the actions"),
+        (["replay.capacity"], settings.data, "the replay holds the whole log"),
         (["agent.act_averaged"], settings.agent.target_tau is None, "agent.target_tau is null"),
         (["agent.double"], spaces.is_continuous, "the actor picks the next action"),
         (["actor.hidden", "actor.target_entropy"], not spaces.is_continuous, "the actions are discrete"),

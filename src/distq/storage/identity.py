@@ -35,7 +35,7 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
 
     def free(key: str) -> bool:
         elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
-        return elsewhere or key in ("name", "steps", "policy.path", "env.outputs", "env.workers")
+        return elsewhere or key in ("name", "steps", "policy.path", "data.path", "env.outputs", "env.workers")
 
     return {key: value for key, value in flatten(config).items() if not free(key)}
 
@@ -47,8 +47,7 @@ def setting(config: dict[str, Any]) -> dict[str, Any]:
         for key, value in identity(config).items()
         if key != "seed"
     }
-    if "path" in config["policy"]:
-        keys["policy.path"] = config["policy"]["path"]
+    keys |= {f"{name}.path": config[name]["path"] for name in ("policy", "data") if "path" in config.get(name, ())}
     shown = without_secrets(keys) | {"steps": config["steps"]}  # labels end up in figures, which are shared
     return {key: str(value) if isinstance(value, list) else value for key, value in shown.items()}
 
@@ -67,6 +66,8 @@ def as_run(config: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
         facts["hardware"] = config["hardware"] | {"precision": _in_turn(precisions)}
     if set(conditions.get("callbacks", ())) - {"none"}:
         facts["python_callbacks"] = _in_turn(conditions["callbacks"])
+    if config["env"].get("name") == "none":  # an estimate is of one log's discounted return, so those are its task
+        facts["env"] = config["env"] | {"log": config["data"]["sha256"][:6], "gamma": config["agent"]["gamma"]}
     if source := result.get("init"):
         facts["init_weights"] = source["sha256"][:6]
     return config | facts

@@ -6,8 +6,30 @@ from typing import Any
 
 from distq.storage.identity import fingerprint
 
-GROUPS = ("env", "head", "algorithm", "recipe", "policy", "target", "replay", "projection", "optimizer", "exploration")
-USUAL_KEYS = (*GROUPS, "env.game", "env.id", "support.spacing", "support.v_max", "policy.path")
+GROUPS = (
+    "env",
+    "data",
+    "head",
+    "algorithm",
+    "recipe",
+    "policy",
+    "target",
+    "replay",
+    "projection",
+    "optimizer",
+    "exploration",
+)
+USUAL_KEYS = (
+    *GROUPS,
+    "env.game",
+    "env.id",
+    "support.spacing",
+    "support.v_max",
+    "policy.path",
+    "policy.function",
+    "data.path",
+    "data.id",
+)
 SELF_EXPLAINING = ("head", "env", "env.id", "env.game")  # keys whose values need no name before them
 # The option that decides whether a key exists, where that is not the key's own section.
 OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}

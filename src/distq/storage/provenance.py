@@ -26,7 +26,9 @@ Provenance = dict[str, dict[str, str]]
 UNRECORDED: Provenance = {"env": {}, "agent": {}}  # also that of a run with no code but distq's
 COVERED = {"distq", "torch", "pytorch_lightning", "numpy", "gymnasium", "ale_py", *sys.stdlib_module_names}
 # These keys name neither code nor data, or what they name has a hash of its own.
-NOT_HASHED = re.compile(r"(hardware|logger|code|env\.outputs)\..*|(\w+\.)?name|init|policy\.path|env\.(game|protocol)")
+NOT_HASHED = re.compile(
+    r"(hardware|logger|code|env\.outputs|data\.observation)\..*|(\w+\.)?name|init|(policy|data)\.path|env\.(game|protocol)"
+)
 ENV_KEY = re.compile(r"(eval\.)?env\.(kwargs\.)?")
 DOTTED_NAME = re.compile(r"[^\W\d]\w*([.:]\w+)+")
 MOST_FILES, SMALL_BYTES = 1000, 1_000_000

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningDataModule
 
+from distq.algorithms.base import Algorithm
 from distq.envs.observations import Observation, decode
 from distq.envs.spaces import Spaces
 from distq.exploration.base import Decision
@@ -26,8 +27,15 @@ class ReplayDataModule(LightningDataModule):
         """With `on_device`, the replay's frames stay in the GPU's memory."""
         super().__init__()
         self.settings, self.spaces, self.config = settings, spaces, settings.agent
+        self.buffer, self.collector = self.sources(device, on_device)
+        self.sampler = settings.replay.sampler(self.buffer, settings.seed)
+        self.samples_drawn = 0
+        self.restarts = 0  # the times that an environment did not repeat itself, and began a new episode
+
+    def sources(self, device: torch.device, on_device: bool) -> tuple[ReplayBuffer, Collector]:
+        settings, spaces = self.settings, self.spaces
         frames: Callable[..., Frames] = CompressedFrames if settings.env.compress_frames else HostFrames
-        self.buffer = ReplayBuffer(
+        buffer = ReplayBuffer(
             spaces,
             settings.env.num_envs,
             settings.replay.capacity,
@@ -37,10 +45,10 @@ class ReplayDataModule(LightningDataModule):
             partial(DeviceFrames, planned=settings.steps) if on_device else frames,
             settings.replay.sequence_length,
         )
-        self.sampler = settings.replay.sampler(self.buffer, settings.seed)
-        self.collector = Collector(settings, spaces, self.observation)
-        self.samples_drawn = 0
-        self.restarts = 0  # the times that an environment did not repeat itself, and began a new episode
+        return buffer, Collector(settings, spaces, self.observation)
+
+    def rescale(self, algorithm: Algorithm) -> None:
+        algorithm.scaling.follow(self.buffer, algorithm.updates)
 
     def train_dataloader(self) -> "Epochs":
         return Epochs(self._epoch)

@@ -7,8 +7,10 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from distq.agent.agent import Agent
 from distq.evaluation.exact_answers import ExactAnswers
+from distq.evaluation.offline import LogEvaluation
 from distq.evaluation.summary import Summary, play_evaluation, summarize
 from distq.maths.randomness import Stream, derive
+from distq.training.offline import LogDataModule
 from distq.training.run import Run
 
 ExactAnswersCache = dict[int | None, ExactAnswers]  # by seed, or under None if all seeds have one task
@@ -25,7 +27,7 @@ class Evaluation(Callback):
         """Evaluate for the curve, and keep the weights if they are the best so far."""
         snapshot, history = self.run.snapshot(), self.run.record.history
         summary = self._evaluate(snapshot, closing=False)
-        score = summary.row["eval/return"]
+        score = summary.score
         if history.best is None or score > history.best["score"]:
             history.best = snapshot | {"score": score}
         return summary
@@ -46,6 +48,10 @@ class Evaluation(Callback):
         # A small network answers sooner on the CPU than a round trip to a GPU takes.
         agent = Agent(snapshot, "cpu" if run.algorithm.online.is_small else run.algorithm.parts.device)
         seed = derive(settings.seed, Stream.EVALUATION, step)
+        on_log = LogEvaluation(agent, run.data.log, seed) if isinstance(run.data, LogDataModule) else None
+        if on_log and not settings.has_env:
+            self.latest = played, on_log.summary()
+            return self.latest[1]
         task = None if settings.eval_env.is_self_contained else settings.seed  # a user's constructor may draw its MDP
         is_last = closing or step >= settings.steps
         # A stop waits for the saved actions to be repeated, so that this evaluation's row is not lost.
@@ -59,5 +65,6 @@ class Evaluation(Callback):
 
             save_start_state(agent, episodes[0].first_observation, path)
             run.record.logger.picture(path)
-        self.latest = played, summarize(agent, episodes, self.exact_answers[task], seed)
+        summary = summarize(agent, episodes, self.exact_answers[task], seed)
+        self.latest = played, on_log.added_to(summary) if on_log else summary
         return self.latest[1]

@@ -135,7 +135,7 @@ class Recorder(Callback):
             checkpoint.save(record.folder.weights("last"), last)
             record.report(weights_sha256=last["sha256"])
         closing = self.evaluation.closing()
-        score = closing.row["eval/return"]
+        score = closing.score
         if record.history.best is None or score > record.history.best["score"]:
             checkpoint.save(record.folder.weights("best"), last | {"score": score})
         if not record.has_row(self.step):

@@ -19,6 +19,7 @@ from distq.exploration.base import Decision
 from distq.storage.folder import Row
 from distq.training.datamodule import ReplayDataModule
 from distq.training.monitor import Monitor
+from distq.training.offline import LogDataModule
 from distq.training.record import RunRecord
 
 
@@ -42,7 +43,8 @@ class Run:
             spaces = spaces.arranged_like(self.source.spaces)
         self.spaces, self.policy_data = spaces, policy_data
         self.algorithm = self.settings.build_algorithm(spaces, policy_data, device)
-        self.data = ReplayDataModule(self.settings, spaces, device, record.job.replay_on_gpu)
+        kind = LogDataModule if self.settings.data else ReplayDataModule
+        self.data = kind(self.settings, spaces, device, record.job.replay_on_gpu)
         self.gradients: list[Tensor] = []  # of the latest update, if there has been one since the last row
 
     def start(self) -> None:
@@ -67,7 +69,7 @@ class Run:
         return self.algorithm.act(decode(self.spaces, frames), *threshold)
 
     def begin_update(self) -> None:
-        self.algorithm.scaling.follow(self.data.buffer, self.algorithm.updates)
+        self.data.rescale(self.algorithm)
         self.algorithm.begin_update(self.data.step)
 
     def end_update(self, update: Update) -> None:
