@@ -38,6 +38,7 @@ def main() -> None:
     parser.add_argument("--best", action="store_true", help="the weights with the best evaluation, not the last")
     parser.add_argument("--video-steps", type=int, default=500, metavar="N", help="0 for no video (default: 500)")
     parser.add_argument("--out", type=Path, help="where to write (default: under RUN/evaluation)")
+    parser.add_argument("--record", metavar="ID", help="write the episodes as a local Minari dataset, such as mine-v0")
     arguments = parser.parse_intermixed_args()
     with refusing(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="gymnasium|pygame")
@@ -49,12 +50,15 @@ def main() -> None:
 def _evaluate(arguments: Namespace) -> None:
     from distq.agent.agent import Agent, load  # PyTorch is slow to import
     from distq.config.preflight import check_actions
+    from distq.data import minari
     from distq.evaluation.assessment import assess, compare_alphas
     from distq.maths.randomness import Stream, derive
     from distq.settings import Settings
 
     which: Literal["last", "best"] = "best" if arguments.best else "last"
     trained = load(arguments.run, which)
+    if not trained.settings.has_env:
+        raise BadInput(f"{arguments.run} has env=none, so there is nothing to play. Its result.json has the estimate")
     name = arguments.run.stem if arguments.run.is_file() else which
     parent = arguments.run.parent if arguments.run.is_file() else arguments.run
     folder = arguments.out or parent / "evaluation" / folder_name(",".join([name, *arguments.overrides]))
@@ -65,6 +69,10 @@ def _evaluate(arguments: Namespace) -> None:
         policy = trained.policy.name if hasattr(trained.policy, "alpha") else "cvar"
         choices = [{"policy": policy} | given | {"policy.alpha": alpha} for alpha in alphas]
     configs = [_overridden(trained.saved["config"], choice) for choice in choices]
+    if arguments.record is not None:
+        minari.check_free(arguments.record)
+        if len(configs) > 1:
+            raise BadInput("--record takes the episodes of one policy.alpha")
     settings = [Settings.parse(config) for config in configs]
     check_actions(settings[0], trained.spaces)
     settings[0].eval_env.check_fits(trained.spaces)
@@ -84,7 +92,7 @@ def _evaluate(arguments: Namespace) -> None:
             if agent.policy != trained.policy and not serves:
                 print("Its distributions were learned for another policy, so calibration need not hold.")
             own_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
-            scores[alpha], lines = assess(agent, seed, arguments.video_steps, own_folder)
+            scores[alpha], lines = assess(agent, seed, arguments.video_steps, own_folder, arguments.record)
             print(*lines, sep="\n")
         if len(configs) > 1:
             print(f"\n{compare_alphas(scores, folder)}")

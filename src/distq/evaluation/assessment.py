@@ -15,6 +15,7 @@ from distq.evaluation.calibration import Forecasts
 from distq.evaluation.closing_lines import closing_lines
 from distq.evaluation.exact_answers import ExactAnswers
 from distq.evaluation.labels import BIASED_Z
+from distq.evaluation.recording import record
 from distq.evaluation.summary import play_evaluation, summarize
 from distq.maths.distribution import Distribution
 from distq.plotting import draw_cdf, finish, look, panels
@@ -29,14 +30,16 @@ class Assessment(NamedTuple):
     lines: list[str]  # to print
 
 
-def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessment:
-    """Play, and write the files."""
+def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: str | None = None) -> Assessment:
+    """Play, and write the files. With a `dataset_id`, the episodes also become a Minari dataset."""
     video.draw_offscreen()
     environment = agent.settings.eval_env
     environment.check_fits(agent.spaces)
     with environment.explaining(), Bar() as bar:
         progress = EvaluationProgress(bar, agent.settings.eval.episodes)
-        episodes = play_evaluation(agent, seed, progress, closing=True, fewest=FEWEST_EPISODES)
+        episodes = play_evaluation(
+            agent, seed, progress, closing=True, fewest=FEWEST_EPISODES, keeps_steps=bool(dataset_id)
+        )
         exact = ExactAnswers(agent)
     summary = summarize(agent, episodes, exact, seed)
     scores = np.array(summary.scores)
@@ -47,6 +50,9 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path) -> Assessmen
     write_text(folder / "evaluation.json", json.dumps(stored, indent=2) + "\n")
 
     lines = closing_lines(summary.result())
+    if dataset_id:
+        record(agent, episodes, dataset_id)
+        lines.append(f"Recorded {len(episodes):,} episodes as the Minari dataset {dataset_id}.")
     if agent.settings.biases_z:
         lines.append(f"Note: {BIASED_Z}.")
     if forecasts := Forecasts.of(episodes):

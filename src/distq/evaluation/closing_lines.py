@@ -1,7 +1,7 @@
 """What a run and `distq-evaluate` print about an evaluation. A figure that has no interval is left out."""
 
 from collections.abc import Callable, Mapping
-from math import ceil
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,50 @@ from distq.evaluation.intervals import Estimate, number
 
 NEARLY_CERTAIN = 0.02  # `uncertainty`, below which a Z that misses by a hair covers nothing
 USUAL_ALPHA = 0.1
+LARGE_BIAS = 0.05  # of an estimate from a log
+MOST_UNCOVERED = 0.05  # the share of a log's episodes in which a policy may take an action that the log hardly has
 
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
     """`result` is a finished run's, or has the keys of `Summary.result`."""
-    return [*_calibration(result), *_exact_tail(result), *_tail(result), _score(result)]
+    if "estimate" in result:
+        return [*_log_coverage(result), *_held_out(result), *_estimate(result)]
+    return [*_log_coverage(result), *_calibration(result), *_exact_tail(result), *_tail(result), _score(result)]
+
+
+def _log_coverage(result: Mapping[str, Any]) -> list[str]:
+    row = result["evaluation"]
+    if "data/uncovered" not in row:
+        return []
+    share = f"in {row['data/rare_actions']:.1%} of the logged states, and {row['data/uncovered']:.0%} of the episodes"
+    doubt = " Do not trust its Z." if row["data/uncovered"] > MOST_UNCOVERED else ""
+    return [f"The policy takes an action that the log hardly has {share}.{doubt}"]
+
+
+def _held_out(result: Mapping[str, Any]) -> list[str]:
+    row = result["evaluation"]
+    known = {name: Estimate(row[name], *ends) for name, ends in result["intervals"].items()}
+    if "held_out/bias" not in known:
+        return []
+    lines = [f"On {result['estimate']['held_out']:,} held-out episodes:"]
+    bias = known["held_out/bias"]
+    lines.append(f"  Z's mean less its target's, summed over an episode, is {_figure(bias)}.")
+    if bias.excludes_zero and abs(bias.value) > LARGE_BIAS * abs(result["eval_return_mean"] or inf):
+        lines.append("  The estimate may be off by as much. It needs more steps, or more episodes.")
+    if coverage := known.get("held_out/coverage_90"):
+        lines.append(f"  Z's 90% interval holds {_figure(coverage, '{:.0%}'.format)} of the targets.")
+    return lines
+
+
+def _estimate(result: Mapping[str, Any]) -> list[str]:
+    estimate, lines = result["estimate"], []
+    if estimate["logged"] is not None:
+        lines.append(f"The logged episodes have a mean discounted return of {number(estimate['logged'])}.")
+    if estimate["unsound"]:
+        return [*lines, f"No estimate: {estimate['unsound']}."]
+    tail = f", and {number(estimate['cvar'])} in the worst {100 * estimate['alpha']:g}%" if "cvar" in estimate else ""
+    mean = f"Estimate: a mean discounted return of {number(result['eval_return_mean'])}{tail}"
+    return [*lines, f"{mean}. Several seeds give its interval: -m seed=0,1,2,3,4"]
 
 
 def _score(result: Mapping[str, Any]) -> str:

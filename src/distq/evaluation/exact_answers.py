@@ -24,7 +24,7 @@ class ExactAnswers:
         self.shortfall: Shortfall | None = None
         self.fixed_points: dict[bytes, Solution] = {}
         mdp = MDP.of(agent.settings.eval_env, agent.spaces, agent.settings.agent.gamma, agent.settings.seed)
-        comparable = agent.learns_distribution and not agent.settings.biases_z
+        comparable = agent.learns_distribution and not agent.settings.biases_z and not agent.policy.is_sampled
         if mdp is None or mdp.reward.numel() > MOST_OUTCOMES:
             return
         self.mdp = mdp

@@ -43,6 +43,7 @@ class Episode:
     rewards: list[float] = field(default_factory=list)
     discounts: list[float] = field(default_factory=list)
     predicted: list[np.ndarray] = field(default_factory=list)  # atoms and probs (2, atom) of each action taken
+    steps: list[Step] = field(default_factory=list)  # up to its score, if they are kept
 
 
 # It is given a copy of the environment, its state, every action's Z and the action that is about to be taken.
@@ -57,6 +58,7 @@ def play(
     progress: Progress = lambda finished, steps: None,
     watch: Watch | None = None,
     render: bool = False,
+    keeps_steps: bool = False,
 ) -> list[Episode]:
     """Play whole episodes on new copies of the evaluation's environment.
 
@@ -71,7 +73,9 @@ def play(
     played: list[Episode] = []
     with open_copies(environment, min(width, episodes), settings.seed, agent.spaces, **options) as copies:
         may_play_on = environment.is_self_contained and watch is None  # no other is known to bear it
-        player = _Player(agent, may_play_on, lambda finished, steps: progress(len(played) + finished, steps), watch)
+        player = _Player(
+            agent, may_play_on, lambda done, steps: progress(len(played) + done, steps), watch, keeps_steps
+        )
         for first in range(0, episodes, width):
             envs = copies[: episodes - first]
             for index, env in enumerate(envs, first):
@@ -85,6 +89,7 @@ class _Player(NamedTuple):
     may_play_on: bool  # past a time limit
     progress: Progress
     watch: Watch | None
+    keeps_steps: bool
 
     def play(self, envs: list[Copy], seed: int) -> list[Episode]:
         """Play an episode in each copy, side by side. Each has been sent its reset."""
@@ -119,6 +124,8 @@ class _Player(NamedTuple):
                     episode.rewards.append(step.reward)
                     episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
                     episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
+                    if self.keeps_steps and index not in last_steps:
+                        episode.steps.append(step)
                     capped = step.length >= settings.eval.max_steps
                     if (step.done or capped) and index not in last_steps:
                         episode.score, episode.cut = step.score, capped and not step.terminal

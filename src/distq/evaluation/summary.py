@@ -1,6 +1,7 @@
 """One evaluation: how many episodes it plays, and what is kept of them."""
 
 from collections.abc import Callable, Mapping
+from math import inf, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,12 +28,20 @@ class Summary(NamedTuple):
     uncalibrated: str | None  # why the row has no calibration
     intervals: Mapping[str, list[float]] = {}  # of the row's figures, where the episodes give one
     alpha: float | None = None  # the policy's, if it guards a tail
+    estimate: dict[str, Any] | None = None  # what a log says, where there is no environment to play
+
+    @property
+    def score(self) -> float:
+        """What the best weights are chosen by. Those with no sound estimate come last."""
+        return -inf if isnan(self.row["eval/return"]) else self.row["eval/return"]
 
     def result(self) -> dict[str, Any]:
         """The keys of `result.json` that a closing evaluation gives."""
+        row = {name: value for name, value in self.row.items() if not isnan(value)}
         return {
-            "eval_return_mean": self.row["eval/return"],
-            "evaluation": self.row,
+            **({"estimate": self.estimate} if self.estimate else {}),
+            "eval_return_mean": row.get("eval/return"),
+            "evaluation": row,
             "intervals": self.intervals,
             "eval_scores": self.scores,
             "alpha": self.alpha,
@@ -41,19 +50,24 @@ class Summary(NamedTuple):
 
 
 def play_evaluation(
-    agent: Agent, seed: int, progress: Callable[[int, int], None], closing: bool, fewest: int = FEWEST_EPISODES
+    agent: Agent,
+    seed: int,
+    progress: Callable[[int, int], None],
+    closing: bool,
+    fewest: int = FEWEST_EPISODES,
+    keeps_steps: bool = False,
 ) -> list[Episode]:
     """Play `eval.episodes`. Under `auto` that is the `fewest`, or more short ones if it is `closing`."""
     if (count := agent.settings.eval.episodes) != "auto":
-        return play(agent, count, seed, progress)
-    episodes = play(agent, fewest, seed, progress)
+        return play(agent, count, seed, progress, keeps_steps=keeps_steps)
+    episodes = play(agent, fewest, seed, progress, keeps_steps=keeps_steps)
     # Training's copies took their steps at once, where these episodes may have to follow each other.
     copies = 1 if agent.settings.eval_env.is_independent else agent.settings.env.num_envs
     budget = min(max(agent.step // copies, FEWEST_STEPS), MOST_STEPS)
     rounds = budget // sum(len(episode.rewards) for episode in episodes)
     if not closing or rounds < 2:
         return episodes
-    return play(agent, min(rounds * fewest, MOST_EPISODES), seed, progress)
+    return play(agent, min(rounds * fewest, MOST_EPISODES), seed, progress, keeps_steps=keeps_steps)
 
 
 def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> Summary:

@@ -62,7 +62,10 @@ class Setting:
 
     def __post_init__(self) -> None:
         self.keys: Keys = self.runs[KEYS].iloc[0]
-        self.scored = self.runs[np.isfinite(self.runs[VALUE])]
+        self.estimates = [run.result["estimate"] for run in self.runs[RUN] if "estimate" in run.result]
+        # Seeds that the log happens to cover would give a mean that chance has selected.
+        self.unsound = next((estimate["unsound"] for estimate in self.estimates if estimate["unsound"]), None)
+        self.scored = self.runs[np.isfinite(self.runs[VALUE]) & (self.unsound is None)]
         self.scores = self.scored[VALUE].to_numpy()
         self.results = [run.result for run in self.scored[RUN]]
         self.task = fingerprint({key: self.keys[key] for key in self.keys if is_task_key(key) and key != "env"})
@@ -75,7 +78,18 @@ class Setting:
             return intervals.cvar(np.array(self.results[0].get("eval_scores", ())), self.keys.get("policy.alpha", 0))
         if len(self.results) == 1 and (ends := self.results[0].get("intervals", {}).get(f"calibration/{column}")):
             return Estimate(values.iloc[0], *ends)
-        return intervals.mean(values.to_numpy(float))
+        return intervals.mean(self.as_independent(values.to_numpy(float)))
+
+    def as_independent(self, values: np.ndarray) -> np.ndarray:
+        """Return values by seed whose mean has the right standard error if they are taken for independent.
+
+        Seeds that resample one log spread as much as its estimate is uncertain, and more of them do not lessen that.
+        """
+        values = values * np.nan if self.unsound else values
+        known = values[~np.isnan(values)]
+        if not (self.estimates and len(known)):
+            return values
+        return known.mean() + (values - known.mean()) * np.sqrt(len(known) + 1)
 
     @property
     def advice(self) -> dict[str, str] | None:
@@ -150,7 +164,10 @@ class Comparison:
         by_seed = self.runs.pivot(index=SETTING, columns="seed", values=VALUE)
         contests, effects_by_task = [task for task in self.tasks if len(task) > 1], {}
         for task in contests:
-            cells = [Cell(setting.keys, by_seed.loc[setting.runs[SETTING].iloc[0]].to_numpy()) for setting in task]
+            cells = [
+                Cell(setting.keys, setting.as_independent(by_seed.loc[setting.runs[SETTING].iloc[0]].to_numpy()))
+                for setting in task
+            ]
             effects_by_task[task[0].task] = effects(cells, self.varied, self.sign, len(contests))
         return effects_by_task
 
@@ -178,10 +195,11 @@ class Comparison:
     def _rank(self, scored: list[Setting]) -> None:
         contenders = sum(len(setting.scores) > 1 for setting in scored)
         best = max(scored, key=self._merit)
+        samples = {setting: setting.as_independent(setting.scores) for setting in scored}
         for setting in scored:
             setting.reference = reference = self._baseline_of(setting, scored) if self.baseline else best
-            setting.gap = statistics.gap(setting.scores, reference.scores, contenders)
-            setting.is_among_best = not statistics.gap(setting.scores, best.scores, contenders).excludes_zero
+            setting.gap = statistics.gap(samples[setting], samples[reference], contenders)
+            setting.is_among_best = not statistics.gap(samples[setting], samples[best], contenders).excludes_zero
             setting.verdict = self._verdict(setting, reference) if len(scored) > 1 else "not compared"
 
     def _verdict(self, setting: Setting, reference: Setting) -> str:
@@ -191,7 +209,9 @@ class Comparison:
             return "unresolved"
         tails, their_tails = setting.scored["cvar_10"].dropna(), reference.scored["cvar_10"].dropna()
         if self.metric == SCORE and len(tails) and len(their_tails):
-            tail_gap = statistics.gap(tails.to_numpy(), their_tails.to_numpy(), 2)
+            tail_gap = statistics.gap(
+                setting.as_independent(tails.to_numpy()), reference.as_independent(their_tails.to_numpy()), 2
+            )
             if setting.gap.value * tail_gap.value < 0 and not tail_gap.low <= 0 <= tail_gap.high:
                 return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
         return "better" if self._merit(setting) > self._merit(reference) else "worse"

@@ -87,7 +87,7 @@ class StoredRun:
         if self.metrics is None or column not in self.metrics:
             return pd.Series(dtype=float)
         curve = self.metrics[column].dropna()
-        if column == "eval/return" and self.is_finished:
+        if column == "eval/return" and self.is_finished and self.result["eval_return_mean"] is not None:
             curve.loc[self.result["steps"]] = self.result["eval_return_mean"]
         return curve
 
@@ -102,13 +102,18 @@ class StoredRun:
         """Raise unless the table has all that the run wrote before its last step, and agrees with its score."""
         config, steps, score = self.config, self.result["steps"], self.result["eval_return_mean"]
         evaluations, envs = metrics["eval/return"].dropna(), config["env"]["num_envs"]
-        for what, section, present in [("row", "log", metrics.index), ("evaluation", "eval", evaluations.index)]:
+        made = metrics.index if "estimate" in self.result else evaluations.index  # an unsound estimate has no value
+        for what, section, present in [("row", "log", metrics.index), ("evaluation", "eval", made)]:
             if every := config[section]["every"]:
                 due = np.ceil(np.arange(every, steps, every) / envs) * envs  # the clock moves by `envs`
                 if len(missing := np.setdiff1d(due[due < steps], present)):
                     raise BadInput(f"lacks the {what} at step {missing[0]:,.0f}")
         # Under `auto`, the closing evaluation is a larger one than the curve's last.
-        if config["eval"]["episodes"] != "auto" and not isclose(evaluations.get(steps, score), score, rel_tol=1e-3):
+        if (
+            config["eval"]["episodes"] != "auto"
+            and score is not None
+            and not isclose(evaluations.get(steps, score), score, rel_tol=1e-3)
+        ):
             raise BadInput("does not end with the score in result.json")
         return metrics
 

@@ -130,6 +130,11 @@ def _figures(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
         **{name: run.result["evaluation"].get(f"calibration/{name}", np.nan) for name in CALIBRATION},
         "seconds": run.result["seconds"],
     }
+    if estimate := run.result.get("estimate"):  # from a log, with no episodes played
+        figures["cvar_10"] = estimate.get("cvar_10", np.nan)
+        figures["cvar_alpha"] = estimate.get("cvar", np.nan) if "policy.alpha" in keys else np.nan
+        if estimate["unsound"]:
+            figures[SCORE] = figures["auc"] = np.nan
     for name in (name for name in run.columns if not BUILT_IN.fullmatch(name)):
         is_taken = name in {*figures, *keys, *RESERVED} or name.startswith("_")
         figures[f"metric/{name}" if is_taken else name] = run.final(name)

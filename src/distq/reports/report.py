@@ -9,6 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from distq.errors import BadInput, nearest
+from distq.evaluation.closing_lines import MOST_UNCOVERED
 from distq.evaluation.intervals import number, with_interval
 from distq.evaluation.labels import BIASED_Z
 from distq.redaction import without_values_of
@@ -94,6 +95,7 @@ class Report:
             labels=self.comparison.labels,
             across=self.across,
             biased_z=BIASED_Z,
+            most_uncovered=MOST_UNCOVERED,
         )
         return [" ".join(sentence.split()) for sentence in rendered.split("\n\n") if sentence.strip()]
 

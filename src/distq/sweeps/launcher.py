@@ -136,7 +136,7 @@ def _job_return(result: dict[str, Any] | None, overrides: Sequence[str]) -> JobR
     if result is None or result["status"] == "interrupted":
         returned.return_value = -inf
     elif result["status"] == "finished":
-        returned.return_value = result["eval_return_mean"]
+        returned.return_value = -inf if result["eval_return_mean"] is None else result["eval_return_mean"]
     else:
         returned.status, returned.return_value = JobStatus.FAILED, JobFailed(result["error"])
     return returned

@@ -142,7 +142,10 @@ class Schedule:
             elif result is not None and (result["status"] != "interrupted" or result["error"]):
                 self.results[job.path] = result
                 if result["status"] == "finished":
-                    self.bar.say(f"{job.title} scored {number(result['eval_return_mean'])}")
+                    score = result["eval_return_mean"]
+                    self.bar.say(
+                        f"{job.title} has no estimate" if score is None else f"{job.title} scored {number(score)}"
+                    )
             elif not self.monitor.stopping:
                 self._retry_alone(task.pack, job, cause)
 
