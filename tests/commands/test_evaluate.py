@@ -44,7 +44,7 @@ def test_bad_input_is_refused(tmp_path):
         ("run eval.episodes=1000000000", "the limit is"),
         ("run policy.alpha=0.1", "needs a return distribution"),
         ("run env.time_limt=5", "time_limt: unknown key"),
-        ("none", "there is no none/"),
+        ("none", "none/checkpoints/last.pt"),
     ]:
         ended = command(tmp_path, "evaluate", *arguments.split())
         assert (ended.code, len(ended.text.splitlines())) == (2, 1)
