@@ -1,9 +1,14 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+from distq.config import files
+
+SHIPPED = files.CONF
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -29,7 +34,7 @@ def _cut_off(tmp_path_factory):
 def server(monkeypatch):
     """A stand-in for wandb's server, on loopback, for which this process has a key."""
     import wandb
-    from wandb_server import WandbServer
+    from support.wandb_server import WandbServer
 
     wandb.teardown()  # wandb reads its environment once
     with WandbServer() as server:
@@ -37,6 +42,24 @@ def server(monkeypatch):
             monkeypatch.setenv(name, value)
         yield server
         wandb.teardown()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_conf(tmp_path_factory):
+    """The files in tests/conf replace the shipped ones, so that retuning a preset breaks no test of something else."""
+    conf = shutil.copytree(SHIPPED, tmp_path_factory.mktemp("tests") / "conf")
+    shutil.copytree(Path(__file__).parent / "conf", conf, dirs_exist_ok=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "CONF", conf)
+        patch.setenv("SHIPPED_CONF", str(conf))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _shipped_conf(request, monkeypatch):
+    if request.node.get_closest_marker("presets"):
+        monkeypatch.setattr(files, "CONF", SHIPPED)
+        monkeypatch.delenv("SHIPPED_CONF")
 
 
 def pytest_runtest_setup(item):

@@ -4,12 +4,27 @@ import sys
 
 import pytest
 import torch
-from running import ROOT, TINY, Listener, StopAt, algorithm, batch, column, job, merged, outcome, train, train_pack
-from toys import toy
+from support.running import (
+    ROOT,
+    TINY,
+    Listener,
+    StopAt,
+    algorithm,
+    batch,
+    column,
+    job,
+    merged,
+    outcome,
+    train,
+    train_pack,
+)
+from support.toys import toy
 
 import distq
 from distq.replay.batch import Sequence
 from distq.storage import checkpoint
+
+pytestmark = pytest.mark.presets
 
 
 @pytest.fixture

@@ -3,7 +3,10 @@
 import re
 import shlex
 
-from running import ROOT, command, merged
+import pytest
+from support.running import ROOT, command, merged
+
+pytestmark = pytest.mark.presets
 
 SMALL = "steps=400 agent.learning_starts=100 eval.every=200 eval.episodes=2 hardware.jobs=1 logger=none"
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from running import CARTPOLE, Listener, algorithm, batch, outcome, sample, train
-from toys import toy
+from support.running import CARTPOLE, Listener, algorithm, batch, outcome, sample, train
+from support.toys import toy
 
 from distq.accelerate import kernels, onednn
 from distq.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
@@ -22,7 +22,7 @@ AGENTS = [
     "head=fqf network.noisy=true head.num_atoms=8 optimizer=adamw",
     "head=dqn target=munchausen head.kappa=1 agent.double=false",
     "head=qr policy=uniform hardware.precision=bf16",
-    "head=qr head._target_=own_parts.Capturable network.encoder=own_parts.Normed",
+    "head=qr head._target_=support.own_parts.Capturable network.encoder=support.own_parts.Normed",
 ]
 
 

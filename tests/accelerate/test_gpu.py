@@ -1,6 +1,6 @@
 import pytest
 import torch
-from running import CARTPOLE, StopAt, algorithm, column, job, result, sample, train, train_pack
+from support.running import CARTPOLE, StopAt, algorithm, column, job, result, sample, train, train_pack
 
 import distq
 from distq.accelerate.algorithms import CapturedAlgorithms

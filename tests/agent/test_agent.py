@@ -5,8 +5,8 @@ import onnxruntime
 import pytest
 import torch
 from pytorch_lightning import Callback
-from running import Listener, StopAt, result, train
-from toys import Shapes, toy
+from support.running import Listener, StopAt, result, train
+from support.toys import Shapes, toy
 
 import distq
 from distq.storage import checkpoint
@@ -25,7 +25,7 @@ def test_a_batch_gives_each_observations_own_distribution(tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "count"),
     [
-        ("head=c51 network.encoder=own_parts.Stateful", 10_000),
+        ("head=c51 network.encoder=support.own_parts.Stateful", 10_000),
         (
             "head=fqf head.num_atoms=4 policy=step_cvar network.noisy=true network.dueling=true",
             10_000,

@@ -2,10 +2,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from running import Listener, StopAt, algorithm, checked, command, job, outcome, train, train_pack
 from scipy import stats
+from support.running import Listener, StopAt, algorithm, checked, command, job, outcome, train, train_pack
+from support.toys import toy
 from torch import tensor
-from toys import toy
 
 import distq
 from distq.errors import BadInput
@@ -75,7 +75,7 @@ def test_the_top_of_a_pooled_histogram_is_dropped_by_mass():
 
 
 def test_the_actors_loss_trains_the_actor_alone():
-    agent, data = algorithm(f"{PENDULUM} network.encoder=own_parts.Stateful"), steps()
+    agent, data = algorithm(f"{PENDULUM} network.encoder=support.own_parts.Stateful"), steps()
     agent.actor_loss(data.observation, agent.online.features(data.observation).detach()).backward()
     trained = {name.split(".")[0] for name, weight in agent.online.named_parameters() if weight.grad is not None}
     assert trained == {"actor"}

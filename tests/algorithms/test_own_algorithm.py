@@ -6,7 +6,7 @@ import sys
 import gymnasium as gym
 import pytest
 import torch
-from running import TINY, StopAt, algorithm, checked, column, merged, outcome, train
+from support.running import TINY, StopAt, algorithm, checked, column, merged, outcome, train
 
 import distq
 from distq.algorithms.base import Parts
@@ -38,9 +38,9 @@ def test_updates_are_due_at_any_period(period, step, updates):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "algorithm._target_=own_parts.RememberingQ +algorithm.weight=2 replay=prioritized agent.train_every=0.5",
-        "algorithm._target_=own_parts.RememberingQ head=fqf hardware.capture=false",
-        "algorithm._target_=own_parts.RememberingActor env=pendulum actor.hidden=[8] replay.sequence_length=3",
+        "algorithm._target_=support.own_parts.RememberingQ +algorithm.weight=2 replay=prioritized agent.train_every=0.5",
+        "algorithm._target_=support.own_parts.RememberingQ head=fqf hardware.capture=false",
+        "algorithm._target_=support.own_parts.RememberingActor env=pendulum actor.hidden=[8] replay.sequence_length=3",
     ],
 )
 def test_all_that_a_subclass_adds_is_trained_and_resumes_exactly(tmp_path, overrides):
@@ -55,8 +55,8 @@ def test_all_that_a_subclass_adds_is_trained_and_resumes_exactly(tmp_path, overr
 
 
 def test_a_saved_agent_needs_no_class_of_its_algorithm(tmp_path, monkeypatch):
-    train(tmp_path, "algorithm._target_=own_parts.RememberingQ steps=60")
-    monkeypatch.delattr("own_parts.RememberingQ")
+    train(tmp_path, "algorithm._target_=support.own_parts.RememberingQ steps=60")
+    monkeypatch.delattr("support.own_parts.RememberingQ")
     assert distq.load(tmp_path).act([0] * 4) in (0, 1)
 
 
@@ -64,16 +64,16 @@ def test_a_saved_agent_needs_no_class_of_its_algorithm(tmp_path, monkeypatch):
     ("name", "cause"), [("Unsummed", "must return a scalar"), ("WithArray", "numpy"), ("Growing", "Growing.late")]
 )
 def test_a_broken_rule_stops_the_run_at_its_start(tmp_path, name, cause):
-    ended = train(tmp_path, f"algorithm._target_=own_parts.{name}")
+    ended = train(tmp_path, f"algorithm._target_=support.own_parts.{name}")
     assert (ended["status"], ended["steps"], cause in ended["error"]) == ("failed", 0, True)
 
 
 @pytest.mark.parametrize(
     "overrides",
     [
-        "algorithm._target_=own_parts.RememberingQ +algorithm.wieght=2",
-        "algorithm._target_=own_parts.RememberingActor",
-        "algorithm._target_=own_parts.Spy",
+        "algorithm._target_=support.own_parts.RememberingQ +algorithm.wieght=2",
+        "algorithm._target_=support.own_parts.RememberingActor",
+        "algorithm._target_=support.own_parts.Spy",
     ],
 )
 def test_an_algorithm_that_cannot_work_is_refused_before_training(overrides):
@@ -89,7 +89,7 @@ def test_without_capture_nothing_imports_the_speed_layer(tmp_path):
 
 
 def test_a_second_network_keeps_the_units_of_the_first_and_plain_state_is_saved(tmp_path):
-    train(tmp_path, "algorithm._target_=own_parts.Twinned head=qr steps=100")
+    train(tmp_path, "algorithm._target_=support.own_parts.Twinned head=qr steps=100")
     state = checkpoint.load(tmp_path / "checkpoints/resume.pt")["algorithm"]
     units = [name for name in state if name.startswith("online.") and ("standardize" in name or "scale" in name)]
     assert len(units) > 2

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from running import algorithm, batch, train
+from support.running import algorithm, batch, train
 from torch import nn, tensor
 
 import distq
@@ -47,7 +47,7 @@ def test_munchausen_follows_the_policys_own_scores():
 
 
 def test_an_automatic_support_leaves_room_for_munchausens_bonus(tmp_path):
-    train(tmp_path, "env=gym env.id=cues:Match target=munchausen")
+    train(tmp_path, "env=gym env.id=support.cues:Match target=munchausen")
     assert distq.load(tmp_path).network.grid[[0, -1]].tolist() == pytest.approx([-0.95, 1.05])
 
 

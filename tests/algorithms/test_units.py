@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from running import algorithm, batch, train
+from support.running import algorithm, batch, train
 
 import distq
 from distq.heads.support import Bounds, Returns, adaptive_atoms
@@ -13,12 +13,12 @@ LEARN = (
     "agent.train_every=2 replay.capacity=5000 agent.epsilon.end=0.5 eval.every=0 eval.episodes=1 log.every=0 "
     "checkpoint.every=0"
 )
-HEADS = ["c51", "qr head.num_atoms=8", "iqn", "fqf", "dqn", "qr head._target_=own_parts.Gaussian"]
+HEADS = ["c51", "qr head.num_atoms=8", "iqn", "fqf", "dqn", "qr head._target_=support.own_parts.Gaussian"]
 
 
 def learn(path, task, overrides="", **kwargs):
     arguments = " ".join(f"+env.kwargs.{key}={value}" for key, value in kwargs.items())
-    ended = train(path, f"{LEARN} env.id=cues:{task} {arguments} {overrides}")
+    ended = train(path, f"{LEARN} env.id=support.cues:{task} {arguments} {overrides}")
     assert ended["status"] == "finished", ended["error"]
     return distq.load(path)
 
@@ -106,7 +106,7 @@ def test_z_stays_put_when_the_scale_moves(head):
 
 
 def test_the_scale_of_another_head_moves_gradually():
-    agent = algorithm("head=qr head._target_=own_parts.Gaussian")
+    agent = algorithm("head=qr head._target_=support.own_parts.Gaussian")
     agent.scaling.move_scale(300, is_first=False)
     assert agent.online.scale == pytest.approx(1.05)
 

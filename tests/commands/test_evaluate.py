@@ -2,8 +2,8 @@ import json
 
 import pytest
 from PIL import Image
-from rough import rough
-from running import TINY, command, merged, rows, train
+from support.rough import rough
+from support.running import TINY, command, merged, rows, train
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_another_seed_plays_the_task_that_the_runs_constructor_drew(tmp_path):
 def test_a_file_or_module_that_the_environment_lacks_is_named(tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     (home / "price.txt").write_text("7")
-    (home / "shop.py").write_text("import rough")
+    (home / "shop.py").write_text("import support.rough")
     overrides = f"{rough('Priced', path='price.txt')} env.id=shop:Priced-v0 steps=10 hydra.run.dir=../run"
     with monkeypatch.context() as patch:
         patch.syspath_prepend(home)
@@ -100,6 +100,10 @@ def test_several_alphas_are_played_and_set_side_by_side(tmp_path):
 
 def test_keys_of_the_environment_change_what_is_played(tmp_path):
     train(tmp_path / "run", f"{rough('Market', prize=3)} +eval.env.kwargs.split=validation steps=10")
-    keys = [(), ("+env.kwargs.split=train",), ("env.kwargs.prize=5", "env.wrappers=[{_target_:toys.Doubled,plus:1}]")]
+    keys = [
+        (),
+        ("+env.kwargs.split=train",),
+        ("env.kwargs.prize=5", "env.wrappers=[{_target_:support.toys.Doubled,plus:1}]"),
+    ]
     assert [evaluated(tmp_path, "--video-steps", "0", *words)[0] for words in keys] == [3, 0, 11]
     assert "other observations or actions" in command(tmp_path, "evaluate", "run", "+env.kwargs.size=2").text

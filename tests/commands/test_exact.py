@@ -1,5 +1,5 @@
 import pytest
-from running import command, rows
+from support.running import command, rows
 
 
 def test_it_writes_the_distributions_and_the_approach(tmp_path):
@@ -28,7 +28,7 @@ def test_a_scalar_projection_is_written_as_its_mean(tmp_path):
     [
         ("exact.iterations=3", 0, "Did not converge"),
         ("env=risky head=qr head.num_atoms=8", 0, "4.95\nThat is this head's answer. The policy's true mean is 5.58."),
-        ("env=coin head=qr head._target_=own_parts.Summed", 0, "This fixed point is QR-DQN's"),
+        ("env=coin head=qr head._target_=support.own_parts.Summed", 0, "This fixed point is QR-DQN's"),
         ("env=cartpole", 2, "no transition table"),
         ("exact.iterations=0", 2, "exact.iterations:"),
     ],

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 
-from running import ROOT, TINY, merged, result, until
+from support.running import ROOT, TINY, merged, result, until
 
 WINDOWS = """
 import multiprocessing, signal, sys

@@ -5,9 +5,9 @@ import gymnasium as gym
 import hydra
 import pytest
 import torch
-from own_parts import Watcher
-from running import TINY, merged, outcome, result, train
-from toys import toy
+from support.own_parts import Watcher
+from support.running import TINY, merged, outcome, result, train
+from support.toys import toy
 
 import distq
 from distq.errors import BadInput
@@ -22,13 +22,13 @@ def _elsewhere(tmp_path, monkeypatch):
 
 def test_it_trains_in_threads_as_the_command_does_and_returns_the_agent(tmp_path):
     def one(seed):
-        return distq.train(*merged(TINY, f"network.encoder=own_parts.Stateful steps=120 seed={seed}"))
+        return distq.train(*merged(TINY, f"network.encoder=support.own_parts.Stateful steps=120 seed={seed}"))
 
     generator = torch.get_rng_state()
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(one, range(2))
     assert torch.get_rng_state().equal(generator)
-    train(tmp_path / "alone", "network.encoder=own_parts.Stateful steps=120 seed=1")
+    train(tmp_path / "alone", "network.encoder=support.own_parts.Stateful steps=120 seed=1")
     assert outcome(first.folder) != outcome(second.folder) == outcome(tmp_path / "alone")
     assert (second.step, second.folder.parent) == (120, tmp_path / "outputs")
 

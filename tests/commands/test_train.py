@@ -4,7 +4,7 @@ import sys
 import zipfile
 
 import pytest
-from running import ROOT, TINY, command, merged, outcome, result, train
+from support.running import ROOT, TINY, command, merged, outcome, result, train
 
 import distq
 
@@ -31,7 +31,10 @@ import distq
         ("env=atari env.game=brekout", "Did you mean breakout?"),
         ("env=frozenlake +env.kwargs.map_name=9x9", "env.id=FrozenLake-v1: KeyError: '9x9'"),
         ("env=gym", "env.id: needs a value"),
-        ("env=gym env.id=toys:Throw-v0 +env.kwargs.high=inf", "env.id=toys:Throw-v0: its actions are unbounded"),
+        (
+            "env=gym env.id=support.toys:Throw-v0 +env.kwargs.high=inf",
+            "env.id=support.toys:Throw-v0: its actions are unbounded",
+        ),
         (
             "env=breakout replay.capacity=1000000000",
             "replay.capacity: the replay needs 9",

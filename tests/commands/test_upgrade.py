@@ -1,6 +1,6 @@
 import shutil
 
-from running import TINY, command, merged, outcome, train
+from support.running import TINY, command, merged, outcome, train
 
 from distq.config import files
 from distq.storage.folder import RunFolder

@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from running import ROOT, checked, refused_key, request
+from support.running import ROOT, checked, refused_key, request
 
 from distq.config.compose import composing
 from distq.config.overrides import as_meant

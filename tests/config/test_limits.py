@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from running import ROOT, checked, command, refused_key, request
+from support.running import ROOT, checked, command, refused_key, request
 
 from distq.errors import Impossible
 from distq.settings import Settings

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import torch
 from packaging.requirements import Requirement
-from running import ROOT, checked, job, outcome, train, train_pack
+from support.running import ROOT, checked, job, outcome, train, train_pack
 
 from distq.config import machine
 from distq.errors import BadInput

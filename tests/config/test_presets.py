@@ -3,7 +3,9 @@ import tomllib
 
 import pytest
 import yaml
-from running import ROOT, checked, train
+from support.running import ROOT, checked, train
+
+pytestmark = pytest.mark.presets
 
 NEED_MORE = {"gym", "atari", "finite", "toytext"}
 

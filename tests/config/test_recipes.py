@@ -1,9 +1,11 @@
 import pytest
-from running import checked, refused_key, request, train
-from toys import toy
+from support.running import checked, refused_key, request, train
+from support.toys import toy
 
 import distq
 from distq.heads.quantile import Quantile
+
+pytestmark = pytest.mark.presets
 
 PRESETS = ["cartpole", "acrobot", "lunarlander", "mountaincar", "minatar", "breakout", "taxi", "risky", "pendulum"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytorch_lightning import Callback
-from running import checked, command, refused_key
+from support.running import checked, command, refused_key
 
 from distq.storage.identity import differences, with_launch
 from distq.storage.provenance import provenance

@@ -2,8 +2,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from running import Listener, StopAt, job, outcome, result, train, train_pack
 from scipy import stats
+from support.running import Listener, StopAt, job, outcome, result, train, train_pack
 
 import distq
 from distq.errors import BadInput
@@ -49,7 +49,7 @@ def test_control_improves_on_the_log_and_takes_no_action_that_it_lacks(tmp_path,
 
 
 def test_a_function_s_z_is_learned_from_another_policy_s_log(tmp_path, costs):
-    train(tmp_path / "run", f"{costs} {QUICK} policy=function policy.function=rules.second")
+    train(tmp_path / "run", f"{costs} {QUICK} policy=function policy.function=support.rules.second")
     atoms, probs = distq.load(tmp_path / "run").distribution(START, 1)
     masses = [float(probs[(atoms - value).abs() < 1].sum()) for value in (-4, -2, 0)]
     assert masses == pytest.approx([0.25, 0.5, 0.25], abs=0.08)
@@ -63,7 +63,9 @@ def test_atoms_reach_returns_beyond_the_log_s(tmp_path):
 
 def test_a_policy_that_the_log_does_not_cover_gets_no_score(tmp_path, costs):
     rules = [
-        f"policy=function policy.function=rules.{name} seed={seed}" for name in ("first", "third") for seed in (0, 1)
+        f"policy=function policy.function=support.rules.{name} seed={seed}"
+        for name in ("first", "third")
+        for seed in (0, 1)
     ]
     keys = f"{costs} {QUICK} steps=300 eval.every=100"
     *_, covered, uncovered, _ = (train(tmp_path / "runs" / str(i), f"{keys} {rule}") for i, rule in enumerate(rules))
@@ -73,13 +75,13 @@ def test_a_policy_that_the_log_does_not_cover_gets_no_score(tmp_path, costs):
     assert closing_lines(uncovered)[-1] == "No estimate: the log does not cover this policy."
     report = distq.report(tmp_path / "runs")
     table = report.table.set_index("policy.function")
-    assert table.loc["rules.third", "verdict"] == "no score"
-    assert np.isnan(table.loc["rules.third", "mean"])
+    assert table.loc["support.rules.third", "verdict"] == "no score"
+    assert np.isnan(table.loc["support.rules.third", "mean"])
     assert not any("metrics.csv" in caution for caution in report.cautions)
     # The seeds' spread is the estimate's own uncertainty, so it is not divided by their number.
     scores = [result(tmp_path / "runs" / name)["eval_return_mean"] for name in "01"]
     half = stats.t.ppf(0.975, 1) * np.std(scores, ddof=1) * np.sqrt(1 + 1 / 2)
-    assert table.loc["rules.first", "ci_high"] == pytest.approx(np.mean(scores) + half)
+    assert table.loc["support.rules.first", "ci_high"] == pytest.approx(np.mean(scores) + half)
 
 
 def test_a_gap_counts_as_often_as_the_policy_would_meet_it():
@@ -109,7 +111,7 @@ def test_an_actor_stays_near_the_logged_actions(tmp_path):
     (action,) = distq.load(tmp_path / "run").act(START)
     assert 0.5 < action < 0.62
     assert estimate == pytest.approx(action, abs=0.03)
-    rule = train(tmp_path / "rule", f"{keys} policy=function policy.function=rules.half")
+    rule = train(tmp_path / "rule", f"{keys} policy=function policy.function=support.rules.half")
     assert rule["eval_return_mean"] == pytest.approx(0.5, abs=0.02)
 
 
@@ -152,7 +154,7 @@ def test_an_environment_gives_the_score(tmp_path):
 
 
 def test_a_function_is_evaluated_in_an_environment(tmp_path):
-    keys = "env=risky policy=function policy.function=rules.first eval.episodes=20 steps=100"
+    keys = "env=risky policy=function policy.function=support.rules.first eval.episodes=20 steps=100"
     outcome = train(tmp_path / "run", keys)
     assert set(outcome["eval_scores"]) == {3, 5}
     assert "calibration/wasserstein" in outcome["evaluation"]

@@ -2,7 +2,7 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
-from running import command, refused_key, train
+from support.running import command, refused_key, train
 
 import distq
 from distq.data.minari import Minari, check_free

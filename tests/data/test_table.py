@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
-from running import checked, refused_key
+from support.running import checked, refused_key
 
 from distq.config import machine
 from distq.data.buffer import LogBuffer

@@ -1,8 +1,8 @@
 import numpy as np
 import onnxruntime
 import pytest
-from rough import rough
-from running import checked, train
+from support.rough import rough
+from support.running import checked, train
 
 import distq
 from distq.errors import BadInput
@@ -38,7 +38,7 @@ def test_an_actors_integer_action_is_the_nearest_one():
 
 @pytest.mark.parametrize(
     ("overrides", "culprit"),
-    [(rough("Dial", high="inf"), "Dial"), (rough("Dial") + " env.wrappers=[rough.Squashed]", "Squashed")],
+    [(rough("Dial", high="inf"), "Dial"), (rough("Dial") + " env.wrappers=[support.rough.Squashed]", "Squashed")],
 )
 def test_unbounded_actions_are_refused_with_the_layer_that_declares_them(overrides, culprit):
     with pytest.raises(BadInput, match=f"unbounded .* Box of {culprit}"):

@@ -2,8 +2,8 @@ import re
 import sys
 
 import pytest
-from rough import rough
-from running import TINY, StopAt, checked, column, command, merged, result, train
+from support.rough import rough
+from support.running import TINY, StopAt, checked, column, command, merged, result, train
 
 from distq.envs.registered import Registered
 from distq.errors import BadInput

@@ -2,8 +2,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from running import checked, column, train
-from toys import Lives, Shapes, toy
+from support.running import checked, column, train
+from support.toys import Lives, Shapes, toy
 
 import distq
 from distq.envs.atari import Atari

@@ -1,9 +1,9 @@
 import numpy as np
 import onnxruntime
 import pytest
-from rough import rough
-from running import StopAt, checked, column, outcome, train
-from toys import toy
+from support.rough import rough
+from support.running import StopAt, checked, column, outcome, train
+from support.toys import toy
 
 import distq
 from distq.envs.masks import legal_actions, random_action

@@ -7,10 +7,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-import toys
 from gymnasium.envs.registration import EnvSpec
-from running import checked, train
-from toys import toy
+from support import toys
+from support.running import checked, train
+from support.toys import toy
 
 import distq
 from distq.envs import registered
@@ -24,8 +24,8 @@ LEARN = (
 
 
 def test_wrappers_apply_in_order_around_a_class_that_is_not_registered(tmp_path):
-    wrappers = "env.wrappers=[{_target_:toys.Doubled,plus:1},toys.Doubled]"
-    assert train(tmp_path, f"env=gym env.id=toys:Unregistered {wrappers} steps=10")["eval_return_mean"] == 3 * 6
+    wrappers = "env.wrappers=[{_target_:support.toys.Doubled,plus:1},support.toys.Doubled]"
+    assert train(tmp_path, f"env=gym env.id=support.toys:Unregistered {wrappers} steps=10")["eval_return_mean"] == 3 * 6
 
 
 def test_a_wrapper_gets_a_shape_as_a_tuple():
@@ -34,22 +34,22 @@ def test_a_wrapper_gets_a_shape_as_a_tuple():
 
 
 def test_a_registered_id_wins_over_a_class_of_its_name():
-    gym.register("Unregistered-v0", "toys:Counter", kwargs={"length": 7})
+    gym.register("Unregistered-v0", "support.toys:Counter", kwargs={"length": 7})
     try:
-        assert registered._spec("toys:Unregistered").kwargs == {"length": 7}
+        assert registered._spec("support.toys:Unregistered").kwargs == {"length": 7}
     finally:
         del gym.registry["Unregistered-v0"]
 
 
 def test_a_class_is_not_taken_for_another_modules_id_of_its_name(monkeypatch):
-    monkeypatch.setitem(gym.registry, "Unregistered-v0", EnvSpec("Unregistered-v0", "rough:Plain"))
-    assert registered.load_entry("toys:Unregistered")[1] is toys.Unregistered
+    monkeypatch.setitem(gym.registry, "Unregistered-v0", EnvSpec("Unregistered-v0", "other:Plain"))
+    assert registered.load_entry("support.toys:Unregistered")[1] is toys.Unregistered
 
 
 def test_a_class_that_is_defined_again_keeps_its_registration(monkeypatch):
-    again = type("Counter", (toys.Counter,), {"__module__": "toys"})
+    again = type("Counter", (toys.Counter,), {"__module__": "support.toys"})
     monkeypatch.setattr(toys, "Counter", again)
-    spec, creator = registered.load_entry("toys:Counter")
+    spec, creator = registered.load_entry("support.toys:Counter")
     assert (spec.id, creator) == ("Counter-v0", again)
 
 
@@ -58,7 +58,7 @@ def test_a_class_that_is_defined_again_keeps_its_registration(monkeypatch):
     [
         ("env.wrappers=[os.system]", "not a subclass of gymnasium.core.Wrapper"),
         ("env.wrappers=[{plus:1}]", "needs a _target_"),
-        ("env.wrappers=[{_target_:toys.Doubled,pluss:1}]", "toys.Doubled cannot wrap it"),
+        ("env.wrappers=[{_target_:support.toys.Doubled,pluss:1}]", "support.toys.Doubled cannot wrap it"),
         ("env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "network.normalize"),
         ("env=gym env.id=os:system", "not a subclass of gymnasium.core.Env"),
         ("env.channels=first", "no image"),

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from rough import rough
-from running import StopAt, checked, column, job, outcome, result, train, train_pack
-from toys import toy
+from support.rough import rough
+from support.running import StopAt, checked, column, job, outcome, result, train, train_pack
+from support.toys import toy
 
 from distq.envs.vector import Vector
 
@@ -54,7 +54,7 @@ def test_past_the_limit_only_an_independent_environment_is_restored(monkeypatch)
     assert restored(rough("Noisy"), 10) == (True, True)
     assert restored(rough("Noisy"), 11) == (False, True)  # the episode goes on
     assert restored(rough("Seasons"), 11) == (False, False)
-    assert restored(f"{rough('Noisy')} env._target_=rough.Trusted env.num_envs=2", 11) == (True, True)
+    assert restored(f"{rough('Noisy')} env._target_=support.rough.Trusted env.num_envs=2", 11) == (True, True)
 
 
 def test_a_replay_that_differs_only_in_earlier_episodes_is_not_exact():
@@ -62,7 +62,7 @@ def test_a_replay_that_differs_only_in_earlier_episodes_is_not_exact():
 
 
 def test_an_independent_environment_gets_its_wrappers(tmp_path):
-    overrides = f"{toy('Counter')} env._target_=rough.Trusted env.wrappers=[toys.Doubled] env.num_envs=2 steps=10"
+    overrides = f"{toy('Counter')} env._target_=support.rough.Trusted env.wrappers=[support.toys.Doubled] env.num_envs=2 steps=10"
     assert train(tmp_path, f"{overrides} eval.episodes=5")["eval_scores"] == [6] * 5
 
 

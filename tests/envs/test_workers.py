@@ -13,15 +13,15 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from rough import rough
-from running import TINY, Command, checked, command, merged, outcome, result, train, until
+from support.rough import rough
+from support.running import TINY, Command, checked, command, merged, outcome, result, train, until
 
 from distq.envs.registered import Registered
 from distq.errors import BadInput
 
 
 def noisy(source, seed=0, **keys):
-    return Registered(id="rough:Noisy-v0", kwargs={"source": source}, **keys).open(seed=seed)
+    return Registered(id="support.rough:Noisy-v0", kwargs={"source": source}, **keys).open(seed=seed)
 
 
 def rewards(env, seed, between=lambda: None):
@@ -147,7 +147,7 @@ def test_launchers_that_were_killed_are_replaced():
 
 
 def write_task(folder, name, pay, head=""):
-    source = f"import numpy, rough\n{head}\nclass Task(rough.Plain):\n    def pay(self): return {pay}\n"
+    source = f"import numpy, support.rough\n{head}\nclass Task(support.rough.Plain):\n    def pay(self): return {pay}\n"
     (folder / f"{name}.py").write_text(source)
     return f"env=gym env.id={name}:Task steps=10"
 
@@ -177,13 +177,13 @@ def test_copies_do_not_share_a_file_that_their_module_opened(tmp_path, monkeypat
 
 
 SCRIPT = """
-import sys, gymnasium, distq, rough
+import sys, gymnasium, distq, support.rough
 
 class Doubled(gymnasium.RewardWrapper):
     def reward(self, reward): return 2 * reward
 
 for prize in (1, 7):
-    class Task(rough.Plain):
+    class Task(support.rough.Plain):
         def pay(self): return prize
     distq.train(*sys.argv[1:], "env.id=__main__:Task", f"name=class{prize}")
     gymnasium.register("Mine-v0", Task)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from running import train
-from toys import toy
+from support.running import train
+from support.toys import toy
 
 import distq
 from distq.evaluation.calibration import Forecasts

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from running import result, train
 from scipy import stats
-from toys import toy
+from support.running import result, train
+from support.toys import toy
 
 from distq.evaluation import intervals
 from distq.evaluation.calibration import Forecasts

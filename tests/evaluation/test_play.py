@@ -1,6 +1,6 @@
 import pytest
-from rough import rough
-from running import checked, column, train
+from support.rough import rough
+from support.running import checked, column, train
 
 import distq
 from distq.errors import BadInput

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from running import checked, command, rows
+from support.running import checked, command, rows
 
 from distq.exact.risk import least_shortfall, played_returns
 from distq.exact.solver import finite_mdp

@@ -2,9 +2,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from rough import rough
-from running import checked
 from scipy.stats import wasserstein_distance
+from support.rough import rough
+from support.running import checked
 
 from distq import wasserstein
 from distq.exact.mdp import MDP

@@ -2,7 +2,7 @@ from math import cos, log, pi
 
 import pytest
 import torch
-from running import checked
+from support.running import checked
 from torch import tensor
 
 from distq import project

@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from running import algorithm
+from support.running import algorithm
 from torch import nn, tensor
 from torch.nn.functional import conv2d, gelu, layer_norm
 from torch.testing import assert_close

@@ -1,5 +1,5 @@
 import pytest
-from running import Listener, checked, train
+from support.running import Listener, checked, train
 
 from distq.errors import BadInput
 

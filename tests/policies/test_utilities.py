@@ -3,7 +3,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from running import algorithm, batch, checked, command, refused_key, result, rows, train
+from support.running import algorithm, batch, checked, command, refused_key, result, rows, train
 
 import distq
 from distq.envs.observations import extended

@@ -4,8 +4,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from running import checked
-from toys import Counter
+from support.running import checked
+from support.toys import Counter
 
 from distq.envs.observations import decode
 from distq.envs.spaces import Spaces

@@ -1,6 +1,6 @@
 """A study on a user's environment that is edited along the way."""
 
-from running import TINY, command, merged, result, rows
+from support.running import TINY, command, merged, result, rows
 
 SOURCE = """
 import gymnasium, wages

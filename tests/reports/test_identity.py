@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 from pytorch_lightning import Callback
-from running import job, train, train_pack
-from toys import toy
-from wandb_files import offline_runs
+from support.running import job, train, train_pack
+from support.toys import toy
+from support.wandb_files import offline_runs
 
 from distq.reports.frames import KEYS, SETTING, read_runs
 from distq.settings import Hardware

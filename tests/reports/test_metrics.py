@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from running import ROOT, command, rows
+from support.running import ROOT, command, rows
 
 from distq.reports.frames import read_runs
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from fake_runs import fake
-from running import rows
+from support.fake_runs import fake
+from support.running import rows
 
 import distq
 from distq.reports import charts, statistics

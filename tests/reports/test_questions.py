@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from fake_runs import fake
 from PIL import Image
-from running import TINY, command, merged, rows
+from support.fake_runs import fake
+from support.running import TINY, command, merged, rows
 
 import distq
 from distq.errors import BadInput

@@ -1,6 +1,6 @@
 import pytest
-from fake_runs import fake
-from running import TINY, command, merged, rows
+from support.fake_runs import fake
+from support.running import TINY, command, merged, rows
 
 import distq
 from distq.storage.folder import RunFolder

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import torch
-from running import train
+from support.running import train
 
 import distq
 from distq.errors import BadInput

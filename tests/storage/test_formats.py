@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from running import ROOT, StopAt, column, command, merged, result, train, train_pack
+from support.running import ROOT, StopAt, column, command, merged, result, train, train_pack
 from torch.nn.functional import conv2d
 
 import distq
@@ -18,6 +18,8 @@ from distq.storage.folder import RunFolder
 from distq.storage.job import Job
 from distq.storage.migrations import from_1
 
+pytestmark = pytest.mark.presets
+
 STORED = ROOT / "tests/storage"
 PICTURE = torch.tensor([[19, 15, 208, 209], [1, 2, 200, 205], [24, 19, 227, 215], [18, 29, 221, 218]])[..., None]
 
@@ -25,6 +27,8 @@ PICTURE = torch.tensor([[19, 15, 208, 209], [1, 2, 200, 205], [24, 19, 227, 215]
 @pytest.mark.parametrize("stored", ["format-1", "format-1-iqn", "format-1-pictures"])
 def test_a_stored_folder_opens_whole_and_continues(tmp_path, stored):
     folder = shutil.copytree(STORED / stored, tmp_path / "run")
+    path = folder / "config.yaml"
+    path.write_text(path.read_text().replace("toys:", "support.toys:"))  # where its environment is now
     before, config = column(folder, "train/loss"), RunFolder(folder).config()
     assert distq.load(folder, "best").step in column(folder, "eval/return")
     if result(folder)["status"] == "finished":

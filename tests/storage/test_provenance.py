@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import gymnasium as gym
 import pytest
-from running import checked, train
+from support.running import checked, train
 
 from distq.storage.provenance import UNRECORDED, differing, extended, provenance
 
@@ -104,7 +104,7 @@ def test_a_class_that_a_notebook_defines_again_is_another_version(monkeypatch):
 TASK = """
 from importlib import import_module
 from pathlib import Path
-from toys import Counter
+from support.toys import Counter
 
 class Files(Counter):
     def __init__(self, trip_log, results_dir):

@@ -1,5 +1,5 @@
 import pytest
-from running import command, request
+from support.running import command, request
 
 from distq.algorithms.q_learning import QLearning
 from distq.config.compose import composing
@@ -60,7 +60,7 @@ def test_cells_that_share_a_composition_get_what_their_own_would_give():
         ("", f"exploration._target_={__name__}.Warm", "++exploration.warmth", (2, 3)),
         ("algorithm=auto", f"algorithm._target_={__name__}.Shifted", "+algorithm.shift", (2, 3)),
         ("optimizer=adam", "optimizer=sgd", "+optimizer.momentum", (0.5, 0.9)),
-        ("network.encoder=auto", "network.encoder=own_parts.Stateful", "+network.encoder_kwargs.width", (2, 3)),
+        ("network.encoder=auto", "network.encoder=support.own_parts.Stateful", "+network.encoder_kwargs.width", (2, 3)),
         ("env=cartpole", "env=minatar", "env.game", ("asterix", "freeway")),
     ],
 )

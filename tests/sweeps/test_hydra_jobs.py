@@ -1,14 +1,14 @@
 from pathlib import Path
 
 import pytest
-from running import TINY, command, merged, result
+from support.running import TINY, command, merged, result
 
 
 def test_each_job_gets_its_variables_its_directory_and_its_callbacks(tmp_path):
     overrides = (
-        "name=grid seed=3,4 steps=60 env.id=witnesses:Telling-v0 hydra.job.chdir=true logger=wandb "
+        "name=grid seed=3,4 steps=60 env.id=support.witnesses:Telling-v0 hydra.job.chdir=true logger=wandb "
         "+hydra.job.env_set.FOR_ALL=1.10 +hydra.job.env_set.FOR_ONE=${seed} +hydra.job.env_set.MY_TOKEN=hunter2 "
-        "+hydra.job.env_set.WANDB_MODE=disabled +hydra.callbacks.own._target_=witnesses.Noting"
+        "+hydra.job.env_set.WANDB_MODE=disabled +hydra.callbacks.own._target_=support.witnesses.Noting"
     )
     ended = command(tmp_path, "train", "-m", *merged(TINY, overrides))
     assert ended.code == 0, ended.text

@@ -1,7 +1,7 @@
 from itertools import product
 
 import pytest
-from running import checked
+from support.running import checked
 
 from distq.config.compose import Request
 from distq.config.preflight import Preflight
@@ -38,13 +38,13 @@ def test_seeds_bounds_and_rates_pack_and_atom_counts_do_not(tmp_path):
     ("overrides", "size"),
     [
         ("optimizer=adamw head=fqf", 2),
-        ("head._target_=own_parts.Capturable", 2),
-        ("head._target_=own_parts.Inherits", 1),
-        ("head._target_=own_parts.Inherits hardware.capture=true", 2),
-        ("network.encoder=own_parts.Stateful", 1),
+        ("head._target_=support.own_parts.Capturable", 2),
+        ("head._target_=support.own_parts.Inherits", 1),
+        ("head._target_=support.own_parts.Inherits hardware.capture=true", 2),
+        ("network.encoder=support.own_parts.Stateful", 1),
         ("hardware.capture=false", 1),
         ("logger=tensorboard", 1),
-        ("+callbacks.watch._target_=own_parts.Watcher", 1),
+        ("+callbacks.watch._target_=support.own_parts.Watcher", 1),
     ],
 )
 def test_a_users_code_is_packed_only_if_it_opts_in(tmp_path, overrides, size):

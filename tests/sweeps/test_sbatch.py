@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import TINY, Command, checked, command, job, merged, until
+from support.running import TINY, Command, checked, command, job, merged, until
 
 from distq.sweeps.packing import Pack
 from distq.sweeps.schedule import Died
 from distq.sweeps.slurm import Slurm
+
+STAND_IN = Path(__file__).parents[1] / "support/slurm_stand_in.py"
 
 POLICY = "sbatch: error: Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
 ACCEPTED = (True, None)
@@ -26,7 +28,7 @@ def cluster(tmp_path, monkeypatch):
     home = tmp_path / "bin"
     home.mkdir()
     for name in ("sbatch", "squeue", "scancel", "srun"):
-        (home / name).write_text(f"#!{sys.executable} -S\n{Path(__file__).with_name('slurm_stand_in.py').read_text()}")
+        (home / name).write_text(f"#!{sys.executable} -S\n{STAND_IN.read_text()}")
         (home / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
 

@@ -1,4 +1,4 @@
-from running import job
+from support.running import job
 
 from distq.sweeps import schedule
 from distq.sweeps.packing import Pack

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from running import TINY, Command, merged, outcome, result, train, until
-from toys import toy
+from support.running import TINY, Command, merged, outcome, result, train, until
+from support.toys import toy
 
 pytestmark = pytest.mark.slurm
 

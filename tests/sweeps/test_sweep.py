@@ -7,9 +7,9 @@ import signal
 import psutil
 import pytest
 import yaml
-from running import TINY, Command, merged, outcome, result, rows, train, until
-from toys import toy
-from wandb_files import offline_runs
+from support.running import TINY, Command, merged, outcome, result, rows, train, until
+from support.toys import toy
+from support.wandb_files import offline_runs
 
 
 def sweep(cwd, overrides, *flags):
@@ -144,7 +144,7 @@ def test_a_full_disk_fails_the_jobs_and_leaves_the_summary(tmp_path):
 
 
 def test_a_pack_that_runs_out_of_gpu_memory_is_retried_in_smaller_packs(tmp_path):
-    overrides = "env=gym env.id=mishaps:SmallGpu-v0 +env.kwargs.room=0,2 seed=range(4) eval.every=0 steps=160"
+    overrides = "env=gym env.id=support.mishaps:SmallGpu-v0 +env.kwargs.room=0,2 seed=range(4) eval.every=0 steps=160"
     ended = sweep(tmp_path, f"{overrides} hardware.pack=4 hardware.retries=0 checkpoint.every=0").wait()
     found = {
         (config["env"]["kwargs"]["room"], result(folder)["status"], result(folder)["pack"])

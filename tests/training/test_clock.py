@@ -1,9 +1,9 @@
 import pytest
 import torch
 from pytorch_lightning.callbacks import LambdaCallback
-from running import StopAt, column, outcome, result, train
+from support.running import StopAt, column, outcome, result, train
+from support.toys import toy
 from torch.nn.utils import parameters_to_vector
-from toys import toy
 
 from distq.algorithms.q_learning import QLearning
 from distq.storage import checkpoint

@@ -2,11 +2,13 @@
 
 import pytest
 import torch
-from running import column, command, merged, result
-from toys import toy
+from support.running import column, command, merged, result
+from support.toys import toy
 
 import distq
 from distq.maths.distribution import Distribution
+
+pytestmark = pytest.mark.presets
 
 QUICK = (
     "steps=8000 env.num_envs=8 agent.train_every=8 agent.lr=0.01 agent.lr_scale.end=0.02 agent.lr_scale.steps=8000 "

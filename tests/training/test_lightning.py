@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from own_parts import Hoarder, Shrinker, Watcher
 from pytorch_lightning.callbacks import (
     EarlyStopping,
     LambdaCallback,
@@ -12,9 +11,10 @@ from pytorch_lightning.callbacks import (
     Timer,
     WeightAveraging,
 )
-from running import Listener, StopAt, column, command, outcome, result, rows, train
+from support.own_parts import Hoarder, Shrinker, Watcher
+from support.running import Listener, StopAt, column, command, outcome, result, rows, train
+from support.toys import toy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toys import toy
 
 import distq
 from distq.reports.report import Report
@@ -157,7 +157,7 @@ def test_tensorboard_gets_the_rows_on_the_axis_of_environment_steps(tmp_path):
 
 
 def test_a_failing_logger_does_not_stop_the_run(tmp_path):
-    assert train(tmp_path, "+logger._target_=own_parts.BrokenLogger")["status"] == "finished"
+    assert train(tmp_path, "+logger._target_=support.own_parts.BrokenLogger")["status"] == "finished"
     assert list(column(tmp_path, "eval/return")) == [100, 200, 300]
 
 

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
-from running import TINY, StopAt, command, merged, outcome, result, train
-from toys import toy
+from support.running import TINY, StopAt, command, merged, outcome, result, train
+from support.toys import toy
 
 import distq
 from distq.storage.folder import RunFolder
@@ -20,7 +20,7 @@ def contents(folder):
     ("output", "ending"), [("pipe", (0, "finished", 300)), ("terminal", (129, "interrupted", 150))]
 )
 def test_a_broken_pipe_or_a_closed_terminal_loses_no_step(tmp_path, output, ending):
-    overrides = f"env=gym env.id=mishaps:LostOutput-v0 +env.kwargs.output={output} checkpoint.every=0 name=run"
+    overrides = f"env=gym env.id=support.mishaps:LostOutput-v0 +env.kwargs.output={output} checkpoint.every=0 name=run"
     overrides += " env.workers=0" * (output == "terminal")  # so that the hang-up reaches the run
     code = command(tmp_path, "train", *merged(TINY, overrides)).code
     found = result(tmp_path / "outputs/run")

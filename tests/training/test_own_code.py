@@ -1,25 +1,25 @@
 """A researcher's own network, head and exploration."""
 
 import numpy as np
-import own_parts
 import pytest
 import torch
-from running import Listener, StopAt, checked, column, job, outcome, result, rows, train, train_pack
-from toys import Shapes, toy
+from support import own_parts
+from support.running import Listener, StopAt, checked, column, job, outcome, result, rows, train, train_pack
+from support.toys import Shapes, toy
 
 import distq
 from distq.errors import BadInput
 from distq.reports.report import Report
 from distq.storage import checkpoint
 
-STATEFUL = "network.encoder=own_parts.Stateful +network.encoder_kwargs.width=6"
+STATEFUL = "network.encoder=support.own_parts.Stateful +network.encoder_kwargs.width=6"
 
 
 @pytest.mark.parametrize(
     "also",
     [
-        "head=qr head._target_=own_parts.Counting exploration._target_=own_parts.Sampling",
-        "agent.target_tau=0.1 optimizer=rmsprop exploration._target_=own_parts.Cycling",
+        "head=qr head._target_=support.own_parts.Counting exploration._target_=support.own_parts.Sampling",
+        "agent.target_tau=0.1 optimizer=rmsprop exploration._target_=support.own_parts.Cycling",
     ],
 )
 def test_any_module_resumes_exactly_whatever_else_drew_random_numbers(tmp_path, also):
@@ -40,13 +40,13 @@ def test_buffers_reach_the_target_and_the_agent_and_dropout_is_off_there(tmp_pat
 
 
 def test_what_a_user_put_in_evaluation_mode_stays_so(tmp_path):
-    train(tmp_path, "network.encoder=own_parts.Frozen")
+    train(tmp_path, "network.encoder=support.own_parts.Frozen")
     assert distq.load(tmp_path).network.encoder.module.running_mean.tolist() == [0] * 4
 
 
 @pytest.mark.parametrize("index", range(len(Shapes.OBSERVATIONS)))
 def test_an_encoder_gets_its_space_and_floats_in_that_shape(tmp_path, index):
-    train(tmp_path, f"{toy('Shapes', observations=index)} network.encoder=own_parts.Spy steps=60")
+    train(tmp_path, f"{toy('Shapes', observations=index)} network.encoder=support.own_parts.Spy steps=60")
     agent, space = distq.load(tmp_path), Shapes.OBSERVATIONS[index]
     agent.act(observation := space.sample())
     expected = torch.utils._pytree.tree_map(lambda leaf: torch.tensor(np.float32(leaf))[None], observation)
@@ -55,7 +55,7 @@ def test_an_encoder_gets_its_space_and_floats_in_that_shape(tmp_path, index):
 
 
 def test_an_encoder_gets_ataris_four_frames_unscaled():
-    found = checked("env=breakout network.encoder=own_parts.Spy replay.capacity=100")
+    found = checked("env=breakout network.encoder=support.own_parts.Spy replay.capacity=100")
     network = found.settings.build_network(found.spaces)
     network(torch.full((1, 4, 84, 84), 255, dtype=torch.uint8))
     assert (network.encoder.module.space.shape, network.encoder.module.given.max()) == ((4, 84, 84), 255)
@@ -63,28 +63,28 @@ def test_an_encoder_gets_ataris_four_frames_unscaled():
 
 def test_a_users_loss_runs_as_python_at_every_update_and_gives_the_captured_bits(tmp_path):
     own_parts.CALLS.clear()
-    plain = train(tmp_path / "plain", "head=qr head._target_=own_parts.Inherits")
+    plain = train(tmp_path / "plain", "head=qr head._target_=support.own_parts.Inherits")
     assert len(own_parts.CALLS) == plain["updates"] == 65
-    train(tmp_path / "captured", "head=qr head._target_=own_parts.Capturable", heard := Listener())
+    train(tmp_path / "captured", "head=qr head._target_=support.own_parts.Capturable", heard := Listener())
     assert (heard.said, outcome(tmp_path / "captured")) == ([], outcome(tmp_path / "plain"))
 
 
 def test_a_heads_losses_follow_the_step_and_its_metrics_reach_the_report(tmp_path):
-    train(tmp_path / "run", "head=qr head._target_=own_parts.Capturable")
+    train(tmp_path / "run", "head=qr head._target_=support.own_parts.Capturable")
     assert column(tmp_path / "run", "loss/fading")[300] == pytest.approx(1 - (252 + 300) / 2 / 1000)
     (row,) = rows(Report([tmp_path], tmp_path / "report").folder, "summary.csv")
     assert float(row["own/step_free"]) == 7
 
 
 def test_a_weight_that_python_anneals_does_not_freeze_although_the_head_opted_in(tmp_path):
-    train(tmp_path, "head=qr head._target_=own_parts.Annealed", heard := Listener())
+    train(tmp_path, "head=qr head._target_=support.own_parts.Annealed", heard := Listener())
     losses = column(tmp_path, "train/loss")
     assert losses[300] - losses[200] == 25  # the updates in 100 steps
     assert "differs from a plain call" in heard.said[0]
 
 
 def test_a_pack_that_cannot_be_captured_still_gives_each_job_its_lone_result(tmp_path):
-    overrides = "network.encoder=own_parts.Normed +network.encoder_kwargs.dropout=0.5 steps=120"
+    overrides = "network.encoder=support.own_parts.Normed +network.encoder_kwargs.dropout=0.5 steps=120"
     train_pack([job(tmp_path / str(seed), f"{overrides} seed={seed}") for seed in range(2)], heard := Listener())
     train(tmp_path / "alone", f"{overrides} seed=1")
     assert "global generator" in heard.said[0]
@@ -92,7 +92,7 @@ def test_a_pack_that_cannot_be_captured_still_gives_each_job_its_lone_result(tmp
 
 
 def test_a_users_exploration_picks_the_actions(tmp_path):
-    train(tmp_path, f"{toy('Counter', length=1000)} exploration._target_=own_parts.Cycling steps=20")
+    train(tmp_path, f"{toy('Counter', length=1000)} exploration._target_=support.own_parts.Cycling steps=20")
     actions = checkpoint.load(tmp_path / "checkpoints/resume.pt")["data"]["collector"]["envs"][0]["actions"]
     assert actions.tolist() == [0] * 6 + [1] * 7 + [0] * 7
 
@@ -100,9 +100,12 @@ def test_a_users_exploration_picks_the_actions(tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [
-        ("head=qr head._target_=own_parts.Summed", r"train/loss must be a tensor with a number for each sample"),
-        ("head=qr head._target_=own_parts.Boastful", "eval/return is one of distq's own columns"),
-        ("exploration._target_=own_parts.Wild", r"choose must return 1 whole number(s) from 0 to 1"),
+        (
+            "head=qr head._target_=support.own_parts.Summed",
+            r"train/loss must be a tensor with a number for each sample",
+        ),
+        ("head=qr head._target_=support.own_parts.Boastful", "eval/return is one of distq's own columns"),
+        ("exploration._target_=support.own_parts.Wild", r"choose must return 1 whole number(s) from 0 to 1"),
     ],
 )
 def test_a_wrong_result_of_a_users_code_stops_the_run(tmp_path, overrides, cause):
@@ -113,21 +116,27 @@ def test_a_wrong_result_of_a_users_code_stops_the_run(tmp_path, overrides, cause
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [
-        ("network.encoder=own_parts.Unflattened", r"must return a tensor \(batch, features\).*\(2, 1, 4\)"),
-        (f"{STATEFUL} +network.encoder_kwargs.depth=2", "network.encoder=own_parts.Stateful: TypeError.*depth"),
+        ("network.encoder=support.own_parts.Unflattened", r"must return a tensor \(batch, features\).*\(2, 1, 4\)"),
+        (f"{STATEFUL} +network.encoder_kwargs.depth=2", "network.encoder=support.own_parts.Stateful: TypeError.*depth"),
         ("network.encoder=os.mkdir", "network.encoder: os.mkdir is not a subclass of torch.nn"),
-        ("network.encoder=own_parts.Listed", "Listed.layers holds weights that would be neither trained nor saved"),
-        ("head=qr head._target_=own_parts.Misnamed", "extra_loss. Name it extra_losses"),
+        (
+            "network.encoder=support.own_parts.Listed",
+            "Listed.layers holds weights that would be neither trained nor saved",
+        ),
+        ("head=qr head._target_=support.own_parts.Misnamed", "extra_loss. Name it extra_losses"),
         ("network.encoder=natur", "Did you mean nature?"),
         ("+network.encoder_kwargs.width=2", "encoder_kwargs are for an encoder of your own"),
-        ("head=qr head._target_=own_parts.Holding", "mixer would be neither trained nor saved"),
+        ("head=qr head._target_=support.own_parts.Holding", "mixer would be neither trained nor saved"),
         ("+optimizer.weight_decy=0.1", "optimizer.weight_decy: .*Did you mean weight_decay?"),
         ("+optimizer.lr=0.1", "its rate is agent.lr"),
         ("+optimizer.betas=[2,0]", "refuses its arguments"),
         ("optimizer._target_=os.mkdir", "is not a subclass of torch.optim"),
-        ("+callbacks.a._target_=own_parts.Spy", "callbacks.a: own_parts.Spy is not a subclass of pytorch_lightning"),
-        ("+callbacks.a._target_=own_parts.Watcher +callbacks.a.typo=1", "callbacks.a: .*typo"),
-        ("+callbacks.a._target_=own_parts.Watcher hardware.capture=true", "hardware.capture=true would replay"),
+        (
+            "+callbacks.a._target_=support.own_parts.Spy",
+            "callbacks.a: support.own_parts.Spy is not a subclass of pytorch_lightning",
+        ),
+        ("+callbacks.a._target_=support.own_parts.Watcher +callbacks.a.typo=1", "callbacks.a: .*typo"),
+        ("+callbacks.a._target_=support.own_parts.Watcher hardware.capture=true", "hardware.capture=true would replay"),
         ("logger=tensorboard +logger.api_key=abc", "api_key would be saved with the config"),
         ("+trainer.max_epochs=3", "trainer.max_epochs: unknown key"),
     ],

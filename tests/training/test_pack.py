@@ -1,6 +1,6 @@
 import pytest
-from running import Listener, StopAt, job, outcome, result, train, train_pack
-from toys import toy
+from support.running import Listener, StopAt, job, outcome, result, train, train_pack
+from support.toys import toy
 
 MEMBERS = ["seed=0", "seed=1 support.v_min=-7 agent.lr=0.01", "seed=2 support.v_max=33"]
 

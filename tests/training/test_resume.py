@@ -6,8 +6,8 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from running import TINY, Command, StopAt, column, command, merged, outcome, result, train, until
-from toys import toy
+from support.running import TINY, Command, StopAt, column, command, merged, outcome, result, train, until
+from support.toys import toy
 
 import distq
 from distq.errors import BadInput

@@ -10,10 +10,10 @@ import time
 from dataclasses import replace
 
 import pytest
-from running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
-from toys import toy
-from wandb_files import offline_runs
-from wandb_server import KEY, SILENCE, WandbServer
+from support.running import TINY, StopAt, column, command, job, merged, outcome, result, train, train_pack, until
+from support.toys import toy
+from support.wandb_files import offline_runs
+from support.wandb_server import KEY, SILENCE, WandbServer
 
 from distq.storage.wandb_folder import sync_hints
 from distq.training import wandb_session
@@ -104,7 +104,7 @@ def test_rows_that_a_resume_abandons_leave_the_runs_name_and_group(tmp_path, ser
     first = job(tmp_path / "run", overrides)
     train_pack([first])  # saved at step 100, with a row at 150
     if change == "other rows":
-        monkeypatch.setattr("toys.Trouble.step", lambda self, action: (self.reset()[0], 7.0, True, False, {}))
+        monkeypatch.setattr("support.toys.Trouble.step", lambda self, action: (self.reset()[0], 7.0, True, False, {}))
     train_pack([replace(first, config=first.config | {"steps": 300 if change == "other rows" else 120})])
     run, abandoned = server.named("run"), server.named("run (superseded)")
     assert losses(run.rows) == column(tmp_path / "run", "train/loss") != losses(abandoned.rows)
@@ -171,7 +171,7 @@ def test_the_stop_button_stops_one_member_and_the_others_go_on_bit_for_bit(tmp_p
 
 def test_a_sweep_does_not_retry_a_stopped_job_and_uploads_no_path(tmp_path, server):
     server.stop_pressed.add("steps=1000000 seed=0")
-    environment = "env=gym env.id=wandb_server:CartPole-v1"  # so that the workers import that module too
+    environment = "env=gym env.id=support.wandb_server:CartPole-v1"  # so that the workers import that module too
     overrides = f"{LOGGED} {environment} steps=100,1000000 name=s hardware.jobs=2"
     ended = command(tmp_path, "train", "-m", *merged(TINY, overrides))
     assert (ended.code, "1 of 2 jobs finished, 0 failed." in ended.text) == (0, True), ended.text
@@ -198,7 +198,7 @@ def test_a_secret_is_not_uploaded_even_if_an_error_quotes_it(tmp_path, server, m
     def fail(*arguments):
         raise ConnectionError("the server turned down 'hunter2'")
 
-    leaky = job(tmp_path, f"{LOGGED} env=gym env.id=toys:Remote +env.kwargs.secret_key=hunter2")
+    leaky = job(tmp_path, f"{LOGGED} env=gym env.id=support.toys:Remote +env.kwargs.secret_key=hunter2")
     monkeypatch.setattr(WandbLogger, "log", fail)
     train_pack([leaky])
     (run,) = server.runs.values()

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 import wandb
 import wandb_workspaces.reports.v2 as panels
-from fake_runs import fake
-from running import job, train_pack
-from toys import toy
+from support.fake_runs import fake
+from support.running import job, train_pack
+from support.toys import toy
 from wandb_workspaces.workspaces import Workspace
 
 import distq

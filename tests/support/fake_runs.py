@@ -3,9 +3,8 @@
 from copy import deepcopy
 from functools import cache
 
-from running import checked
-
 from distq.storage.folder import Curve, RunFolder
+from support.running import checked
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Environments for tests, as a user would bring them: `env=gym env.id=toys:Name-v0`."""
+"""Environments for tests, as a user would bring them: `env=gym env.id=support.toys:Name-v0`."""
 
 import os
 import signal
@@ -261,5 +261,5 @@ for kind in (Narrowing, Strict, Blind, Cue, Throw, Counter, Lives, Trouble, Unre
 
 def toy(name, **kwargs):
     return " ".join(
-        [f"env=gym env.id=toys:{name}-v0", *(f"+env.kwargs.{key}={value}" for key, value in kwargs.items())]
+        [f"env=gym env.id=support.toys:{name}-v0", *(f"+env.kwargs.{key}={value}" for key, value in kwargs.items())]
     )

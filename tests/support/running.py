@@ -26,7 +26,7 @@ from distq.storage.job import Job
 from distq.training import fit
 from distq.training.monitor import Monitor
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TINY = (
     "steps=300 env.num_envs=1 network.hidden=[16] agent.batch_size=8 agent.learning_starts=40 agent.train_every=4 "
     "agent.target_every=50 agent.epsilon.steps=100 replay.capacity=200 eval.every=100 eval.episodes=2 "
@@ -38,7 +38,7 @@ CARTPOLE = Spaces.of(gym.make("CartPole-v1"))
 # Commands are forked from a process that has already made the slow imports.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["running", "distq.commands.train", "distq.maths.compiled", "distq.reports.report", "torch._dynamo"]
+    ["support.running", "distq.commands.train", "distq.maths.compiled", "distq.reports.report", "torch._dynamo"]
 )
 
 

@@ -1,11 +1,12 @@
-"""Environments that stand in for what happens to a process, as `env=gym env.id=mishaps:Name-v0`."""
+"""Environments that stand in for what happens to a process, as `env=gym env.id=support.mishaps:Name-v0`."""
 
 import os
 import signal
 
 import gymnasium as gym
 import psutil
-from toys import Counter
+
+from support.toys import Counter
 
 
 class Mishap(Counter):

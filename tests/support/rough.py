@@ -1,4 +1,4 @@
-"""Environments with the faults that users' own have: `env=gym env.id=rough:Name-v0`."""
+"""Environments with the faults that users' own have: `env=gym env.id=support.rough:Name-v0`."""
 
 import os
 import random
@@ -392,4 +392,4 @@ for kind in (OneServer, Witness, Meeting, Market):
 
 
 def rough(name, **kwargs):
-    return " ".join([f"env=gym env.id=rough:{name}-v0", *(f"+env.kwargs.{k}={v}" for k, v in kwargs.items())])
+    return " ".join([f"env=gym env.id=support.rough:{name}-v0", *(f"+env.kwargs.{k}={v}" for k, v in kwargs.items())])

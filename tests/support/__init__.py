@@ -1,0 +1,1 @@
+"""What the tests share: ways to run distq, stand-ins, and parts as a user would bring them."""
