@@ -10,13 +10,16 @@ check-python = $(if $(call supported,$(PYTHON)),,$(error distq needs Python 3.11
 create-venv = $(if $(and $(wildcard $(BIN)/pip),$(call supported,$(BIN)/python)),,\
 	$(check-python)$(PYTHON) -m venv $(if $(call supported,$(BIN)/python),,--clear) .venv)
 
-.PHONY: train test lint docs test-slurm gpu benchmark
+.PHONY: train test test-fast lint docs test-slurm gpu benchmark
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
 test: lint docs
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-fast: .venv/installed-dev
+	$(BIN)/pytest --quiet --no-training $(addprefix tests/,maths heads networks replay targets policies algorithms) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,7 +31,7 @@ docs: .venv/installed-dev
 	$(BIN)/mkdocs build --quiet
 
 test-slurm: .venv/installed-dev
-	unshare --net bash tests/sweeps/with_slurm.sh $(BIN)/pytest -m slurm
+	unshare --net bash tests/launch/sweeps/with_slurm.sh $(BIN)/pytest -m slurm
 
 gpu: .venv/installed-dev .venv-peers/installed
 	$(BIN)/pytest -m gpu

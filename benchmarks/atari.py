@@ -12,8 +12,8 @@ from turns import take_turns
 from work import BREAKOUT, Distq
 
 import distq
+from distq.analysis.evaluation.play import play
 from distq.envs.atari import Atari
-from distq.evaluation.play import play
 
 UNCOMPRESSED = """
 from distq.envs.atari import Atari

@@ -17,11 +17,11 @@ import pandas as pd
 import psutil
 
 import distq
+from distq.analysis.evaluation import intervals
+from distq.analysis.exact.mdp import MDP
+from distq.analysis.exact.solver import chooser, truth
 from distq.data.table import Table
 from distq.envs.risk_tasks import Inventory
-from distq.evaluation import intervals
-from distq.exact.mdp import MDP
-from distq.exact.solver import chooser, truth
 from distq.maths.distances import wasserstein
 from distq.settings import Settings
 
@@ -101,7 +101,7 @@ def finite(folder):
 
 
 def settings_of(*overrides):
-    from distq.config.compose import composing
+    from distq.launch.config.compose import composing
 
     with composing(None) as composer:
         return Settings.parse(composer.request(overrides).config)

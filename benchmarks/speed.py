@@ -10,8 +10,8 @@ import torch
 from turns import take_turns
 from work import BREAKOUT, CARTPOLE, MINATAR, PENDULUM, ROOT, Distq, Jax, Peer, Work
 
-from distq.accelerate.algorithms import fast_matmuls
-from distq.config.machine import cores
+from distq.launch.config.machine import cores
+from distq.training.accelerate.algorithms import fast_matmuls
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from distq.config import files
+from distq.launch.config import files
 
 SHIPPED = files.CONF
 
@@ -60,6 +60,19 @@ def _shipped_conf(request, monkeypatch):
     if request.node.get_closest_marker("presets"):
         monkeypatch.setattr(files, "CONF", SHIPPED)
         monkeypatch.delenv("SHIPPED_CONF")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-training", action="store_true", help="skip each test that trains or starts a command")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_training(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("--no-training"):
+            for name in ("distq.training.fit.train", "support.running.Command.__init__"):
+                patch.setattr(name, lambda *args, **kwargs: pytest.skip("it trains"))
+        yield
 
 
 def pytest_runtest_setup(item):

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distq.agent.agent import load
+    from distq.analysis.reports.frames import curves, results
     from distq.commands.compare import report
     from distq.commands.python import train
     from distq.maths.distances import wasserstein
     from distq.maths.losses import quantile_loss
     from distq.maths.projection import project
-    from distq.reports.frames import curves, results
 
 __all__ = ["curves", "load", "project", "quantile_loss", "report", "results", "train", "wasserstein"]
 
 _HOMES = {
-    "curves": "distq.reports.frames",
+    "curves": "distq.analysis.reports.frames",
     "load": "distq.agent.agent",
     "project": "distq.maths.projection",
     "quantile_loss": "distq.maths.losses",
     "report": "distq.commands.compare",
-    "results": "distq.reports.frames",
+    "results": "distq.analysis.reports.frames",
     "train": "distq.commands.python",
     "wasserstein": "distq.maths.distances",
 }

@@ -8,21 +8,21 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_serializer, model_validator
 from pydantic_core import PydanticKnownError
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.redaction import is_secret
 
 
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
-        raise BadInput("expected a number, not true or false")
+        raise ConfigError("expected a number, not true or false")
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Int = Annotated[int, BeforeValidator(_not_a_flag)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
-Count = Annotated[Whole, Field(ge=1)]
+Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
+Proportion = Annotated[Number, Field(ge=0, le=1)]
 Width = Annotated[Count, Field(le=100_000)]  # of a layer
 Widths = Annotated[tuple[Width, ...], Field(max_length=100)]
 # YAML gives a flag, and a quoted override gives text.
@@ -39,9 +39,9 @@ def find_class(name: str, base: type[Base]) -> type[Base]:
         found = resolve_name(name)
     except Exception as error:  # a user's module may raise anything
         kind = "" if isinstance(error, ImportError | AttributeError) else f"{type(error).__name__}: "
-        raise BadInput(f"cannot import {name}: {kind}{error}") from error
+        raise ConfigError(f"cannot import {name}: {kind}{error}") from error
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise BadInput(f"{name} is not a subclass of {base.__module__}.{base.__name__}")
+        raise ConfigError(f"{name} is not a subclass of {base.__module__}.{base.__name__}")
     return found
 
 
@@ -82,7 +82,7 @@ class Component(Section):
         if isinstance(config, cls):
             return config
         if not isinstance(config, dict):
-            raise BadInput(f"expected a config group's option, got {config!r}")
+            raise ConfigError(f"expected a config group's option, got {config!r}")
         return cls.locate(config).model_validate({k: v for k, v in config.items() if k != "_target_"})
 
     @model_serializer(mode="wrap")
@@ -90,7 +90,7 @@ class Component(Section):
         return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **serialize(self)}
 
 
-class Constructed(Section):
+class TargetConfig(Section):
     """A class that `_target_` names. Keys that are not fields are its arguments."""
 
     model_config = ConfigDict(extra="allow", serialize_by_alias=True)
@@ -101,9 +101,9 @@ class Constructed(Section):
     def _arguments(self) -> Self:
         for key in self.model_extra or {}:
             if self.target is None:
-                raise BadInput(f"{key} is an unknown key, or the argument of a class whose _target_ is missing")
+                raise ConfigError(f"{key} is an unknown key, or the argument of a class whose _target_ is missing")
             if is_secret(key):
-                raise BadInput(f"{key} would be saved with the config. Give it through an environment variable")
+                raise ConfigError(f"{key} would be saved with the config. Give it through an environment variable")
         return self
 
     def build(self, base: type, key: str, *arguments: Any, **defaults: Any) -> Any:
@@ -114,4 +114,4 @@ class Constructed(Section):
             keywords = {name: defaults[name] for name in defaults if name in accepted} | (self.model_extra or {})
             return kind(*arguments, **deepcopy(keywords))
         except Exception as error:
-            raise BadInput(str(error), key) from error
+            raise ConfigError(str(error), key) from error

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Any, TextIO
 
 
-class BadInput(ValueError):
+class ConfigError(ValueError):
     """Something the user gave cannot be used. The message names the key or file, and the cause."""
 
     def __init__(self, cause: str, key: str | None = None) -> None:
@@ -16,7 +16,7 @@ class BadInput(ValueError):
         self.key = key
 
 
-class Impossible(BadInput):
+class InvalidCombination(ConfigError):
     """Well-formed values that cannot be trained. A sweep lists such a cell and runs the rest."""
 
 

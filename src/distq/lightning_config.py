@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from distq.component import Constructed, Count, Section
-from distq.errors import BadInput
+from distq.component import Count, Section, TargetConfig
+from distq.errors import ConfigError
 
 
-class Logger(Constructed):
+class Logger(TargetConfig):
     """wandb, none, or with a `_target_` one of Lightning's."""
 
     name: str = "custom"
@@ -23,7 +23,7 @@ class Logger(Constructed):
     @model_validator(mode="after")
     def _known(self) -> Self:
         if self.target is None and self.name not in ("wandb", "none"):
-            raise BadInput(f"{self.name} is neither wandb nor none, so it needs a _target_")
+            raise ConfigError(f"{self.name} is neither wandb nor none, so it needs a _target_")
         return self
 
 
@@ -46,5 +46,5 @@ class TrainerKeys(Section):
     @classmethod
     def _duration(cls, text: str | None) -> str | None:
         if text is not None and not (re.fullmatch(r"\d+(:\d+){3}", text) and text.strip("0:")):
-            raise BadInput(f"write a time above 0 as DD:HH:MM:SS, as in 00:00:30:00, and not {text}")
+            raise ConfigError(f"write a time above 0 as DD:HH:MM:SS, as in 00:00:30:00, and not {text}")
         return text

@@ -23,26 +23,26 @@ from distq.algorithms.config import AgentConfig, AlgorithmConfig, Steps
 from distq.algorithms.optimizer import OptimizerConfig
 from distq.algorithms.q_learning import QLearning
 from distq.component import (
-    Constructed,
     Count,
+    Int,
     Positive,
+    Proportion,
     Section,
-    Share,
     Switch,
-    Whole,
+    TargetConfig,
     find_class,
     is_capturable,
 )
 from distq.data.base import NoEnvironment, OptionalData
 from distq.envs.base import Environment, merge_keys
 from distq.envs.spaces import Kind, Spaces
-from distq.errors import BadInput, Impossible
+from distq.errors import ConfigError, InvalidCombination
 from distq.exploration.base import Exploration
 from distq.heads.base import Head
 from distq.lightning_config import Logger, TrainerKeys
 from distq.maths.randomness import Stream, derive, seeded
 from distq.networks.actor_critic import ActorConfig
-from distq.networks.network import Architecture, Network
+from distq.networks.network import Network, NetworkConfig
 from distq.policies.base import Policy
 from distq.replay.uniform import Replay
 from distq.storage.folder import refuse_built_in
@@ -60,7 +60,7 @@ def _count_or_auto(value: Any, _: Any) -> Any:
 class Evaluation(Section):
     every: Steps
     episodes: Annotated[Count | Literal["auto"], WrapValidator(_count_or_auto)]
-    epsilon: Share
+    epsilon: Proportion
     max_steps: Count = Field(le=10**9)
     env: dict[str, Any] = Field(default_factory=dict)  # the keys in which evaluation's environment differs
 
@@ -113,7 +113,7 @@ class Recipe(Section):
 
 class Settings(Section):
     name: str | None
-    seed: Annotated[Whole, Field(ge=0, lt=2**63)]
+    seed: Annotated[Int, Field(ge=0, lt=2**63)]
     steps: Count = Field(le=10**12)
     init: str | None
     recipe: Recipe = Recipe()
@@ -127,36 +127,38 @@ class Settings(Section):
     optimizer: OptimizerConfig
     exploration: Annotated[SerializeAsAny[Exploration], BeforeValidator(Exploration.build)]
     agent: AgentConfig
-    network: Architecture
+    network: NetworkConfig
     actor: ActorConfig = ActorConfig()
     eval: Evaluation
     log: Log
     checkpoint: Period
     hardware: Hardware
     logger: Logger
-    callbacks: dict[str, Constructed] = Field(default_factory=dict)
+    callbacks: dict[str, TargetConfig] = Field(default_factory=dict)
     trainer: TrainerKeys = TrainerKeys()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.policy.needs_distribution and not self.head.learns_distribution:
-            raise Impossible(
+            raise InvalidCombination(
                 f"policy={self.policy.name} needs a return distribution, and this head or projection learns none"
             )
         alpha = getattr(self.policy, "alpha", 1) if self.policy.has_threshold else 1
         if getattr(self.head, "num_atoms", inf) < (needed := self.head.atoms_for_tail(alpha)):
-            raise Impossible(f"the worst {alpha:g} of Z needs at least {needed} quantiles", "head.num_atoms")
+            raise InvalidCombination(f"the worst {alpha:g} of Z needs at least {needed} quantiles", "head.num_atoms")
         if (self.policy.fixed or self.policy.has_threshold) and self.target.shapes_reward:
             cause = f"target={self.target.name} would not learn the return of policy={self.policy.name}"
-            raise Impossible(cause, "target")
+            raise InvalidCombination(cause, "target")
         for key, steps in [
             ("agent.n_step", self.agent.n_step),
             ("replay.sequence_length", self.replay.sequence_length),
         ]:
             if self.replay.capacity < (least := steps * self.env.num_envs):
-                raise Impossible(f"replay.capacity must be at least {key} × env.num_envs, which is {least}")
+                raise InvalidCombination(f"replay.capacity must be at least {key} × env.num_envs, which is {least}")
         if self.hardware.capture is True and self.is_stepwise:
-            raise Impossible("hardware.capture=true would replay updates without the callbacks or the trainer's keys")
+            raise InvalidCombination(
+                "hardware.capture=true would replay updates without the callbacks or the trainer's keys"
+            )
         return self
 
     @classmethod
@@ -283,13 +285,13 @@ def _with_data(config: dict[str, Any]) -> dict[str, Any]:
 
 def _with_heads_sections(config: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(config.get("head"), dict):
-        raise BadInput("choose one, as in head=c51", "head")
+        raise ConfigError("choose one, as in head=c51", "head")
     config = dict(config)
     sections = {name: config.pop(name) for name in ("support", "projection") if name in config}
     return config | {"head": config["head"] | sections}
 
 
-def _explain(error: ValidationError, *prefix: str) -> BadInput:
+def _explain(error: ValidationError, *prefix: str) -> ConfigError:
     """One of the problems as one line. A typo comes before a value that is only out of range."""
     problems = []
     for found in error.errors():
@@ -297,15 +299,17 @@ def _explain(error: ValidationError, *prefix: str) -> BadInput:
         if path[:2] in (["head", "support"], ["head", "projection"]):
             path = path[1:]
         key, context = ".".join(path), found.get("ctx", {})
-        if isinstance(cause := context.get("error"), BadInput):
-            problems.append(cause if cause.key or isinstance(cause, Impossible) else BadInput(str(cause), key))
+        if isinstance(cause := context.get("error"), ConfigError):
+            problems.append(
+                cause if cause.key or isinstance(cause, InvalidCombination) else ConfigError(str(cause), key)
+            )
         elif found["type"] == "extra_forbidden":
-            problems.append(BadInput("unknown key", key))
+            problems.append(ConfigError("unknown key", key))
         elif found["type"] == "missing":
-            problems.append(BadInput("needs a value", key))
+            problems.append(ConfigError("needs a value", key))
         elif found["type"] == "less_than_equal":
-            problems.append(Impossible(f"the limit is {context['le']:,}, got {found['input']!r}", key))
+            problems.append(InvalidCombination(f"the limit is {context['le']:,}, got {found['input']!r}", key))
         else:
-            kind = Impossible if found["type"] in OUT_OF_RANGE else BadInput
+            kind = InvalidCombination if found["type"] in OUT_OF_RANGE else ConfigError
             problems.append(kind(f"{found['msg'].removeprefix('Input ')}, got {found['input']!r}", key))
-    return min(problems, key=lambda problem: isinstance(problem, Impossible))
+    return min(problems, key=lambda problem: isinstance(problem, InvalidCombination))

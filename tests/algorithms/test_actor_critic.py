@@ -8,7 +8,7 @@ from support.toys import toy
 from torch import tensor
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.distribution import Distribution, mixture
 from distq.maths.randomness import Noise
 from distq.replay.batch import Sample
@@ -107,7 +107,7 @@ def test_a_saved_actor_exports_and_is_filmed(tmp_path):
     )
     assert action == pytest.approx(np.array([agent.act(one) for one in observations]), abs=1e-5)
     torch.testing.assert_close((tensor(atoms), tensor(probs)), tuple(agent.distributions(observations, action)))
-    with pytest.raises(BadInput, match="not in the action space"):
+    with pytest.raises(ConfigError, match="not in the action space"):
         agent.distribution(observations[0], [2.5])
 
     assert command(tmp_path, "evaluate", "run", "eval.episodes=2", "--video-steps", 3, "--out", "out").code == 0
@@ -126,5 +126,5 @@ def test_a_saved_actor_exports_and_is_filmed(tmp_path):
     ],
 )
 def test_what_has_no_meaning_for_the_actions_is_refused(overrides, cause):
-    with pytest.raises(BadInput, match=cause):
+    with pytest.raises(ConfigError, match=cause):
         checked(overrides)

@@ -13,16 +13,16 @@ from distq.algorithms.base import Parts
 from distq.algorithms.config import AgentConfig
 from distq.algorithms.q_learning import QLearning
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.heads.quantile import Quantile
-from distq.networks.network import Architecture
+from distq.networks.network import NetworkConfig
 from distq.replay.batch import Batch
 from distq.storage import checkpoint
 
 
 def test_q_learning_is_built_from_parts_with_no_hydra_and_no_environment():
     spaces = Spaces.between(gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2))
-    agent = QLearning(Parts(spaces, Quantile(num_atoms=2), network=Architecture(zero_output=True)))
+    agent = QLearning(Parts(spaces, Quantile(num_atoms=2), network=NetworkConfig(zero_output=True)))
     observation, ones = torch.zeros(1, 1), torch.ones(1)
     batch = Batch(observation, torch.tensor([1]), 4 * ones, 0.5 * ones, observation, ones)
     assert agent.loss(batch).item() == (0.25 + 0.75) * 4  # each quantile lies 4 below the target
@@ -77,7 +77,7 @@ def test_a_broken_rule_stops_the_run_at_its_start(tmp_path, name, cause):
     ],
 )
 def test_an_algorithm_that_cannot_work_is_refused_before_training(overrides):
-    with pytest.raises(BadInput) as raised:
+    with pytest.raises(ConfigError) as raised:
         checked(overrides)
     assert raised.value.key == "algorithm"
 

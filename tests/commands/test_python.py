@@ -10,7 +10,7 @@ from support.running import TINY, merged, outcome, result, train
 from support.toys import toy
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.replay.buffer import ReplayBuffer
 from distq.settings import Settings
 
@@ -64,7 +64,7 @@ def test_the_real_exception_is_raised():
     with pytest.raises(RuntimeError, match="the toy broke") as caught:
         distq.train(*merged(TINY, toy("Trouble", trouble="raise")))
     assert "toys.py" in str(caught.value.__cause__)
-    with pytest.raises(BadInput, match=r"Did you mean agent\.gamma"):
+    with pytest.raises(ConfigError, match=r"Did you mean agent\.gamma"):
         distq.train("agent.gama=0.5")
 
 

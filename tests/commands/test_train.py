@@ -118,11 +118,11 @@ def test_the_wheel_carries_its_configs_and_runs_anywhere(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     program = (
         "import sys; sys.path.insert(0, 'site'); from distq.commands.train import main; "
-        "from distq.config.files import CONF; print(CONF); main()"
+        "from distq.launch.config.files import CONF; print(CONF); main()"
     )
     shown = subprocess.check_output(
         [sys.executable, "-c", program, "head=qr", "env=breakout", "--cfg", "job"], cwd=tmp_path, text=True
     )
     assert "site/distq/conf" in shown
     assert "game: breakout" in shown
-    assert (tmp_path / "site/distq/reports/data/index.html.jinja").exists()
+    assert (tmp_path / "site/distq/analysis/reports/data/index.html.jinja").exists()

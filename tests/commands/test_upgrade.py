@@ -2,7 +2,7 @@ import shutil
 
 from support.running import TINY, command, merged, outcome, train
 
-from distq.config import files
+from distq.launch.config import files
 from distq.storage.folder import RunFolder
 
 

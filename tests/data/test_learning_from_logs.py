@@ -6,9 +6,9 @@ from scipy import stats
 from support.running import Listener, StopAt, job, outcome, result, train, train_pack
 
 import distq
-from distq.errors import BadInput
-from distq.evaluation.closing_lines import closing_lines
-from distq.evaluation.offline import uncovered_share
+from distq.analysis.evaluation.closing_lines import closing_lines
+from distq.analysis.evaluation.offline import uncovered_share
+from distq.errors import ConfigError
 
 QUICK = "steps=600 agent.gamma=1 agent.lr=0.01 agent.lr_scale.steps=600 agent.batch_size=64 eval.every=0 log.every=300"
 QUICK += " checkpoint.every=0 head.num_atoms=21"
@@ -124,13 +124,13 @@ def test_cql_lowers_what_the_log_lacks_and_is_labelled_as_biased(tmp_path, costs
 
 @pytest.mark.parametrize("keys", ["", "head=qr head.num_atoms=8 policy=cvar policy.alpha=0.5 replay=prioritized"])
 def test_packed_and_resumed_runs_are_the_lone_run(tmp_path, costs, keys):
-    keys, monitor = f"{costs} steps=230 eval.every=150 {keys}", Listener()
+    keys, progress = f"{costs} steps=230 eval.every=150 {keys}", Listener()
     train(tmp_path / "lone", keys)
-    train_pack([job(tmp_path / "packed", keys), job(tmp_path / "other", f"{keys} seed=1")], monitor)
+    train_pack([job(tmp_path / "packed", keys), job(tmp_path / "other", f"{keys} seed=1")], progress)
     assert train(tmp_path / "resumed", keys, StopAt(200))["status"] == "interrupted"
     assert train(tmp_path / "resumed", keys)["exact_resume"]
     assert outcome(tmp_path / "lone") == outcome(tmp_path / "packed") == outcome(tmp_path / "resumed")
-    assert not monitor.said  # so the update was captured
+    assert not progress.said  # so the update was captured
 
 
 def test_lightning_drives_it_too(tmp_path, costs):
@@ -158,5 +158,5 @@ def test_a_function_is_evaluated_in_an_environment(tmp_path):
     outcome = train(tmp_path / "run", keys)
     assert set(outcome["eval_scores"]) == {3, 5}
     assert "calibration/wasserstein" in outcome["evaluation"]
-    with pytest.raises(BadInput, match="cannot be exported"):
+    with pytest.raises(ConfigError, match="cannot be exported"):
         distq.load(tmp_path / "run").export(tmp_path / "agent.onnx")

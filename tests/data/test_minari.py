@@ -5,10 +5,10 @@ import pytest
 from support.running import command, refused_key, train
 
 import distq
+from distq.analysis.evaluation.play import play
+from distq.analysis.evaluation.recording import record
 from distq.data.minari import Minari, check_free
-from distq.errors import BadInput
-from distq.evaluation.play import play
-from distq.evaluation.recording import record
+from distq.errors import ConfigError
 
 
 class Static(gym.Env):
@@ -58,7 +58,7 @@ def test_recorded_episodes_are_the_environment_s_and_can_be_learned_from(tmp_pat
     assert (len(log.starts), log.reward.sum()) == (30, dataset.total_steps)
     assert train(tmp_path / "offline", "env=none data=minari data.id=cartpole/mine-v0 steps=10")["updates"] == 10
     assert refused_key("env=acrobot data=minari data.id=cartpole/mine-v0") == "data.id"
-    with pytest.raises(BadInput, match="exists already"):
+    with pytest.raises(ConfigError, match="exists already"):
         check_free("cartpole/mine-v0")
 
 
@@ -84,7 +84,7 @@ def test_masks_are_recorded(tmp_path):
 
 @pytest.mark.parametrize("name", ["mine", "../mine-v0", "my data-v0", ""])
 def test_an_id_that_minari_would_not_take_is_refused(name):
-    with pytest.raises(BadInput, match="an id has a name and a version"):
+    with pytest.raises(ConfigError, match="an id has a name and a version"):
         check_free(name)
 
 

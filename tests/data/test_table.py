@@ -8,11 +8,11 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from support.running import checked, refused_key
 
-from distq.config import machine
 from distq.data.buffer import LogBuffer
 from distq.data.table import Table
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.config import machine
 
 CLEAN = """episode,x,y,action,reward,terminated
 a,0.1,1,0,1.5,false
@@ -87,14 +87,14 @@ def test_parquet_in_float32_is_the_same_log(tmp_path):
     ],
 )
 def test_a_wrong_cell_is_named(tmp_path, old, new, message):
-    with pytest.raises(BadInput, match=message) as refusal:
+    with pytest.raises(ConfigError, match=message) as refusal:
         read(tmp_path, CLEAN.replace(old, new), actions=3)
     assert refusal.value.key == "data.path"
 
 
 def test_a_mark_that_may_separate_thousands_must_be_explained(tmp_path):
     text = "episode;x;action;reward;terminated\n0;0;0;1,500;1\n"
-    with pytest.raises(BadInput, match=r"data\.decimal"):
+    with pytest.raises(ConfigError, match=r"data\.decimal"):
         read(tmp_path, text)
     assert read(tmp_path, text, decimal="comma").reward.tolist() == [1.5]
 
@@ -106,7 +106,7 @@ def test_columns_find_their_parts_by_name_and_the_steps_left_by_their_place(tmp_
     observation, _, steps_left = batch.observation
     assert (observation["day"].tolist(), observation["stock"].tolist()) == ([1, 3], [[4, 5], [6, 7]])
     assert (steps_left.tolist(), batch.action.tolist(), batch.discount.tolist()) == ([2, 1], [5, 1], [0.5, 0])
-    with pytest.raises(BadInput, match="row 3, column day: 4 is outside"):
+    with pytest.raises(ConfigError, match="row 3, column day: 4 is outside"):
         read(tmp_path, text.replace("7,3", "7,4"), spaces)
     assert read(tmp_path, text, finite_horizon=True).spaces.horizon == 2
 
@@ -114,7 +114,7 @@ def test_columns_find_their_parts_by_name_and_the_steps_left_by_their_place(tmp_
 def test_continuous_actions_are_scaled_by_their_bounds(tmp_path):
     text = CLEAN.replace("1,0,1.5", "1,0.5,1.5")
     assert read(tmp_path, text, actions=[0, 2]).action.tolist() == [[-0.5], [1], [0]]
-    with pytest.raises(BadInput, match=r"row 2, column action: 0\.5 .* Give the bounds"):
+    with pytest.raises(ConfigError, match=r"row 2, column action: 0\.5 .* Give the bounds"):
         read(tmp_path, text)
 
 
@@ -128,7 +128,7 @@ def test_timestamps_keep_their_differences(tmp_path):
 def test_masks_are_read_and_bind(tmp_path):
     text = "episode,x,action_mask_0,action_mask_1,action,reward,terminated\n0,0,0,1,1,0,0\n0,1,1,0,0,0,1\n"
     assert transitions(read(tmp_path, text)).observation.mask.tolist() == [[0, 1], [1, 0]]
-    with pytest.raises(BadInput, match=r"row 3, column action: 1 .* forbids"):
+    with pytest.raises(ConfigError, match=r"row 3, column action: 1 .* forbids"):
         read(tmp_path, text.replace("1,0,0,0,1", "1,0,1,0,1"))
 
 
@@ -140,14 +140,14 @@ def test_frames_are_stacked_within_their_episode(tmp_path):
 
 
 def test_a_log_of_another_environment_is_refused(tmp_path):
-    with pytest.raises(BadInput, match=r"has 4 numbers, and the table has 2.*env=none"):
+    with pytest.raises(ConfigError, match=r"has 4 numbers, and the table has 2.*env=none"):
         read(tmp_path, CLEAN, Spaces.of(gym.make("CartPole-v1")))
 
 
 def test_a_log_that_would_not_fit_is_refused_before_it_is_read(tmp_path, monkeypatch):
     (tmp_path / "log.csv").write_text(CLEAN + "a row that reading would refuse\n")
     monkeypatch.setattr(machine, "total_memory", lambda: 100)
-    with pytest.raises(BadInput, match=r"data\.path: the log needs"):
+    with pytest.raises(ConfigError, match=r"data\.path: the log needs"):
         checked(f"env=none data=table data.path={tmp_path}/log.csv")
 
 

@@ -5,7 +5,7 @@ from support.rough import rough
 from support.running import checked, train
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 LEARN = "head=qr head.num_atoms=5 steps=800 agent.train_every=1 agent.batch_size=32 agent.lr=0.01 eval.every=0"
 
@@ -41,5 +41,5 @@ def test_an_actors_integer_action_is_the_nearest_one():
     [(rough("Dial", high="inf"), "Dial"), (rough("Dial") + " env.wrappers=[support.rough.Squashed]", "Squashed")],
 )
 def test_unbounded_actions_are_refused_with_the_layer_that_declares_them(overrides, culprit):
-    with pytest.raises(BadInput, match=f"unbounded .* Box of {culprit}"):
+    with pytest.raises(ConfigError, match=f"unbounded .* Box of {culprit}"):
         checked(overrides)

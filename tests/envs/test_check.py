@@ -6,7 +6,7 @@ from support.rough import rough
 from support.running import TINY, StopAt, checked, column, command, merged, result, train
 
 from distq.envs.registered import Registered
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 @pytest.mark.parametrize("name", ["OneLicence", "OneServer"])
@@ -18,7 +18,7 @@ def test_evaluation_leaves_no_mark_on_training_with_one_simulator(tmp_path, name
         assert set(column(tmp_path / str(every), "train/return").values()) == {30}
     assert found["weights_sha256"] == result(tmp_path / "0")["weights_sha256"]
     assert not checked(overrides).settings.is_packable
-    with pytest.raises(BadInput, match=r"Use env\.num_envs=1"):
+    with pytest.raises(ConfigError, match=r"Use env\.num_envs=1"):
         checked(f"{overrides} env.num_envs=2")
 
 
@@ -79,7 +79,7 @@ def test_loose_values_that_have_one_meaning_train(tmp_path, habit):
     ],
 )
 def test_what_cannot_be_scored_is_refused_before_training(overrides, words):
-    with pytest.raises(BadInput, match=re.escape(words)):
+    with pytest.raises(ConfigError, match=re.escape(words)):
         checked(overrides)
 
 
@@ -91,7 +91,7 @@ def test_an_error_in_the_check_is_one_line_with_its_place(tmp_path):
 
 
 def test_a_simulator_that_is_never_released_is_refused(tmp_path):
-    with pytest.raises(BadInput, match=r"Release the simulator in close\(\)"):
+    with pytest.raises(ConfigError, match=r"Release the simulator in close\(\)"):
         checked(rough("OneLicence", licence=tmp_path / "licence", returned="false"))
 
 
@@ -105,5 +105,5 @@ def test_lunar_lander_without_box2d_says_how_to_build_it(monkeypatch):
     for name in [name for name in sys.modules if name.startswith(("gymnasium.envs.box2d", "Box2D"))]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "Box2D", None)
-    with pytest.raises(BadInput, match="pip install swig && pip install box2d-py"):
+    with pytest.raises(ConfigError, match="pip install swig && pip install box2d-py"):
         Registered(id="LunarLander-v3").spaces()

@@ -8,7 +8,7 @@ from support.toys import Lives, Shapes, toy
 import distq
 from distq.envs.atari import Atari
 from distq.envs.base import forget_environments
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 @contextmanager
@@ -70,5 +70,5 @@ def test_evaluation_stops_at_its_cap_and_says_so(tmp_path):
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setattr("distq.envs.minatar.find_spec", lambda name: None)
     forget_environments()
-    with pytest.raises(BadInput, match="pip install minatar"):
+    with pytest.raises(ConfigError, match="pip install minatar"):
         checked("env=minatar")

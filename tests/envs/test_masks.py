@@ -7,7 +7,7 @@ from support.toys import toy
 
 import distq
 from distq.envs.masks import legal_actions, random_action
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 LEARN = "steps=600 agent.gamma=1 agent.train_every=1 agent.lr=0.02 agent.lr_scale.steps=600 eval.epsilon=0.5"
 
@@ -26,7 +26,7 @@ def test_a_value_that_only_an_illegal_action_has_is_neither_bootstrapped_nor_tak
     agent = distq.load(tmp_path / "masked")
     assert agent.distribution(0).mean().tolist() == pytest.approx([1, 1], abs=3)  # and not 100
     assert (agent.act(1, mask=[1, 0]), agent.act(1, mask=[False, True])) == (0, 1)
-    with pytest.raises(BadInput, match="mask="):
+    with pytest.raises(ConfigError, match="mask="):
         agent.act(1)
 
     agent.export(tmp_path / "policy.onnx")
@@ -65,14 +65,14 @@ def test_a_masked_run_resumes_exactly_under_any_policy(tmp_path, overrides):
 
 
 def test_a_mask_that_only_steps_give_is_refused_and_not_ignored():
-    with pytest.raises(BadInput, match=r"reset\(\) must too"):
+    with pytest.raises(ConfigError, match=r"reset\(\) must too"):
         checked(toy("Narrowing", source="steps"))
-    with pytest.raises(BadInput, match="action_mask=true needs"):
+    with pytest.raises(ConfigError, match="action_mask=true needs"):
         checked("env.action_mask=true")
 
 
 def test_a_wrapper_that_hides_the_mask_is_refused():
-    with pytest.raises(BadInput, match="hides the observation's action_mask"):
+    with pytest.raises(ConfigError, match="hides the observation's action_mask"):
         checked(f"{toy('Narrowing', source='observation')} env.wrappers=[gymnasium.wrappers.FlattenObservation]")
 
 
@@ -98,7 +98,7 @@ def test_a_mask_for_each_entry_allows_their_combinations(mask):
 
 @pytest.mark.parametrize("mask", [[0, 2, 1], [1, 1], [0, -np.inf, 0], [0, 0, 0], "110"])
 def test_what_is_no_mask_is_refused(mask):
-    with pytest.raises(BadInput, match="action mask"):
+    with pytest.raises(ConfigError, match="action mask"):
         legal_actions(mask, (3,))
 
 

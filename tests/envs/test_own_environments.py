@@ -15,7 +15,7 @@ from support.toys import toy
 import distq
 from distq.envs import registered
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 LEARN = (
     "steps=1500 agent.train_every=1 agent.batch_size=32 agent.lr=0.01 agent.lr_scale.end=0.02 "
@@ -66,13 +66,13 @@ def test_a_class_that_is_defined_again_keeps_its_registration(monkeypatch):
     ],
 )
 def test_what_cannot_work_is_refused_with_its_cause(overrides, cause):
-    with pytest.raises(BadInput, match=cause):
+    with pytest.raises(ConfigError, match=cause):
         checked(overrides)
 
 
 def test_minigrids_mission_is_refused_with_an_override_that_works():
     overrides = "env=gym env.id=minigrid:MiniGrid-Empty-5x5-v0"
-    with pytest.raises(BadInput, match="mission") as refusal:
+    with pytest.raises(ConfigError, match="mission") as refusal:
         checked(overrides)
     cure = re.search("add '(.*)'", str(refusal.value))[1]
     assert checked(f"{overrides} {cure}").settings.recipe.kind == "grid"
@@ -85,7 +85,7 @@ def test_under_a_finite_horizon_the_return_is_the_time_left(tmp_path, limit):
     means = agent.distributions([[0]] * 4, actions=[0] * 4, steps_left=[4, 3, 2, 1]).mean()
     assert means.tolist() == pytest.approx([4, 3, 2, 1], abs=0.15)
     assert (abs(found["evaluation"]["calibration/bias"]) < 0.1, agent.saved["grid"][-1] < 5.5) == (True, True)
-    with pytest.raises(BadInput, match="steps_left, from 4"):
+    with pytest.raises(ConfigError, match="steps_left, from 4"):
         agent.act([0])
 
 

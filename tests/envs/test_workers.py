@@ -17,7 +17,7 @@ from support.rough import rough
 from support.running import TINY, Command, checked, command, merged, outcome, result, train, until
 
 from distq.envs.registered import Registered
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 def noisy(source, seed=0, **keys):
@@ -85,7 +85,7 @@ def test_without_workers_one_copy_runs_in_this_process(tmp_path):
     overrides = f"{rough('Witness', folder=tmp_path)} env.workers=0 steps=20"
     train(tmp_path / "run", overrides)
     assert survivors(tmp_path) == [os.getpid()]
-    with pytest.raises(BadInput, match=r"env\.workers=0 keeps one copy"):
+    with pytest.raises(ConfigError, match=r"env\.workers=0 keeps one copy"):
         checked(f"{overrides} env.num_envs=2")
 
 

@@ -4,7 +4,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 from distq.envs.observations import Extended
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.randomness import seeded
 from distq.policies.function import Function
 
@@ -25,7 +25,7 @@ def test_it_gets_its_own_observation_and_the_steps_left():
 def test_it_gets_the_mask_and_must_obey_it():
     observation = Extended(torch.zeros(2, 1), mask=torch.tensor([[1, 0], [1, 1]]))
     assert probabilities("support.rules.last_legal", observation).argmax(1).tolist() == [0, 1]
-    with pytest.raises(BadInput, match="returned 1, which the mask forbids"):
+    with pytest.raises(ConfigError, match="returned 1, which the mask forbids"):
         probabilities("support.rules.second", observation)
 
 
@@ -51,6 +51,6 @@ def test_its_generator_follows_the_run_s_seed():
     ],
 )
 def test_a_function_that_cannot_be_used_is_refused(name, cause):
-    with pytest.raises(BadInput, match=cause) as refusal:
+    with pytest.raises(ConfigError, match=cause) as refusal:
         probabilities(name, torch.zeros(1, 1))
     assert refusal.value.key == "policy.function"

@@ -1,7 +1,7 @@
 import pytest
 from support.running import Listener, checked, train
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 EXPECTED = [[0.25, 0.75], [1, 0], [0.5, 0.5], [0, 1]]
 PLAIN = "0.25,0.75\n1,0\n0.5,0.5\n0,1\n"
@@ -50,7 +50,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ],
 )
 def test_a_bad_table_is_refused_with_the_cause(tmp_path, data, cause):
-    with pytest.raises(BadInput, match=f"policy.path: .*{cause}"):
+    with pytest.raises(ConfigError, match=f"policy.path: .*{cause}"):
         read(tmp_path, data)
 
 

@@ -7,7 +7,7 @@ from support.running import algorithm, batch, checked, command, refused_key, res
 
 import distq
 from distq.envs.observations import extended
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 LEARN = (
     "env=catch_up steps=4000 env.num_envs=4 agent.train_every=2 agent.learning_starts=400 agent.epsilon.end=1 "
@@ -60,7 +60,7 @@ def test_a_goal_is_gambled_for_only_while_it_is_missed(tmp_path, goal, actions):
 
 
 def test_an_agent_with_a_threshold_acts_only_in_an_episode(cautious):
-    with pytest.raises(BadInput, match=r"agent\.episode\(\)"):
+    with pytest.raises(ConfigError, match=r"agent\.episode\(\)"):
         distq.load(cautious).act(0)
 
 
@@ -109,7 +109,7 @@ def test_iqn_learns_the_tail_that_it_guards(tmp_path):
 def test_qr_gets_enough_quantiles_unless_too_few_were_typed():
     assert checked("head=qr policy=cvar policy.alpha=0.005").settings.head.num_atoms >= 200
     assert checked("head=qr policy=step_cvar policy.alpha=0.005 head.num_atoms=8").settings.head.num_atoms == 8
-    with pytest.raises(BadInput, match="200"):
+    with pytest.raises(ConfigError, match="200"):
         checked("head=qr policy=cvar policy.alpha=0.005 head.num_atoms=51")
 
 

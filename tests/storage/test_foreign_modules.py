@@ -7,7 +7,7 @@ import torch
 from support.running import train
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_a_checkpoint_cannot_name_a_module_of_its_folder(
     saved["config"][section][key] = value
     torch.save(saved, run / "checkpoints/last.pt")
     monkeypatch.syspath_prepend(tmp_path / importable)
-    with pytest.raises(BadInput) as refusal:
+    with pytest.raises(ConfigError) as refusal:
         distq.load(run)
     assert refusal.value.key.startswith(f"{section}.{key}")
     assert not (tmp_path / "ran").exists()

@@ -10,8 +10,8 @@ from support.running import ROOT, StopAt, column, command, merged, result, train
 from torch.nn.functional import conv2d
 
 import distq
-from distq.errors import BadInput
-from distq.reports.report import Report
+from distq.analysis.reports.report import Report
+from distq.errors import ConfigError
 from distq.settings import Settings
 from distq.storage import checkpoint
 from distq.storage.folder import RunFolder
@@ -113,5 +113,5 @@ def test_a_config_of_a_later_format_is_refused(tmp_path):
     train(tmp_path, "steps=10")
     path = tmp_path / "config.yaml"
     path.write_text(path.read_text().replace("format: 3", "format: 4"))
-    with pytest.raises(BadInput, match="has format 4"):
+    with pytest.raises(ConfigError, match="has format 4"):
         RunFolder(tmp_path).config()

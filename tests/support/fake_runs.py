@@ -3,7 +3,7 @@
 from copy import deepcopy
 from functools import cache
 
-from distq.storage.folder import Curve, RunFolder
+from distq.storage.folder import MetricsCsv, RunFolder
 from support.running import checked
 
 
@@ -27,7 +27,7 @@ def fake(folder, overrides, scores, facts=None, **changes):
         if isinstance(score, str):
             run.write_result({"status": score, "steps": 50, "error": "it <b>broke</b>"})
             continue
-        Curve(run, [{"step": own["steps"] // 2, "eval/return": score / 2, "support/clipped": 0.25}])
+        MetricsCsv(run, [{"step": own["steps"] // 2, "eval/return": score / 2, "support/clipped": 0.25}])
         usual = {
             "evaluation": {"calibration/crps": 1.0},
             "support_advice": None,

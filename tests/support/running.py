@@ -15,16 +15,16 @@ import gymnasium as gym
 import pytest
 import torch
 
-from distq.config import files
-from distq.config.compose import composing
-from distq.config.overrides import as_meant
-from distq.config.preflight import Preflight
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.config import files
+from distq.launch.config.compose import composing
+from distq.launch.config.overrides import as_meant
+from distq.launch.config.preflight import Preflight
 from distq.replay.batch import Sample
 from distq.storage.job import Job
 from distq.training import fit
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 
 ROOT = Path(__file__).parents[2]
 TINY = (
@@ -38,7 +38,13 @@ CARTPOLE = Spaces.of(gym.make("CartPole-v1"))
 # Commands are forked from a process that has already made the slow imports.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["support.running", "distq.commands.train", "distq.maths.compiled", "distq.reports.report", "torch._dynamo"]
+    [
+        "support.running",
+        "distq.commands.train",
+        "distq.maths.compiled",
+        "distq.analysis.reports.report",
+        "torch._dynamo",
+    ]
 )
 
 
@@ -57,7 +63,7 @@ def checked(overrides="", config_dir=None):
 
 
 def refused_key(overrides, config_dir=None):
-    with pytest.raises(BadInput) as refusal:
+    with pytest.raises(ConfigError) as refusal:
         checked(overrides, config_dir)
     return refusal.value.key
 
@@ -82,25 +88,25 @@ def job(path, overrides=""):
     return Job(checked(f"{TINY} {overrides}").settings.dump(), Path(path))
 
 
-def train_pack(jobs, monitor=None, device="cpu", callbacks=()):
-    results = fit.train(jobs, torch.device(device), 1, monitor or Monitor(), callbacks=callbacks)
+def train_pack(jobs, progress=None, device="cpu", callbacks=()):
+    results = fit.train(jobs, torch.device(device), 1, progress or Progress(), callbacks=callbacks)
     return [results[one.path] for one in jobs]
 
 
-def train(path, overrides="", monitor=None, device="cpu", callbacks=()):
-    return train_pack([job(path, overrides)], monitor, device, callbacks)[0]
+def train(path, overrides="", progress=None, device="cpu", callbacks=()):
+    return train_pack([job(path, overrides)], progress, device, callbacks)[0]
 
 
-class Listener(Monitor):
+class Listener(Progress):
     def __init__(self):
         super().__init__()
         self.said = []
 
-    def say(self, text):
+    def info(self, text):
         self.said.append(text)
 
 
-class StopAt(Monitor):
+class StopAt(Progress):
     """Asks for a stop at a step, as SIGTERM would."""
 
     def __init__(self, step):

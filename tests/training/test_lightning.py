@@ -17,7 +17,7 @@ from support.toys import toy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import distq
-from distq.reports.report import Report
+from distq.analysis.reports.report import Report
 from distq.training.fit import _convolutions_in_float32
 from distq.training.module import AgentModule
 
@@ -43,8 +43,8 @@ def test_with_a_callback_a_step_is_one_update_and_nothing_learned_changes(tmp_pa
 def test_what_a_callback_does_to_the_weights_survives_a_resume(tmp_path):
     train(tmp_path / "bare")
     train(tmp_path / "left", callbacks=[Shrinker()])
-    for monitor in (StopAt(120), None):
-        assert train(tmp_path / "cut", "", monitor, callbacks=[Shrinker()])["exact_resume"]
+    for progress in (StopAt(120), None):
+        assert train(tmp_path / "cut", "", progress, callbacks=[Shrinker()])["exact_resume"]
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left") != outcome(tmp_path / "bare")
 
 
@@ -96,9 +96,9 @@ def test_a_closing_change_to_the_online_network_is_saved_although_its_average_ac
 
 
 def test_a_stop_while_averaged_weights_are_scored_leaves_no_score_of_other_weights(tmp_path):
-    monitor = Listener()
-    stop = LambdaCallback(on_train_end=lambda *_: setattr(monitor, "stopping", 15))
-    found = train(tmp_path, "", monitor, callbacks=[WeightAveraging(), stop])
+    progress = Listener()
+    stop = LambdaCallback(on_train_end=lambda *_: setattr(progress, "stopping", 15))
+    found = train(tmp_path, "", progress, callbacks=[WeightAveraging(), stop])
     assert (found["status"], found["eval_return_mean"]) == ("interrupted", None)
     assert found["weights_sha256"] == distq.load(tmp_path).saved["sha256"]
 
@@ -196,10 +196,10 @@ def test_a_run_that_a_timer_stopped_goes_on_at_the_next_launch(tmp_path):
 
 @pytest.mark.parametrize("overrides", ["", "hardware.capture=false"])
 def test_max_time_ends_each_launch_with_a_score(tmp_path, monkeypatch, overrides):
-    monitor = Listener()
+    progress = Listener()
     train(tmp_path / "left", overrides)
-    monkeypatch.setattr("distq.training.recorder.monotonic", lambda: monitor.step)  # a step takes one second
-    launches = [train(tmp_path / "cut", f"{overrides} +trainer.max_time=00:00:02:00", monitor) for _ in range(3)]
+    monkeypatch.setattr("distq.training.recorder.monotonic", lambda: progress.step)  # a step takes one second
+    launches = [train(tmp_path / "cut", f"{overrides} +trainer.max_time=00:00:02:00", progress) for _ in range(3)]
     assert [(ended["status"], ended["steps"]) for ended in launches] == [("finished", n) for n in (121, 242, 300)]
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
 
@@ -233,8 +233,8 @@ def test_on_exception_checkpoint_saves_the_agent_and_leaves_the_resume_alone(tmp
 
 def test_a_callback_that_keeps_its_state_in_lightnings_checkpoint_resumes_exactly(tmp_path):
     train(tmp_path / "left", callbacks=[WeightAveraging()])
-    for monitor in (StopAt(150), None):
-        train(tmp_path / "cut", "", monitor, callbacks=[WeightAveraging()])
+    for progress in (StopAt(150), None):
+        train(tmp_path / "cut", "", progress, callbacks=[WeightAveraging()])
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
 
 
@@ -243,7 +243,7 @@ def test_a_callbacks_hooks_see_pytorchs_own_precision(tmp_path, monkeypatch):
         seen.add(torch.get_float32_matmul_precision())
 
     seen = set()
-    monkeypatch.setattr("distq.accelerate.onednn.is_faster", lambda: True)
+    monkeypatch.setattr("distq.training.accelerate.onednn.is_faster", lambda: True)
     train(tmp_path, "steps=60", callbacks=[LambdaCallback(on_before_backward=look, on_before_optimizer_step=look)])
     assert seen == {"highest"}
 

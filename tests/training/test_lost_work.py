@@ -9,7 +9,7 @@ from support.toys import toy
 
 import distq
 from distq.storage.folder import RunFolder
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 
 
 def contents(folder):
@@ -28,19 +28,19 @@ def test_a_broken_pipe_or_a_closed_terminal_loses_no_step(tmp_path, output, endi
 
 
 def test_under_nohup_a_hang_up_stops_nothing():
-    monitor, usual = Monitor(), signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with monitor.listening():
+    progress, usual = Progress(), signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with progress.listening():
         signal.raise_signal(signal.SIGHUP)
     signal.signal(signal.SIGHUP, usual)
-    assert not monitor.stopping
+    assert not progress.stopping
 
 
 def test_a_score_stays_until_a_longer_run_has_its_own(tmp_path):
     overrides = f"{toy('Trouble', trouble='raise', at=100, marker=tmp_path / 'marker')} env.num_envs=2"
     folder = RunFolder(tmp_path / "run")
     score = train(folder.path, f"{overrides} steps=101")["eval_return_mean"]
-    for monitor, status in [(StopAt(120), "interrupted"), (None, "failed")]:
-        assert train(folder.path, f"{overrides} steps=500", monitor)["status"] == status
+    for progress, status in [(StopAt(120), "interrupted"), (None, "failed")]:
+        assert train(folder.path, f"{overrides} steps=500", progress)["status"] == status
         earned = folder.last_finished()
         assert (earned["eval_return_mean"], earned["planned_steps"], earned["steps"]) == (score, 101, 102)
     assert train(folder.path, f"{overrides} steps=101")["eval_return_mean"] == score
@@ -108,15 +108,15 @@ def test_a_run_continued_across_an_edit_of_its_environments_file_is_not_exact(tm
 @pytest.mark.parametrize(("signalled", "status"), [(False, "failed"), (True, "interrupted")])
 def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, signalled, status):
     def dying(self, action):
-        if monitor.step == 170:
-            monitor.stopping = signal.SIGHUP * signalled  # a closed terminal signals the simulator's process too
+        if progress.step == 170:
+            progress.stopping = signal.SIGHUP * signalled  # a closed terminal signals the simulator's process too
             raise BrokenPipeError
         return step(self, action)
 
-    monitor, step = Monitor(), CartPoleEnv.step
+    progress, step = Progress(), CartPoleEnv.step
     with monkeypatch.context() as patch:
         patch.setattr(CartPoleEnv, "step", dying)
-        found = train(tmp_path, "env.num_envs=2", monitor)
+        found = train(tmp_path, "env.num_envs=2", progress)
     assert (found["status"], found["steps"], distq.load(tmp_path).step) == (status, 170, 170)
     found = train(tmp_path, "env.num_envs=2")
     assert (found["status"], found["updates"], found["exact_resume"]) == ("finished", 65, False)
@@ -143,22 +143,22 @@ def test_a_resume_that_starts_new_episodes_spares_the_checkpoint_that_it_came_fr
 
 def test_a_seed_that_breaks_the_environment_is_not_met_again(tmp_path, monkeypatch):
     def choosy(self, *, seed=None, options=None):
-        if monitor.step > 150 and not broken:
+        if progress.step > 150 and not broken:
             broken.append(seed)
         if seed in broken:
             raise ValueError("no such level")
         return reset(self, seed=seed)
 
-    monitor, reset, broken = Monitor(), CartPoleEnv.reset, []
+    progress, reset, broken = Progress(), CartPoleEnv.reset, []
     monkeypatch.setattr(CartPoleEnv, "reset", choosy)
-    assert train(tmp_path, "eval.every=0", monitor)["status"] == "failed"
+    assert train(tmp_path, "eval.every=0", progress)["status"] == "failed"
     assert train(tmp_path, "eval.every=0")["status"] == "finished"
 
 
 def test_a_folder_that_the_run_writes_to_is_no_edit_of_its_environment(tmp_path):
     (tmp_path / "notes").mkdir()
 
-    class Writing(Monitor):
+    class Writing(Progress):
         def advance(self, step):
             (tmp_path / "notes" / "step").write_text(str(step))
 

@@ -8,8 +8,8 @@ from support.running import Listener, StopAt, checked, column, job, outcome, res
 from support.toys import Shapes, toy
 
 import distq
-from distq.errors import BadInput
-from distq.reports.report import Report
+from distq.analysis.reports.report import Report
+from distq.errors import ConfigError
 from distq.storage import checkpoint
 
 STATEFUL = "network.encoder=support.own_parts.Stateful +network.encoder_kwargs.width=6"
@@ -142,5 +142,5 @@ def test_a_wrong_result_of_a_users_code_stops_the_run(tmp_path, overrides, cause
     ],
 )
 def test_a_part_that_cannot_work_is_refused_before_training(overrides, cause):
-    with pytest.raises(BadInput, match=cause):
+    with pytest.raises(ConfigError, match=cause):
         checked(overrides)

@@ -10,9 +10,9 @@ from support.running import TINY, Command, StopAt, column, command, merged, outc
 from support.toys import toy
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.storage.folder import locked
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 
 RUNS = [
     "env=cartpole",
@@ -42,10 +42,10 @@ def test_stops_and_more_steps_leave_no_trace(tmp_path, overrides):
 
 def test_a_resumed_runs_progress_starts_at_its_checkpoint(tmp_path):
     train(tmp_path, "steps=100")
-    monitor = Monitor()
-    monitor.advance = Mock(wraps=monitor.advance)
-    train(tmp_path, "steps=120", monitor)
-    assert {call.args[0] for call in monitor.advance.call_args_list} == set(range(100, 121))
+    progress = Progress()
+    progress.advance = Mock(wraps=progress.advance)
+    train(tmp_path, "steps=120", progress)
+    assert {call.args[0] for call in progress.advance.call_args_list} == set(range(100, 121))
 
 
 @pytest.mark.parametrize(("name", "code", "steps"), [("SIGKILL", -9, 100), ("SIGTERM", 143, 150), ("SIGINT", 130, 150)])
@@ -77,7 +77,7 @@ def test_kills_at_any_instant_leave_no_trace(tmp_path):
 @pytest.mark.parametrize("writes", range(2, 9))
 def test_a_full_disk_at_any_write_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch, writes):
     train(tmp_path / "left")
-    train(tmp_path / "cut", monitor=StopAt(120))
+    train(tmp_path / "cut", progress=StopAt(120))
     room = iter(range(writes + 1))
 
     def fsync(descriptor):
@@ -145,6 +145,6 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
     saved["config"]["env"] = {"_target_": "os.mkdir", "path": str(tmp_path / "sprung")}
     for content, cause in [(saved, "not a subclass"), (Trap(), "more than tensors and plain data")]:
         torch.save(content, weights)
-        with pytest.raises(BadInput, match=cause):
+        with pytest.raises(ConfigError, match=cause):
             distq.load(tmp_path)
     assert not (tmp_path / "sprung").exists()

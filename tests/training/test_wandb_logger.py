@@ -17,7 +17,7 @@ from support.wandb_server import KEY, SILENCE, WandbServer
 
 from distq.storage.wandb_folder import sync_hints
 from distq.training import wandb_session
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 from distq.training.wandb_logger import WandbLogger
 from distq.training.wandb_session import WandbSession
 
@@ -144,7 +144,7 @@ def test_rows_that_did_not_arrive_are_sent_by_the_printed_command(tmp_path, serv
     assert sync_hints(tmp_path) == []
 
 
-class WaitsForStop(Monitor):
+class WaitsForStop(Progress):
     """Holds training at step 60 until wandb's client has heard of the Stop button."""
 
     def __init__(self, heard):

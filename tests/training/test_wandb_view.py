@@ -12,10 +12,10 @@ from support.toys import toy
 from wandb_workspaces.workspaces import Workspace
 
 import distq
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.sweeps.wandb_view import View
 from distq.storage.folder import RunFolder
 from distq.storage.wandb_folder import WandbFolder
-from distq.sweeps.wandb_view import View
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_another_launch_updates_the_view_and_makes_one_only_if_it_was_deleted(st
 
 def test_without_a_key_there_is_a_report_and_no_view(study):
     wandb.teardown()
-    with pytest.raises(BadInput, match="wandb login"):
+    with pytest.raises(ConfigError, match="wandb login"):
         distq.report(study, wandb=True)
     assert (study / "report/index.html").exists()
 

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from distq.agent.export import export
-from distq.algorithms.acting import Acting
+from distq.algorithms.acting import ActionSelector
 from distq.envs.masks import find_mask, legal_actions
 from distq.envs.observations import Observation, assemble, decode, extended, leaves_of, with_threshold
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive
 from distq.settings import Settings
@@ -30,7 +30,7 @@ def load(run: str | Path, which: Literal["last", "best"] = "last") -> "Agent":
     path = Path(run).expanduser().absolute()
     saved = checkpoint.load(weights_file(path, which))
     if "weights" not in saved:
-        raise BadInput(f"{run} holds no agent. Give the run's folder")
+        raise ConfigError(f"{run} holds no agent. Give the run's folder")
     folder = path
     if path.is_file():
         folder = next((parent for parent in path.parents if (parent / "result.json").exists()), path.parent)
@@ -58,9 +58,11 @@ class Agent:
         try:
             self.network.load_state_dict(saved["weights"])
         except RuntimeError as error:
-            raise BadInput(f"the network no longer fits the saved weights. {' '.join(str(error).split())}") from error
+            raise ConfigError(
+                f"the network no longer fits the saved weights. {' '.join(str(error).split())}"
+            ) from error
         self.network.set_grid(saved["grid"])
-        self.chooser = Acting(parts)
+        self.chooser = ActionSelector(parts)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
     @property
@@ -74,7 +76,7 @@ class Agent:
         finite horizon needs the `steps_left`, which at an episode's start is the time limit.
         """
         if self.policy.has_threshold:
-            raise BadInput(
+            raise ConfigError(
                 f"policy={self.policy.name} keeps track of the return that it still needs. For each episode, call "
                 "episode = agent.episode(), and then episode.act(observation, reward) at each step"
             )
@@ -85,10 +87,10 @@ class Agent:
         """Return one observation as the network takes it, with its legal actions."""
         batch = self._batch([observation], None if steps_left is None else [steps_left])
         if mask is None and self.spaces.masked and (mask := find_mask(observation)) is None:
-            raise BadInput('this agent learned with action masks. Call act(observation, mask=info["action_mask"])')
+            raise ConfigError('this agent learned with action masks. Call act(observation, mask=info["action_mask"])')
         if mask is not None:
             if self.spaces.is_continuous:
-                raise BadInput("a mask is for discrete actions")
+                raise ConfigError("a mask is for discrete actions")
             legal = torch.from_numpy(legal_actions(mask, self.spaces.action_counts)).to(self.device)
             batch = extended(batch)._replace(mask=legal[None])
         return batch
@@ -118,10 +120,10 @@ class Agent:
             columns = zip(*leaves_of(self.spaces, observations), strict=True)
             observations = [assemble(self.spaces, list(leaves)) for leaves in columns]
         if not len(observations):
-            raise BadInput("the batch has no observations")
+            raise ConfigError("the batch has no observations")
         batch = self._batch(observations, steps_left)
         if thresholds is not None and not self.network.takes_threshold:
-            raise BadInput("a threshold is for an agent that was trained with policy=cvar or policy=goal")
+            raise ConfigError("a threshold is for an agent that was trained with policy=cvar or policy=goal")
         if self.network.takes_threshold and self.policy.has_threshold:
             given = np.full(len(observations), np.nan if thresholds is None else thresholds, np.float32)
             threshold = torch.from_numpy(given).to(self.device)
@@ -129,7 +131,7 @@ class Agent:
             batch = with_threshold(batch, self.network.within_range(threshold))
         if actions is not None:
             if len(actions) != len(observations):
-                raise BadInput(f"there are {len(observations)} observations and {len(actions)} actions")
+                raise ConfigError(f"there are {len(observations)} observations and {len(actions)} actions")
             actions = torch.tensor([self.spaces.from_action(action) for action in actions], device=self.device)
         if self.spaces.is_continuous:
             actions = self.policy.continuous_action(self.spaces, batch) if actions is None else actions
@@ -164,12 +166,14 @@ class Agent:
     def _batch(self, observations: Any, steps_left: Any) -> Observation:
         stack, horizon = self.spaces.frame_stack, self.spaces.horizon
         if horizon is None and steps_left is not None:
-            raise BadInput("steps_left is for an agent that learned with env.finite_horizon=true")
+            raise ConfigError("steps_left is for an agent that learned with env.finite_horizon=true")
         left = np.zeros(len(observations)) if steps_left is None else np.ravel(steps_left)
         if horizon is not None and not (len(left) == len(observations) and ((left >= 1) & (left <= horizon)).all()):
-            raise BadInput(f"this agent has a finite horizon. Give each observation's steps_left, from {horizon} to 1")
+            raise ConfigError(
+                f"this agent has a finite horizon. Give each observation's steps_left, from {horizon} to 1"
+            )
         if stack > 1 and any(len(frames) != stack for frames in observations):
-            raise BadInput(f"an observation must be the last {stack} frames, oldest first")
+            raise ConfigError(f"an observation must be the last {stack} frames, oldest first")
         stacks = observations if stack > 1 else [[observation] for observation in observations]
         encode, pairs = self.spaces.encode, zip(stacks, left, strict=True)
         return self.decode(np.array([[encode(frame, steps_left=steps) for frame in frames] for frames, steps in pairs]))
@@ -185,12 +189,14 @@ class Episode:
     def act(self, observation: Any, reward: float = 0.0, mask: Any = None) -> Any:
         """Return the next action. `reward` is what the last one paid."""
         if self.steps_left == 0:
-            raise BadInput(f"the episode's {self.agent.spaces.horizon} steps are over. Start another: agent.episode()")
+            raise ConfigError(
+                f"the episode's {self.agent.spaces.horizon} steps are over. Start another: agent.episode()"
+            )
         agent, threshold = self.agent, None
         batch = agent.observed(observation, mask, self.steps_left)
         if agent.policy.has_threshold:
             if not isfinite(reward):
-                raise BadInput(f"the reward must be finite, and not {reward}")
+                raise ConfigError(f"the reward must be finite, and not {reward}")
             threshold = agent.threshold(batch, [self.threshold], [float(reward)])
             self.threshold = float(threshold)
         if self.steps_left is not None:

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from distq.algorithms.acting import Acting
+from distq.algorithms.acting import ActionSelector
 from distq.envs.observations import Observation, assemble, blank_leaves
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
 from distq.networks.network import Network
@@ -20,7 +20,7 @@ from distq.networks.network import Network
 class _Policy(nn.Module):
     actions: Tensor  # each discrete action in the environment's own space, or a continuous one's two bounds
 
-    def __init__(self, network: Network, chooser: Acting) -> None:
+    def __init__(self, network: Network, chooser: ActionSelector) -> None:
         super().__init__()
         self.network, self.chooser, spaces = network, chooser, chooser.spaces
         if spaces.is_continuous:
@@ -50,11 +50,11 @@ class _Policy(nn.Module):
         return own, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
-def export(network: Network, chooser: Acting, path: Path) -> None:
+def export(network: Network, chooser: ActionSelector, path: Path) -> None:
     if find_spec("onnxscript") is None:
-        raise BadInput('export needs an optional extra: run `pip install onnxscript`, or `pip install ".[onnx]"`')
+        raise ConfigError('export needs an optional extra: run `pip install onnxscript`, or `pip install ".[onnx]"`')
     if chooser.policy.fixed:
-        raise BadInput(
+        raise ConfigError(
             f"policy={chooser.policy.name} is a fixed policy that no network holds, so it cannot be exported"
         )
     spaces = chooser.spaces

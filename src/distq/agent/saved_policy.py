@@ -9,7 +9,7 @@ from torch import Tensor
 from distq.agent.agent import Agent, load
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.distribution import Distribution
 from distq.policies.base import FilePolicy, Rule
 
@@ -20,12 +20,12 @@ class Saved(FilePolicy):
     def read(self, spaces: Spaces) -> dict[str, Any]:
         try:
             agent = load(Path(self.path))
-        except BadInput as error:
-            raise BadInput(f"policy.path: {error}") from error
+        except ConfigError as error:
+            raise ConfigError(f"policy.path: {error}") from error
         if not spaces.fits(agent.spaces):
-            raise BadInput(f"policy.path: {self.path} was trained on other observations or actions")
+            raise ConfigError(f"policy.path: {self.path} was trained on other observations or actions")
         if agent.policy.has_threshold:
-            raise BadInput(f"{self.path} acts by the return so far, and not by the state alone", "policy.path")
+            raise ConfigError(f"{self.path} acts by the return so far, and not by the state alone", "policy.path")
         return agent.saved
 
     def digest(self, data: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from distq.agent.agent import Agent
 from distq.algorithms.base import Algorithm
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.heads.support import Bounds
 from distq.networks.actor_critic import OUTPUT_LAYER
 
@@ -16,7 +16,7 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
     network, head, saved = algorithm.online, algorithm.head, source.saved
     if source.settings.network.standardizes != network.architecture.standardizes:
         flag = str(source.settings.network.standardizes).lower()
-        raise BadInput(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
+        raise ConfigError(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
     # Logits are no quantiles, although there may be as many of them, and they belong to their atoms.
     is_related = isinstance(head, type(source.head)) or isinstance(source.head, type(head))
     returns = algorithm.parts.bellman.reach(Bounds(*saved["scaling"]["extremes"]))
@@ -31,7 +31,7 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
     layers = {layer: list(names) for layer, names in groupby(initial, lambda name: name.rpartition(".")[0])}
     fresh = [layer for layer, names in layers.items() if not all(map(fits, names))]
     if all(layer in fresh or layer.endswith(".standardize") for layer in layers):
-        raise BadInput("none of its layers fits this run's network. Give the same network keys as it has")
+        raise ConfigError("none of its layers fits this run's network. Give the same network keys as it has")
     copied = {name: weights[name] for layer in layers.keys() - fresh for name in layers[layer]}
     network.load_state_dict(copied, strict=False)
     if all(layer.startswith("behaviour.") for layer in fresh):  # a model of the log has no units

@@ -21,7 +21,7 @@ from distq.replay.frames import send
 FURTHEST = 100  # times Z's largest atom, beyond which a threshold would only cost float32 its precision
 
 
-class Acting:
+class ActionSelector:
     """A head says what a network's output means, and a policy scores the actions by that."""
 
     def __init__(self, parts: Parts) -> None:
@@ -97,7 +97,7 @@ def _supported(scores: Tensor, prediction: Prediction) -> Tensor:
 class Thresholds:
     """The return that each training environment's episode still needs."""
 
-    def __init__(self, chooser: Acting, network: Network) -> None:
+    def __init__(self, chooser: ActionSelector, network: Network) -> None:
         self.chooser, self.network = chooser, network
         self.values: list[float] = []
         self.step = -1  # at which they hold

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from distq.algorithms.acting import Acting, Thresholds
+from distq.algorithms.acting import ActionSelector, Thresholds
 from distq.algorithms.metrics import RunningMeans
 from distq.algorithms.optimizer import NamedState, OptimizerConfig, RampSchedule, parameter_groups, with_weight_decay
 from distq.algorithms.parts import Parts
@@ -18,7 +18,7 @@ from distq.algorithms.polyak import average_into
 from distq.algorithms.scaling import Scaling
 from distq.algorithms.state import StatefulModule
 from distq.envs.observations import Observation, with_threshold
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.exploration.base import Decision
 from distq.heads.base import Head
 from distq.maths.distribution import Distribution, draw
@@ -50,11 +50,11 @@ class Algorithm(StatefulModule, ABC):
         super().__init__()
         if parts.spaces.is_continuous != self.is_continuous:
             kind = "continuous" if self.is_continuous else "discrete"
-            raise BadInput(f"{type(self).__name__} is for {kind} actions, which this environment does not have")
+            raise ConfigError(f"{type(self).__name__} is for {kind} actions, which this environment does not have")
         self.parts, self.config, self.head, self.policy = parts, parts.agent, parts.head, parts.policy
         self.online: Any = parts.initial_network().to(parts.device)
         self.target: Any = parts.initial_network().to(parts.device).requires_grad_(False).eval()
-        self.chooser = Acting(parts)
+        self.chooser = ActionSelector(parts)
         self.thresholds = Thresholds(self.chooser, self.acting)
         self.scaling = Scaling([self.online, self.target], self.head, parts.bellman, self.config.scale_returns)
         self.head_state = HeadState(self.head)
@@ -172,17 +172,19 @@ class Algorithm(StatefulModule, ABC):
         with self.noise.seeding_globals():
             yield
         if not self.last_update.gradients:
-            raise BadInput("no weight got a gradient. The loss must depend on one, and `step` must call its closure")
+            raise ConfigError("no weight got a gradient. The loss must depend on one, and `step` must call its closure")
         if self.config.target_tau is not None:
             average_into(self.target, self.online, self.config.target_tau, with_statistics=self.acting is self.target)
 
     def checked_loss(self, batch: Batch) -> Tensor:
         loss = self.loss(batch)
         if not (isinstance(loss, Tensor) and loss.numel() == 1):
-            raise BadInput(f"loss must return a scalar tensor, and not {_described(loss)}", "algorithm")
+            raise ConfigError(f"loss must return a scalar tensor, and not {_described(loss)}", "algorithm")
         priority = self.last_update.priority
         if self.parts.replay.uses_priorities and (priority is None or priority.shape != batch.weight.shape):
-            raise BadInput("prioritized replay needs a loss whose first head_loss is of the batch itself", "algorithm")
+            raise ConfigError(
+                "prioritized replay needs a loss whose first head_loss is of the batch itself", "algorithm"
+            )
         if self.parts.support is not None:  # here, so that any algorithm keeps to what a log supports
             behaviour_loss = batch.weight * self.online.behaviour_loss(batch.observation, batch.action)
             self.metrics.add({"loss/behaviour": behaviour_loss})
@@ -229,7 +231,7 @@ class HeadState:
 
 def _named(method: str, metrics: Any) -> dict[str, Tensor]:
     if not isinstance(metrics, dict):
-        raise BadInput(f"{method} must return a dict of named tensors, and not {_described(metrics)}", "head")
+        raise ConfigError(f"{method} must return a dict of named tensors, and not {_described(metrics)}", "head")
     refuse_built_in(metrics)
     return metrics
 
@@ -240,7 +242,7 @@ def _check_shapes(metrics: dict[str, Tensor], batch: int) -> None:
         shapes = [(batch,)] if name == "train/loss" else [(batch,), ()]
         if not isinstance(value, Tensor) or value.shape not in shapes:
             wanted = f"a tensor with a number for each sample, ({batch},)"
-            raise BadInput(f"{name} must be {wanted}, and not {_described(value)}", "head")
+            raise ConfigError(f"{name} must be {wanted}, and not {_described(value)}", "head")
 
 
 def _described(value: Any) -> str:

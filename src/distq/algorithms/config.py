@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, WrapValidator, model_validator
 
-from distq.component import Constructed, Count, Number, Positive, Section, Share, Whole, find_class
-from distq.errors import BadInput
+from distq.component import Count, Int, Number, Positive, Proportion, Section, TargetConfig, find_class
+from distq.errors import ConfigError
 
-Steps = Annotated[Whole, Field(ge=0)]
+Steps = Annotated[Int, Field(ge=0)]
 MOST_UPDATES = 1000  # for each step
 
 
-class AlgorithmConfig(Constructed):
+class AlgorithmConfig(TargetConfig):
     """Without a `_target_`, the actions decide the class. Other keys are the class's keyword arguments."""
 
     name: str = "auto"
@@ -22,7 +22,7 @@ class AlgorithmConfig(Constructed):
     @property
     def biases_z(self) -> bool:
         """Whether the class says so. A saved agent loads without its class."""
-        with suppress(BadInput):
+        with suppress(ConfigError):
             return self.target is not None and getattr(find_class(self.target, object), "biases_z", False)
         return False
 
@@ -30,7 +30,7 @@ class AlgorithmConfig(Constructed):
     @classmethod
     def _named_after_its_class(cls, config: Any) -> Any:
         if not isinstance(config, dict):
-            raise BadInput(f"choose one, as in algorithm=auto, and not {config!r}")
+            raise ConfigError(f"choose one, as in algorithm=auto, and not {config!r}")
         if config.get("_target_") and config.get("name", "auto") == "auto":
             return config | {"name": str(config["_target_"]).replace(":", ".").rpartition(".")[2]}
         return config
@@ -39,8 +39,8 @@ class AlgorithmConfig(Constructed):
 class Ramp(Section):
     """A straight line from `start` to `end` over the first `steps`."""
 
-    start: Share = 1.0
-    end: Share = 1.0
+    start: Proportion = 1.0
+    end: Proportion = 1.0
     steps: Steps = 0
 
     def at(self, step: int) -> float:
@@ -56,7 +56,7 @@ def _period(value: Any, _: Any) -> int | float:
 class AgentConfig(Section):
     """The `agent` keys. `conf/config.yaml` says what each is for."""
 
-    gamma: Share = 0.99
+    gamma: Proportion = 0.99
     n_step: Count = Field(1, le=10_000)
     cut_traces: bool = False
     double: bool = False

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from distq.algorithms.q_learning import QLearning
 from distq.envs.observations import extended
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.replay.batch import Batch
 
 
@@ -19,7 +19,7 @@ class CQL(QLearning):
     def __init__(self, *args: Any, alpha: float = 1.0, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not (type(alpha) in (int, float) and 0 <= alpha < 1e6):
-            raise BadInput(f"alpha must be a number from 0 on, and not {alpha!r}")
+            raise ConfigError(f"alpha must be a number from 0 on, and not {alpha!r}")
         self.alpha = alpha
 
     def loss(self, batch: Batch) -> Tensor:

@@ -12,7 +12,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from distq.algorithms.config import Ramp
 from distq.component import Section, find_class
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
 from distq.networks.actor_critic import OUTPUT_LAYER
 
 SCHEDULE_EVERY = 100  # environment steps
@@ -54,13 +54,13 @@ class OptimizerConfig(Section):
     @classmethod
     def _named_after_its_class(cls, config: Any) -> Any:
         if not isinstance(config, dict):
-            raise BadInput(f"choose one, as in optimizer=adam, and not {config!r}")
+            raise ConfigError(f"choose one, as in optimizer=adam, and not {config!r}")
         return config | {"name": str(config.get("_target_")).rpartition(".")[2].lower()}
 
     @model_validator(mode="after")
     def _one_rate(self) -> Self:
         if "lr" in self.arguments:
-            raise BadInput("its rate is agent.lr, and not optimizer.lr")
+            raise ConfigError("its rate is agent.lr, and not optimizer.lr")
         return self
 
     def build(self, groups: list[dict[str, Any]], eps: float) -> Optimizer:
@@ -68,7 +68,7 @@ class OptimizerConfig(Section):
         accepted = inspect.signature(self.kind).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
         if not takes_any and (key := min(self.arguments.keys() - accepted.keys(), default=None)):
-            raise BadInput(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
+            raise ConfigError(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
         ours: dict[str, Any] = {"lr": groups[0]["lr"]}
         if self.takes_eps:
             ours["eps"] = eps
@@ -78,7 +78,7 @@ class OptimizerConfig(Section):
         try:
             optimizer = self.kind(groups, **ours | self.arguments)
         except (TypeError, ValueError, RuntimeError) as error:
-            raise BadInput(f"optimizer: {self.target} refuses its arguments: {error}") from error
+            raise ConfigError(f"optimizer: {self.target} refuses its arguments: {error}") from error
         # This check is for a step inside a CUDA graph, and would open a CUDA context under hardware=cpu too.
         optimizer._accelerator_graph_capture_health_check = _nothing  # type: ignore[method-assign]
         return optimizer
@@ -92,7 +92,7 @@ def parameter_groups(module: nn.Module, lr: float, head_lrs: dict[str, float]) -
         pattern = rf"(online\.)?{OUTPUT_LAYER}{re.escape(part)}(\.|$)"
         if not (names := [name for name in rest if re.match(pattern, name)]):
             hint = nearest(f"output.{part}", rest)
-            raise BadInput(f"learning_rates names output.{part}, which has no parameters.{hint}", "head")
+            raise ConfigError(f"learning_rates names output.{part}, which has no parameters.{hint}", "head")
         groups.append({"params": [rest.pop(name) for name in names], "lr": head_lr})
     return [{"params": list(rest.values()), "lr": lr}, *groups] if rest else groups
 

@@ -12,7 +12,7 @@ from distq.heads.support import Bounds
 from distq.maths.randomness import Stream, derive, seeded
 from distq.networks.actor_critic import ActorConfig, ActorCriticNetwork
 from distq.networks.behaviour import SupportedActorCriticNetwork, SupportedQNetwork
-from distq.networks.network import Architecture, Network, QNetwork
+from distq.networks.network import Network, NetworkConfig, QNetwork
 from distq.policies.base import Policy
 from distq.policies.greedy import Greedy
 from distq.replay.uniform import Replay
@@ -24,7 +24,7 @@ class Parts:
     spaces: Spaces
     head: Head
     agent: AgentConfig = field(default_factory=AgentConfig)
-    network: Architecture = field(default_factory=Architecture)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
     actor: ActorConfig = field(default_factory=ActorConfig)
     policy: Policy = field(default_factory=Greedy)
     policy_data: Any = None  # what the policy read from its file

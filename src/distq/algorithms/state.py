@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.networks.network import Network
 
 ATTRIBUTES = "attributes"  # their key in a state dict
@@ -37,7 +37,7 @@ class StatefulModule(nn.Module):
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         owner = type(self).__name__
         if self._constructed is not None and (late := self._state_holders() - self._constructed):
-            raise BadInput(f"{owner}.{min(late)} could not be resumed. Create it in __init__", "algorithm")
+            raise ConfigError(f"{owner}.{min(late)} could not be resumed. Create it in __init__", "algorithm")
         super()._save_to_state_dict(destination, prefix, keep_vars)
         attributes = destination[prefix + ATTRIBUTES] = {}
         for name, value in vars(self).items():
@@ -47,7 +47,7 @@ class StatefulModule(nn.Module):
                 if others := [type(leaf) for leaf in tree_leaves(value) if not isinstance(leaf, PLAIN)]:
                     kind = f"{others[0].__module__}.{others[0].__name__}"
                     remedy = "Keep values in tensors, and modules in an nn.ModuleList"
-                    raise BadInput(f"a checkpoint cannot hold the {kind} in {owner}.{name}. {remedy}", "algorithm")
+                    raise ConfigError(f"a checkpoint cannot hold the {kind} in {owner}.{name}. {remedy}", "algorithm")
                 attributes[name] = value
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:

@@ -17,10 +17,10 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from distq.commands.refusals import refusing
-from distq.config.compose import Composer, Request, composing
-from distq.config.overrides import as_meant, parsed
-from distq.config.process import lasting_imports
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.config.compose import Composer, Request, composing
+from distq.launch.config.overrides import as_meant, parsed
+from distq.launch.config.process import lasting_imports
 
 RunJob = Callable[[Request, Path], Any]
 
@@ -38,7 +38,7 @@ def main(run: RunJob, primary: str) -> None:
         elif arguments.cfg:
             _show_config(composer, overrides, arguments)
         elif arguments.resolve:
-            raise BadInput("--resolve goes with --cfg job")
+            raise ConfigError("--resolve goes with --cfg job")
         else:
             _launch(composer, overrides, run, arguments.multirun)
 
@@ -93,7 +93,7 @@ def _launch(composer: Composer, overrides: Sequence[str], run: RunJob, is_multir
         callbacks.on_run_end(config=config, config_name=composer.primary, job_return=returned)
         return
 
-    from distq.sweeps.launcher import grid, multirun
+    from distq.launch.sweeps.launcher import grid, multirun
 
     config = deepcopy(config)
     config.hydra.mode = RunMode.MULTIRUN

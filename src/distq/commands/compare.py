@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 if TYPE_CHECKING:  # SciPy and Matplotlib are slow to import, and --help does not need them
-    from distq.reports.report import Report
+    from distq.analysis.reports.report import Report
 
 MOST_INCHES = 30
 
@@ -31,11 +31,11 @@ def report(
     """Write the report on the runs under these folders. The arguments are the options of `distq-compare`."""
     for name, inches in [("width", width), ("height", height)]:
         if inches is not None and not 1 <= inches <= MOST_INCHES:
-            raise BadInput(f"--{name} is in inches, from 1 to {MOST_INCHES}, got {inches:g}")
+            raise ConfigError(f"--{name} is in inches, from 1 to {MOST_INCHES}, got {inches:g}")
     if any(isinstance(pair, str) or len(set(pair)) != 2 for pair in heat_map):
-        raise BadInput('--heat-map takes two different keys. In Python, write heat_map=[("agent.lr", "head")]')
-    from distq.reports.comparison import ReportOptions
-    from distq.reports.report import Report
+        raise ConfigError('--heat-map takes two different keys. In Python, write heat_map=[("agent.lr", "head")]')
+    from distq.analysis.reports.comparison import ReportOptions
+    from distq.analysis.reports.report import Report
 
     where, baseline = ([given] if isinstance(given, str) else given for given in (where, baseline))
     options = ReportOptions(
@@ -45,7 +45,7 @@ def report(
     try:
         written = Report(folders, folder, options)
     except OSError as error:
-        raise BadInput(f"cannot write the report to {folder}: {error.strerror}") from error
+        raise ConfigError(f"cannot write the report to {folder}: {error.strerror}") from error
     if wandb:
         _save_view(written)
     return written
@@ -80,21 +80,23 @@ def main() -> None:
 
 
 def _save_view(written: "Report") -> None:
+    from distq.analysis.reports.frames import RUN
+    from distq.launch.sweeps.summary_run import log_summary
     from distq.lightning_config import Logger
-    from distq.reports.frames import RUN
-    from distq.sweeps.summary_run import log_summary
 
     loggers = [Logger.model_validate(run.config["logger"]) for run in written.comparison.runs[RUN]]
     projects = {logger.project: logger for logger in loggers if logger.is_wandb}
     if len(projects) != 1:
         cause = f"are in several projects ({', '.join(projects)})" if projects else "did not log to wandb"
-        raise BadInput(f"--wandb: these runs {cause}")
+        raise ConfigError(f"--wandb: these runs {cause}")
     if log_summary(written, projects.popitem()[1], print) is None:
-        raise BadInput("--wandb: no view was saved. That takes wandb's server, and a key from `wandb login`")
+        raise ConfigError("--wandb: no view was saved. That takes wandb's server, and a key from `wandb login`")
 
 
 def _label(typed: str) -> tuple[str, str]:
     name, _, words = typed.partition("=")
     if not words:
-        raise BadInput(f"--label {typed}: write NAME=TEXT, as in --label head.num_atoms=N or --label c51=Categorical")
+        raise ConfigError(
+            f"--label {typed}: write NAME=TEXT, as in --label head.num_atoms=N or --label c51=Categorical"
+        )
     return name, words

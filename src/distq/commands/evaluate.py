@@ -10,9 +10,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from distq.commands.refusals import refusing
-from distq.config import hints
-from distq.config.files import CONF, read
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
+from distq.launch.config import hints
+from distq.launch.config.files import CONF, read
 from distq.storage.files import folder_name
 
 KEYS = (
@@ -43,22 +43,24 @@ def main() -> None:
     with refusing(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="gymnasium|pygame")
         if arguments.video_steps < 0:
-            raise BadInput("--video-steps must be 0 or more")
+            raise ConfigError("--video-steps must be 0 or more")
         _evaluate(arguments)
 
 
 def _evaluate(arguments: Namespace) -> None:
     from distq.agent.agent import Agent, load  # PyTorch is slow to import
-    from distq.config.preflight import check_actions
+    from distq.analysis.evaluation.assessment import assess, compare_alphas
     from distq.data import minari
-    from distq.evaluation.assessment import assess, compare_alphas
+    from distq.launch.config.preflight import check_actions
     from distq.maths.randomness import Stream, derive
     from distq.settings import Settings
 
     which: Literal["last", "best"] = "best" if arguments.best else "last"
     trained = load(arguments.run, which)
     if not trained.settings.has_env:
-        raise BadInput(f"{arguments.run} has env=none, so there is nothing to play. Its result.json has the estimate")
+        raise ConfigError(
+            f"{arguments.run} has env=none, so there is nothing to play. Its result.json has the estimate"
+        )
     name = arguments.run.stem if arguments.run.is_file() else which
     parent = arguments.run.parent if arguments.run.is_file() else arguments.run
     folder = arguments.out or parent / "evaluation" / folder_name(",".join([name, *arguments.overrides]))
@@ -72,14 +74,14 @@ def _evaluate(arguments: Namespace) -> None:
     if arguments.record is not None:
         minari.check_free(arguments.record)
         if len(configs) > 1:
-            raise BadInput("--record takes the episodes of one policy.alpha")
+            raise ConfigError("--record takes the episodes of one policy.alpha")
     settings = [Settings.parse(config) for config in configs]
     check_actions(settings[0], trained.spaces)
     settings[0].eval_env.check_fits(trained.spaces)
     # An actor that takes a threshold serves every α and every goal, since those only decide the first one.
     serves = trained.network.takes_threshold and type(settings[0].policy) is type(trained.policy)
     if trained.spaces.is_continuous and not serves and any(each.policy != trained.policy for each in settings):
-        raise BadInput("policy: an actor is trained for one policy. Train another with these keys")
+        raise ConfigError("policy: an actor is trained for one policy. Train another with these keys")
     # Training's evaluations, which picked the best weights, played other episodes than these.
     seed, scores = derive(settings[0].seed, Stream.EVALUATION, 0, 0), {}
     try:
@@ -97,7 +99,7 @@ def _evaluate(arguments: Namespace) -> None:
         if len(configs) > 1:
             print(f"\n{compare_alphas(scores, folder)}")
     except OSError as error:
-        raise BadInput(f"cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
+        raise ConfigError(f"cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
     print(f"Folder: {folder}")
 
 
@@ -105,14 +107,14 @@ def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]
     """Values stay text, which the settings then check and convert."""
     env_keys = [key for key in given if ENV_KEY.match(key)]
     for key in given.keys() - {*KEYS, *env_keys}:
-        raise BadInput(f"{key}: distq-evaluate takes only {ALL_KEYS}.{nearest(key, KEYS)}")
+        raise ConfigError(f"{key}: distq-evaluate takes only {ALL_KEYS}.{nearest(key, KEYS)}")
     episodes = config["eval"]["episodes"]
     changed = config | {
         "eval": config["eval"] | {"episodes": episodes if episodes == "auto" else max(EPISODES, episodes)}
     }
     if (policy := given.get("policy")) not in (None, config["policy"]["name"]):
         if policy not in POLICIES:
-            raise BadInput(f"policy={policy}: choose from {', '.join(POLICIES)}")
+            raise ConfigError(f"policy={policy}: choose from {', '.join(POLICIES)}")
         option = read(CONF / "policy" / f"{policy}.yaml")[0]
         changed["policy"] = option.get("policy", option)
     for key in env_keys:
@@ -132,9 +134,9 @@ def _with_env_key(changes: dict[str, Any], key: str, text: str) -> dict[str, Any
     try:
         (override,) = OverridesParser.create().parse_overrides([f"{key}={text}"])
     except HydraException as error:
-        raise BadInput(f"cannot read {text}. Put it in quotes", key) from error
+        raise ConfigError(f"cannot read {text}. Put it in quotes", key) from error
     if override.is_sweep_override():
-        raise BadInput("give one value at a time", key)
+        raise ConfigError("give one value at a time", key)
     value = override.value()
     for name in reversed(ENV_KEY.sub("", key, count=1).split(".")):
         value = {name: value}

@@ -5,9 +5,9 @@ from typing import Any
 
 from distq.commands import application
 from distq.commands.refusals import refusing
-from distq.config.compose import Request
-from distq.config.invocation import shown
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.config.compose import Request
+from distq.launch.config.invocation import shown
 
 
 def main() -> None:
@@ -22,22 +22,22 @@ def run(request: Request, folder: Path) -> None:
 
 def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
-    from distq.config.preflight import Preflight
-    from distq.exact import theory_figures
-    from distq.exact.answer import answer
-    from distq.exact.solver import Limits
+    from distq.analysis.exact import theory_figures
+    from distq.analysis.exact.answer import answer
+    from distq.analysis.exact.solver import Limits
+    from distq.launch.config.preflight import Preflight
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder
 
     stored = RunFolder(folder).config()
     if (stored and "exact" not in stored) or RunFolder(folder).has_training() or any(folder.glob("*/result.json")):
-        raise BadInput(f"{shown(folder)} holds a training run. Use another name.")
+        raise ConfigError(f"{shown(folder)} holds a training run. Use another name.")
     limits = parse_section(Limits, config.pop("exact", {}), "exact")
     if limits.theory:
         print("Figures:", *(path.name for path in theory_figures.draw_all(folder)))
         return
     if config["env"].get("finite_horizon") or config["env"].get("action_mask") is True:
-        raise BadInput("distq-exact solves the table `P`, which knows no env.finite_horizon and no env.action_mask")
+        raise ConfigError("distq-exact solves the table `P`, which knows no env.finite_horizon and no env.action_mask")
     config["env"] = config["env"] | {"action_mask": False}
     checked = Preflight(local=False, training=False).check(config)
     lines = answer(checked.settings, checked.spaces, limits, folder)

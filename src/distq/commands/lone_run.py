@@ -9,24 +9,24 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from distq.config import continuing, machine, options
-from distq.config.compose import Request
-from distq.config.invocation import continuation, shown
-from distq.config.preflight import Preflight, idle_keys
-from distq.config.process import lasting_imports
-from distq.errors import BadInput, Interrupted, ignore_output_errors
-from distq.evaluation.closing_lines import closing_lines
-from distq.evaluation.labels import BIASED_Z
-from distq.progress import Bar, EvaluationProgress
+from distq.analysis.bars import Bar, EvaluationProgress
+from distq.analysis.evaluation.closing_lines import closing_lines
+from distq.analysis.evaluation.labels import BIASED_Z
+from distq.errors import ConfigError, Interrupted, ignore_output_errors
+from distq.launch.config import continuing, machine, options
+from distq.launch.config.compose import Request
+from distq.launch.config.invocation import continuation, shown
+from distq.launch.config.preflight import Preflight, idle_keys
+from distq.launch.config.process import lasting_imports
 from distq.storage.folder import Row, RunFolder, locked
 from distq.storage.job import Job
 from distq.storage.wandb_folder import sync_hints
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 
 SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.stall_seconds"}
 
 
-class Display(Monitor):
+class Display(Progress):
     def __init__(self, bar: Bar, steps: int, episodes: int | str) -> None:
         super().__init__()
         self.bar, self.steps, self.score = bar, steps, ""
@@ -52,8 +52,8 @@ class Display(Monitor):
         if "train/return" in row:
             self.score = f" | return {row['train/return']:.4g}"
 
-    def say(self, text: str) -> None:
-        self.bar.say(text)
+    def info(self, text: str) -> None:
+        self.bar.info(text)
 
 
 class LoneRun:
@@ -66,23 +66,23 @@ class LoneRun:
         self.settings = settings = checked.settings
         self.spaces = checked.spaces
         if settings.hardware.slurm is not None:
-            raise BadInput("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
+            raise ConfigError("hardware=slurm sends sweeps to the cluster: add -m, also for a single job")
         self.device, self.threads = machine.devices(settings.hardware, checked.small)[0], checked.threads()
         on_gpu = checked.gpu_replay_bytes < machine.gpu_replay_room([self.device])
         self.job = Job(settings.dump(), path, replay_on_gpu=on_gpu, settings=settings)
-        self.folder.admit(self.job.config)
+        self.folder.check_resumable(self.job.config)
         self.bar, self.steps_before = Bar(), self.folder.steps_done()
         self.display = Display(self.bar, settings.steps, settings.eval.episodes)
 
     def train(self, callbacks: Sequence[Any] = (), command: str | None = None) -> dict[str, Any]:
         """Returns the result. `command` is the one that would continue the run."""
         for note in self._notes():
-            self.bar.say(note)
+            self.bar.info(note)
         settings, start = self.settings, f"from step {self.steps_before:,} " if self.steps_before else ""
         where = f"on {self.device} with {self.threads} thread(s)"
-        self.bar.say(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
+        self.bar.info(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
         if command:
-            self.bar.say(f"To continue this run: {command}")
+            self.bar.info(f"To continue this run: {command}")
         from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
 
         with locked(self.job.path):
@@ -90,23 +90,23 @@ class LoneRun:
         with self.bar, self.display.listening():
             result = train([self.job], self.device, self.threads, self.display, callbacks=callbacks)[self.job.path]
         if result["status"] == "refused":
-            raise self.display.errors[0] if self.display.errors else BadInput(result["error"])
+            raise self.display.errors[0] if self.display.errors else ConfigError(result["error"])
         for hint in sync_hints(self.job.path):
-            self.bar.say(hint)
+            self.bar.info(hint)
         return result
 
     def sum_up(self, result: dict[str, Any]) -> None:
-        say = self.bar.say
+        info = self.bar.info
         if result.get("out_of_time"):
-            say(f"The time ran out at step {result['steps']:,}. The same command goes on from there.")
+            info(f"The time ran out at step {result['steps']:,}. The same command goes on from there.")
         elif result.get("stopped_early"):
-            say(f"A callback stopped the training at step {result['steps']:,}.")
+            info(f"A callback stopped the training at step {result['steps']:,}.")
         if advice := result["support_advice"]:
-            say(f"{advice['message']} Try: {advice['overrides']}")
-        say("\n".join(closing_lines(result)))
+            info(f"{advice['message']} Try: {advice['overrides']}")
+        info("\n".join(closing_lines(result)))
         if self.steps_before > result["steps"]:
-            say(f"That was at step {result['steps']:,}. Its weights have since trained on to {self.steps_before:,}.")
-        say(f"Folder: {shown(self.job.path)}")
+            info(f"That was at step {result['steps']:,}. Its weights have since trained on to {self.steps_before:,}.")
+        info(f"Folder: {shown(self.job.path)}")
 
     def _notes(self) -> Iterator[str]:
         typed, settings = self.request.typed, self.settings
@@ -142,7 +142,7 @@ def train_alone(request: Request, path: Path) -> float:
         sys.exit(f"error: {result['error']}\n{saved}. Details: {shown(run.folder.log)}")
     if result["status"] == "interrupted":
         cause = "Stopped from wandb" if result["error"] else "Interrupted"
-        run.bar.say(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
+        run.bar.info(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
         sys.exit(128 + (run.display.stopping or signal.SIGINT))
     run.sum_up(result)
     return result["eval_return_mean"]

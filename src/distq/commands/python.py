@@ -12,10 +12,10 @@ from hydra.types import RunMode
 
 from distq.agent.agent import Agent, load
 from distq.commands.lone_run import LoneRun
-from distq.config.compose import Request, composing
-from distq.config.overrides import as_meant
 from distq.envs.base import forget_environments
-from distq.errors import BadInput
+from distq.errors import ConfigError
+from distq.launch.config.compose import Request, composing
+from distq.launch.config.overrides import as_meant
 
 if TYPE_CHECKING:
     from pytorch_lightning import Callback
@@ -30,7 +30,7 @@ def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str
     """
     for override in overrides:
         if not isinstance(override, str):
-            raise BadInput(
+            raise ConfigError(
                 f'each override is an argument of its own, as in train("head=qr", "seed=1"), not {override!r}'
             )
     with ONE_AT_A_TIME:
@@ -55,7 +55,9 @@ def _compose(overrides: Sequence[str], config_dir: str | Path | None) -> tuple[R
         with composing(config_dir) as composer:
             hydra = composer.outline(lines).hydra
             if hydra.mode == RunMode.MULTIRUN or hydra.job.env_set or hydra.job.chdir or hydra.callbacks:
-                raise BadInput("a sweep, hydra.job.env_set, hydra.job.chdir and hydra.callbacks need the command line")
+                raise ConfigError(
+                    "a sweep, hydra.job.env_set, hydra.job.chdir and hydra.callbacks need the command line"
+                )
             return composer.request(lines), Path(hydra.run.dir).absolute()
     finally:
         Singleton.set_state(callers_hydra)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def refusing() -> Iterator[None]:
     _set_up_process()
     try:
         yield
-    except BadInput as error:
+    except ConfigError as error:
         _refuse(str(error).strip())
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))

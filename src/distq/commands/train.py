@@ -5,8 +5,8 @@ from pathlib import Path
 
 from distq.commands import application, exact
 from distq.commands.refusals import refusing
-from distq.config.compose import Request
-from distq.config.process import lasting_imports
+from distq.launch.config.compose import Request
+from distq.launch.config.process import lasting_imports
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from distq.component import Component, Number
 from distq.data.log import Log, Rows
 from distq.envs.base import Environment
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 _LATEST: dict[Any, Log] = {}  # the jobs of a sweep and the members of a pack read their log once
 
@@ -53,14 +53,16 @@ class Data(Component):
                     fitting = fitting.model_copy(update={"horizon": longest})
                 log = Log.of(rows, fitting)
                 _LATEST.update({(source, repr(asked)): log for asked in (spaces or finite_horizon, fitting)})
-        except (OSError, BadInput) as error:
+        except (OSError, ConfigError) as error:
             raise self.refusal(error) from error
         return log
 
-    def refusal(self, error: Exception) -> BadInput:
-        if isinstance(error, BadInput) and error.key:
+    def refusal(self, error: Exception) -> ConfigError:
+        if isinstance(error, ConfigError) and error.key:
             return error
-        return BadInput(f"{getattr(self, self.key)}: {getattr(error, 'strerror', None) or error}", f"data.{self.key}")
+        return ConfigError(
+            f"{getattr(self, self.key)}: {getattr(error, 'strerror', None) or error}", f"data.{self.key}"
+        )
 
 
 OptionalData = Annotated[Data | None, BeforeValidator(lambda config: config and Data.build(config))]
@@ -76,13 +78,13 @@ class NoEnvironment(Environment):
     @model_validator(mode="after")
     def _has_data(self) -> Self:
         if self.data is None:
-            raise BadInput("env=none is for learning from a log. Add data=table or data=minari")
+            raise ConfigError("env=none is for learning from a log. Add data=table or data=minari")
         if self.wrappers:
-            raise BadInput("env=none has nothing to wrap", "env.wrappers")
+            raise ConfigError("env=none has nothing to wrap", "env.wrappers")
         return self
 
     def make(self, render: bool = False) -> gym.Env:
-        raise BadInput("there is no environment to play")
+        raise ConfigError("there is no environment to play")
 
     def spaces(self) -> Spaces:
         assert self.data is not None

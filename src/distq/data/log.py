@@ -10,7 +10,7 @@ import numpy as np
 
 from distq.envs.parts import Part
 from distq.envs.spaces import FLOAT32_MAX, Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 SLACK = 1e-4  # of a continuous action's range, by which a rounded number may pass its bound
 
@@ -55,7 +55,7 @@ class Rows:
             row, entry = divmod(int(wrong.argmax()), wrong.shape[1])
             value = field.values[row, entry]
             problem = "the value is missing" if np.isnan(value) else f"{value:.10g} {cause}"
-            raise BadInput(f"{self.place(row)}, column {field.names[entry]}: {problem}")
+            raise ConfigError(f"{self.place(row)}, column {field.names[entry]}: {problem}")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Log:
         _check_ends(rows)
         is_step = ~rows.is_last | terminal & ~np.r_[False, (terminal & ~rows.is_last)[:-1]]
         if not is_step.any():
-            raise BadInput("it has no step. A row that is not terminated needs another of its episode after it")
+            raise ConfigError("it has no step. A row that is not terminated needs another of its episode after it")
 
         is_needed = is_step[:, None]
         rows.refuse(rows.reward, is_needed & ~(np.abs(rows.reward.values) <= FLOAT32_MAX), "is too large")
@@ -164,7 +164,7 @@ def _check_ends(rows: Rows) -> None:
         goes_on = ~rows.is_last[1:] | rows.is_filled[1:] & (name == "terminated")
         if (wrong := (ended & ~rows.is_last)[:-1] & goes_on).any():
             cause = "the episode ends here, and its next row has another step. A row is out of order"
-            raise BadInput(f"{rows.place(int(wrong.argmax()))}, column {name}: {cause}, or has the wrong episode")
+            raise ConfigError(f"{rows.place(int(wrong.argmax()))}, column {name}: {cause}, or has the wrong episode")
 
 
 def _encode(rows: Rows, field: Field, part: Part) -> np.ndarray:
@@ -187,7 +187,7 @@ def _legal(rows: Rows, spaces: Spaces, steps: np.ndarray, action: np.ndarray) ->
         return np.ones((len(rows.is_last), spaces.actions), np.uint8)
     flags, counts = rows.mask.values, spaces.action_counts
     if flags.shape[1] not in (spaces.actions, sum(counts)):
-        raise BadInput(f"its action_mask has {flags.shape[1]} entries, for {spaces.actions} actions")
+        raise ConfigError(f"its action_mask has {flags.shape[1]} entries, for {spaces.actions} actions")
     rows.refuse(rows.mask, ~np.isin(flags, (0, 1)) & ~rows.is_last[:, None], "is not 0 or 1")
     legal = flags == 1
     if len(counts) > 1 and flags.shape[1] == sum(counts):  # each entry of an action has its own mask

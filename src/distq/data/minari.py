@@ -13,14 +13,14 @@ import numpy as np
 from distq.data.base import Data
 from distq.data.log import Field, Rows
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 COPIES, BYTES_PER_ROW = 3, 150  # at the peak of reading: of each frame, and beside it
 
 
 def import_minari() -> Any:
     if not (find_spec("minari") and find_spec("h5py")):
-        raise BadInput('Minari is an optional extra: run `pip install "minari[hdf5]"`')
+        raise ConfigError('Minari is an optional extra: run `pip install "minari[hdf5]"`')
     import minari
 
     return minari
@@ -45,18 +45,20 @@ class Minari(Data):
         dataset = self._dataset()
         try:
             return Spaces.between(dataset.observation_space, dataset.action_space)
-        except BadInput as error:
+        except ConfigError as error:
             raise self.refusal(error) from error
 
     def rows(self, spaces: Spaces | None) -> tuple[Rows, Spaces]:
         declared, episodes = self.declared_spaces(), list(self._dataset().iterate_episodes())
         if not episodes:
-            raise BadInput("it has no episodes")
+            raise ConfigError("it has no episodes")
         masks = [_mask(episode) for episode in episodes]
         has_masks = all(mask is not None for mask in masks) and not declared.is_continuous
         spaces = spaces or declared.model_copy(update={"masked": has_masks})
         if _shapes(spaces) != _shapes(declared):
-            raise BadInput("it has other observations or actions than the environment. Give its own env, or env=none")
+            raise ConfigError(
+                "it has other observations or actions than the environment. Give its own env, or env=none"
+            )
         lengths = np.array([len(episode.rewards) for episode in episodes])
         ends = (lengths + 1).cumsum()
 
@@ -92,7 +94,9 @@ class Minari(Data):
         try:
             return import_minari().load_dataset(self.id)
         except FileNotFoundError as error:
-            raise BadInput(f"there is no local dataset {self.id}. `minari list local` lists them", "data.id") from error
+            raise ConfigError(
+                f"there is no local dataset {self.id}. `minari list local` lists them", "data.id"
+            ) from error
         except (ValueError, KeyError, ImportError) as error:
             raise self.refusal(error) from error
 
@@ -105,9 +109,9 @@ def check_free(dataset_id: str) -> None:
     except (ValueError, TypeError):
         version = None
     if version is None:
-        raise BadInput(f"--record {dataset_id}: an id has a name and a version, as in cartpole/mine-v0")
+        raise ConfigError(f"--record {dataset_id}: an id has a name and a version, as in cartpole/mine-v0")
     if (path := minari.storage.get_dataset_path(dataset_id)).exists():
-        raise BadInput(f"--record {dataset_id}: {path} exists already. Give another version")
+        raise ConfigError(f"--record {dataset_id}: {path} exists already. Give another version")
 
 
 def write(dataset_id: str, episodes: list[dict[str, Any]], **metadata: Any) -> None:

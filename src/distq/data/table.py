@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator
 from distq.data.base import Data
 from distq.data.log import Field, Rows
 from distq.envs.spaces import MOST_ACTIONS, Spaces
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
 
 SAMPLE = 1_000_000  # characters, from which a CSV file's layout and its number of rows are taken
 BYTES_PER_CELL, BYTES_PER_ROW = 20, 60  # at the peak of reading
@@ -32,7 +32,9 @@ def _actions(value: Any) -> Any:
     except (TypeError, ValueError):
         are_bounds = False
     if not (value is None or is_count or are_bounds):
-        raise BadInput(f"give their number, as in 3, or their bounds, as in [-1,1] or [[0,0],[1,5]], and not {value}")
+        raise ConfigError(
+            f"give their number, as in 3, or their bounds, as in [-1,1] or [[0,0],[1,5]], and not {value}"
+        )
     return value
 
 
@@ -56,7 +58,7 @@ class Table(Data):
     def memory(self) -> int:
         try:
             layout = self._layout()
-        except (OSError, BadInput) as error:
+        except (OSError, ConfigError) as error:
             raise self.refusal(error) from error
         return layout.rows * (BYTES_PER_CELL * len(layout.header) + BYTES_PER_ROW)
 
@@ -89,7 +91,9 @@ class Table(Data):
             spaces = spaces.model_copy(update={"masked": bool(masks) and not spaces.is_continuous})
         if (entries := len(spaces.action_low or spaces.action_counts)) != len(action.names):
             wanted = "action" if entries == 1 else f"action_0 to action_{entries - 1}"
-            raise BadInput(f"the environment's actions need the columns {wanted}, and it has {', '.join(action.names)}")
+            raise ConfigError(
+                f"the environment's actions need the columns {wanted}, and it has {', '.join(action.names)}"
+            )
         return rows, spaces
 
     def _cells(self) -> "Cells":
@@ -102,11 +106,11 @@ class Table(Data):
                 warnings.simplefilter("error", pd.errors.ParserWarning)
                 table = pd.read_csv(self.path, **options) if options else pd.read_parquet(self.path, columns=header)
         except UnicodeError as error:
-            raise BadInput("it is not UTF-8 text. Save it as CSV UTF-8") from error
+            raise ConfigError("it is not UTF-8 text. Save it as CSV UTF-8") from error
         except pd.errors.ParserWarning as error:
-            raise BadInput(f"row {options['skiprows'] + 1} has more cells than the header") from error
+            raise ConfigError(f"row {options['skiprows'] + 1} has more cells than the header") from error
         except ValueError as error:
-            raise BadInput(str(error).strip()) from error
+            raise ConfigError(str(error).strip()) from error
         table = table.reset_index(drop=len(table.columns) == len(header))  # a Parquet file may have columns there
         table.index += options.get("skiprows", 0) + 1
         return Cells(table, header if options else list(table.columns), options.get("decimal", "."))
@@ -118,7 +122,7 @@ class Table(Data):
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             sample = file.read(SAMPLE)
         if "\0" in sample:
-            raise BadInput("it is not UTF-8 text. Save it as CSV UTF-8, or as a .parquet file")
+            raise ConfigError("it is not UTF-8 text. Save it as CSV UTF-8, or as a .parquet file")
         lines = sample.split("\n")
         for number, line in enumerate(lines[:100], 1):
             for separator in ",;\t":
@@ -136,7 +140,7 @@ class Table(Data):
                         "skip_blank_lines": False,  # so that a message has the spreadsheet's number of the row
                     }
                     return Layout(header, path.stat().st_size * len(lines) // len(sample), options)
-        raise BadInput("no header has the column episode. Separate the columns with commas, semicolons or tabs")
+        raise ConfigError("no header has the column episode. Separate the columns with commas, semicolons or tabs")
 
     def _decimal_mark(self, lines: list[str], separator: str) -> str:
         if self.decimal != "auto":
@@ -148,7 +152,9 @@ class Table(Data):
                 return fraction[1]
             ambiguous = ambiguous or fraction[0]
         if ambiguous:
-            raise BadInput(f"{ambiguous} may be a fraction or thousands. Give data.decimal=point or data.decimal=comma")
+            raise ConfigError(
+                f"{ambiguous} may be a fraction or thousands. Give data.decimal=point or data.decimal=comma"
+            )
         return "."
 
     def _observation_columns(self, cells: "Cells", spaces: Spaces | None) -> list[list[str]]:
@@ -161,14 +167,16 @@ class Table(Data):
             names = [name for name in cells.names if name in masks or not RESERVED.fullmatch(name)]
         if "" in names:
             number = cells.header.index("") + 1
-            raise BadInput(f"column {number} has no name. Name it, or list the observation's in data.observation")
+            raise ConfigError(f"column {number} has no name. Name it, or list the observation's in data.observation")
         if not names:
-            raise BadInput("no column is left for the observation. If there is only one state, add a column of zeros")
+            raise ConfigError(
+                "no column is left for the observation. If there is only one state, add a column of zeros"
+            )
         if spaces is None:
             return [names]
         sizes = [part.size for part in spaces.parts]
         if len(names) != sum(sizes):
-            raise BadInput(
+            raise ConfigError(
                 f"the environment's observation has {sum(sizes)} numbers, and the table has {len(names)}: "
                 f"{', '.join(names):.200}. Name them in data.observation, or give the log's own env, or env=none"
             )
@@ -182,7 +190,7 @@ class Table(Data):
         values, entries = rows.action.values, len(rows.action.names)
         if isinstance(self.actions, list):
             if np.shape(self.actions[0]) not in ((), (entries,)):
-                raise BadInput(f"the table's action has {entries} entries", "data.actions")
+                raise ConfigError(f"the table's action has {entries} entries", "data.actions")
             low, high = (np.full(entries, bound, np.float32) for bound in self.actions)
             return Box(low, high)
         is_taken = (~rows.is_last | rows.terminated)[:, None] & ~np.isnan(values)
@@ -203,16 +211,16 @@ class Cells:
             self.table = self.table[~is_empty]
         self.names = [name for index, name in enumerate(self.header) if name or self.table[index].notna().any()]
         if self.table.empty:
-            raise BadInput("it has no rows")
+            raise ConfigError("it has no rows")
 
     def place(self, row: int) -> str:
         return f"row {self.table.index[row]}"
 
     def column(self, name: str) -> Any:
         if name not in self.header:
-            raise BadInput(f"it has no column {name}.{nearest(name, self.header)}".rstrip("."))
+            raise ConfigError(f"it has no column {name}.{nearest(name, self.header)}".rstrip("."))
         if self.header.count(name) > 1:
-            raise BadInput(f"it has two columns named {name}")
+            raise ConfigError(f"it has two columns named {name}")
         return self.table[self.header.index(name)]
 
     def numbered(self, stem: str) -> list[str]:
@@ -226,19 +234,19 @@ class Cells:
     def flags(self, name: str) -> np.ndarray:
         values = self._numbers(name)
         if (wrong := (values != 0) & (values != 1) & ~np.isnan(values)).any():
-            raise BadInput(f"{self.place(wrong.argmax())}, column {name}: {values[wrong][0]:g} is not true or false")
+            raise ConfigError(f"{self.place(wrong.argmax())}, column {name}: {values[wrong][0]:g} is not true or false")
         return values == 1
 
     def last_rows(self) -> np.ndarray:
         """Return whether each row is its episode's last."""
         episodes, names = self.column("episode").factorize()
         if (episodes < 0).any():
-            raise BadInput(f"{self.place(episodes.argmin())}, column episode: the value is missing")
+            raise ConfigError(f"{self.place(episodes.argmin())}, column episode: the value is missing")
         changes = np.diff(episodes)
         if (changes < 0).any():  # episodes are numbered as they first appear
             row = (changes < 0).argmax() + 1
             cause = f"episode {names[episodes[row]]} goes on after another. Sort the rows by episode, and then by time"
-            raise BadInput(f"{self.place(row)}, column episode: {cause}")
+            raise ConfigError(f"{self.place(row)}, column episode: {cause}")
         return np.r_[changes > 0, True]
 
     def _numbers(self, name: str) -> np.ndarray:
@@ -255,19 +263,19 @@ class Cells:
             except ValueError:
                 hint = "" if RESERVED.fullmatch(name) else ". To leave the column out, give data.observation"
                 place = self.place((cells == index).argmax())
-                raise BadInput(f"{place}, column {name}: {cell!r:.40} is not a number{hint}") from None
+                raise ConfigError(f"{place}, column {name}: {cell!r:.40} is not a number{hint}") from None
         return numbers[cells]
 
 
 def _parquet_layout(path: Path) -> Layout:
     if find_spec("pyarrow") is None:
-        raise BadInput("Parquet is an optional extra: run `pip install pyarrow`")
+        raise ConfigError("Parquet is an optional extra: run `pip install pyarrow`")
     from pyarrow import ArrowInvalid, parquet
 
     try:
         file = parquet.ParquetFile(path)
     except ArrowInvalid as error:
-        raise BadInput("it is not a Parquet file, or was cut short") from error
+        raise ConfigError("it is not a Parquet file, or was cut short") from error
     header = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
     return Layout(header, file.metadata.num_rows, {})
 

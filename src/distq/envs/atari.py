@@ -9,7 +9,7 @@ from ale_py.vector_env import AtariVectorEnv
 from pydantic import field_validator
 
 from distq.envs.base import Environment
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
 
 
 class Atari(Environment):
@@ -30,9 +30,9 @@ class Atari(Environment):
     def _known(cls, game: str) -> str:
         games = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
         if (plain := game.lower().replace("_", "")) not in games:
-            raise BadInput(f"no Atari game is called {game}.{nearest(game, games.values(), cutoff=0)}")
+            raise ConfigError(f"no Atari game is called {game}.{nearest(game, games.values(), cutoff=0)}")
         if games[plain] in ("combat", "joust", "maze_craze", "warlords"):
-            raise BadInput(f"{game} needs two players")
+            raise ConfigError(f"{game} needs two players")
         return games[plain]
 
     def make(self, render: bool = False) -> gym.Env:

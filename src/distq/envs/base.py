@@ -23,7 +23,7 @@ from distq.envs.instance import InProcess, Instance, preserving_globals, seed_gl
 from distq.envs.parts import Channels
 from distq.envs.spaces import Spaces
 from distq.envs.workers import Worker, WorkerTraceback
-from distq.errors import BadInput, Impossible, NotFinite, WorkerDied
+from distq.errors import ConfigError, InvalidCombination, NotFinite, WorkerDied
 
 Wrapper = str | dict[str, Any]  # a class's dotted name, or that as `_target_` beside the class's arguments
 
@@ -139,12 +139,12 @@ class Environment(Component):
     def check_trainable(self) -> None:
         self.behaviour()
         if self.conflict and self.num_envs > 1:
-            raise Impossible(f"{self._label}: {self.conflict}. Use env.num_envs=1")
+            raise InvalidCombination(f"{self._label}: {self.conflict}. Use env.num_envs=1")
 
     def check_fits(self, trained: Spaces) -> None:
         """Refuse an environment on which an agent that learned those spaces cannot be scored."""
         if not self.spaces().fits(trained):
-            raise BadInput(f"{self._label}: evaluation has other observations or actions than the agent learns with")
+            raise ConfigError(f"{self._label}: evaluation has other observations or actions than the agent learns with")
         self.behaviour()
 
     def caveat(self) -> str | None:
@@ -166,9 +166,9 @@ class Environment(Component):
         try:
             yield
         except WorkerDied as error:
-            raise Impossible(f"{self._label}: {error}") from error
+            raise InvalidCombination(f"{self._label}: {error}") from error
         except (Exception, SystemExit) as error:
-            raise BadInput(f"{self._label}: {_cause(error)}") from error
+            raise ConfigError(f"{self._label}: {_cause(error)}") from error
 
     def registrations(self) -> list[EnvSpec]:
         """Return what a worker's registry may lack: all that a script or a notebook could have registered."""
@@ -213,7 +213,7 @@ class Environment(Component):
         try:
             return cloudpickle.dumps((self, specs, {name: main[name] for name in names if name in main}))
         except Exception as error:
-            raise BadInput(
+            raise ConfigError(
                 f"it cannot be sent to a worker ({error}). Move it into a module, or set env.workers=0"
             ) from error
 
@@ -274,11 +274,11 @@ def _close(env: Copy, kind: Any, error: BaseException | None, trace: Any) -> Non
 
 def _wrapper_class(wrapper: Wrapper) -> type[gym.Wrapper]:
     if not isinstance(wrapper, str) and "_target_" not in wrapper:
-        raise BadInput(f"env.wrappers: {wrapper} needs a _target_, which is the wrapper's dotted name")
+        raise ConfigError(f"env.wrappers: {wrapper} needs a _target_, which is the wrapper's dotted name")
     try:
         return find_class(wrapper if isinstance(wrapper, str) else str(wrapper["_target_"]), gym.Wrapper)
-    except BadInput as error:
-        raise BadInput(f"env.wrappers: {error}") from error
+    except ConfigError as error:
+        raise ConfigError(f"env.wrappers: {error}") from error
 
 
 def _wrap(env: gym.Env, wrapper: Wrapper) -> gym.Env:
@@ -289,12 +289,12 @@ def _wrap(env: gym.Env, wrapper: Wrapper) -> gym.Env:
     try:
         return _wrapper_class(wrapper)(env, **arguments)
     except (AssertionError, LookupError, TypeError, ValueError) as error:
-        raise BadInput(f"env.wrappers: {name} cannot wrap it ({type(error).__name__}: {error})") from error
+        raise ConfigError(f"env.wrappers: {name} cannot wrap it ({type(error).__name__}: {error})") from error
 
 
 def _cause(error: BaseException) -> str:
     text = " ".join(str(error).split())
-    if isinstance(error, BadInput | NotFinite | gym.error.Error):
+    if isinstance(error, ConfigError | NotFinite | gym.error.Error):
         return text
     if isinstance(error, ModuleNotFoundError):
         return f"{text.partition('. ')[0]}. Install it, or add its folder to PYTHONPATH"

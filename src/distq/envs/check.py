@@ -19,7 +19,7 @@ from distq.envs.instance import InProcess, Instance, Step, layers
 from distq.envs.masks import SOURCES, find_mask, random_action
 from distq.envs.spaces import Spaces
 from distq.envs.workers import Worker
-from distq.errors import BadInput, WorkerDied
+from distq.errors import ConfigError, WorkerDied
 
 # A trial lasts until an episode ends after FEWEST_STEPS, which is prime so that no short cycle of episodes fits it.
 FEWEST_STEPS, MOST_STEPS = 11, 50
@@ -39,7 +39,7 @@ def find_spaces(instance: Instance) -> Spaces:
     """Return the declared spaces, with the masks and the horizon that only playing can show."""
     environment, spaces = instance.environment, instance.spaces
     if environment.channels in ("first", "last") and not any(part.is_image for part in spaces.parts):
-        raise BadInput(f"env.channels={environment.channels} leaves it no image of 3 × 3 pixels or more")
+        raise ConfigError(f"env.channels={environment.channels} leaves it no image of 3 × 3 pixels or more")
     try:
         instance.spaces = spaces.model_copy(update={"masked": _is_masked(instance)})
         horizon = _time_limit(instance) if environment.finite_horizon else None
@@ -73,7 +73,7 @@ def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces
     if last_trial == first_trial:
         return Behaviour(True, conflict or "a copy plays differently while another is in play", memory, modules)
     if last_trial == its_repeat:
-        raise BadInput(
+        raise ConfigError(
             "each new copy is another task, so evaluation would not play the one that was learned. On import and in "
             "the constructor, draw from np.random or random, or give your generator a seed"
         )
@@ -89,7 +89,7 @@ def _made_again(opening: AbstractContextManager[Copy]) -> Iterator[Copy]:
             raise
         except Exception as error:
             cure = "Release the simulator in close()"
-            raise BadInput(f"it cannot be made again after close() ({error}). {cure}") from error
+            raise ConfigError(f"it cannot be made again after close() ({error}). {cure}") from error
         yield env
 
 
@@ -102,7 +102,7 @@ def _first_trial(instance: Instance) -> tuple[list[int], int]:
         raise
     for layer in layers(instance.env):
         if _keeps_running_statistics(instance, layer):
-            raise BadInput(
+            raise ConfigError(
                 f"{type(layer).__name__} keeps running statistics, which evaluation and distq.load would not have. "
                 "Remove it: network.normalize=true scales observations and is saved, and env.reward_scale rewards"
             )
@@ -160,10 +160,10 @@ def _is_masked(instance: Instance) -> bool:
     if not is_continuous and find_mask(*env.reset(seed=0), env) is not None:
         return True
     if wanted is True:
-        raise BadInput(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
+        raise ConfigError(f"env.action_mask=true needs discrete actions, and at each reset and step {SOURCES}")
     inner = [getattr(layer, "observation_space", None) for layer in layers(env)]
     if any(isinstance(space, gym.spaces.Dict) and "action_mask" in space.spaces for space in inner):
-        raise BadInput(
+        raise ConfigError(
             'a wrapper hides the observation\'s action_mask. Remove it, or give the mask in info["action_mask"] too'
         )
     return False
@@ -176,7 +176,7 @@ def _time_limit(instance: Instance) -> int:
     for _, step in islice(_random_play(_Direct(instance), instance.spaces), TIME_LIMIT_SEARCH):
         if step.done and not step.terminal:
             return step.length
-    raise BadInput("env.finite_horizon=true needs a time limit, and random play met none. Give it as env.time_limit")
+    raise ConfigError("env.finite_horizon=true needs a time limit, and random play met none. Give it as env.time_limit")
 
 
 def _keeps_running_statistics(instance: Instance, layer: gym.Env) -> bool:
@@ -200,7 +200,7 @@ def _keeps_running_statistics(instance: Instance, layer: gym.Env) -> bool:
 def _refuse_broken_api(instance: Instance, error: str) -> None:
     """Say how the environment breaks the API, if it does. Wrappers hide the cause, so each layer is tried in turn."""
     if re.search(r"reset\(\) got an unexpected keyword argument '(seed|options)'", error):
-        raise BadInput("reset() must take a seed and options: write `def reset(self, *, seed=None, options=None)`")
+        raise ConfigError("reset() must take a seed and options: write `def reset(self, *, seed=None, options=None)`")
     action = instance.spaces.action([0] * len(instance.spaces.action_low) or 0)
     for layer in layers(instance.env):
         try:
@@ -210,9 +210,9 @@ def _refuse_broken_api(instance: Instance, error: str) -> None:
         except Exception:
             continue
         if not is_pair:
-            raise BadInput("reset() must return the observation and a dict: end it with `return observation, {}`")
+            raise ConfigError("reset() must return the observation and a dict: end it with `return observation, {}`")
         if not (isinstance(step, tuple | list) and len(step) == 5):
-            raise BadInput(
+            raise ConfigError(
                 "step() must return five values: end it with `return observation, reward, terminated, truncated, {}`"
             )
         return

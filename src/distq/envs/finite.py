@@ -11,10 +11,10 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 from pydantic import Field
 
-from distq.component import Count, Number, Section, Share, Whole
+from distq.component import Count, Int, Number, Proportion, Section
 from distq.envs.base import Environment
 from distq.envs.instance import Instance
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 CHECKED_STEPS = 500
 
@@ -25,9 +25,9 @@ TransitionTable = list[list[list[tuple[float, int, float, bool]]]]
 class Outcome(Section):
     """With `probability`, pays `reward` and moves to the state `to`, or ends the episode if there is none."""
 
-    probability: Share = 1.0
+    probability: Proportion = 1.0
     reward: Number = 0.0
-    to: Whole | None = Field(None, ge=0)
+    to: Int | None = Field(None, ge=0)
 
 
 class Finite(Environment):
@@ -41,12 +41,12 @@ class Finite(Environment):
     def make(self, render: bool = False) -> gym.Env:
         for state, actions in enumerate(self.states):
             if not actions or len(actions) != len(self.states[0]):
-                raise BadInput(f"env.states.{state} needs as many actions as every other state")
+                raise ConfigError(f"env.states.{state} needs as many actions as every other state")
             for action, outcomes in enumerate(actions):
                 if abs(sum(outcome.probability for outcome in outcomes) - 1) > 1e-6:
-                    raise BadInput(f"the probabilities of env.states.{state}.{action} do not sum to 1")
+                    raise ConfigError(f"the probabilities of env.states.{state}.{action} do not sum to 1")
                 if any((outcome.to or 0) >= len(self.states) for outcome in outcomes):
-                    raise BadInput(f"env.states.{state}.{action} leads to a state that is not there")
+                    raise ConfigError(f"env.states.{state}.{action} leads to a state that is not there")
         return TimeLimit(_Table(self.states), self.time_limit)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from distq.envs.masks import SOURCES, find_mask, legal_actions
 from distq.envs.spaces import FLOAT32_MAX, Action, Spaces
-from distq.errors import BadInput, NotFinite
+from distq.errors import ConfigError, NotFinite
 
 if TYPE_CHECKING:
     from distq.envs.base import Environment
@@ -102,15 +102,15 @@ class Instance:
         """Return the entries of the latest `info` that `log.info` names. A missing one is NaN, unless `required`."""
         for key in self.info_keys:
             if required and key not in self.info:
-                raise BadInput(f"log.info: an episode's last info has no {key}. It has {list(self.info)}")
+                raise ConfigError(f"log.info: an episode's last info has no {key}. It has {list(self.info)}")
         return {key: as_number(self.info.get(key, nan), f"info[{key!r}]") for key in self.info_keys}
 
     def render(self) -> np.ndarray:
         if "rgb_array" not in self.env.metadata.get("render_modes", ()):
-            raise BadInput('the environment\'s metadata["render_modes"] has no "rgb_array"')
+            raise ConfigError('the environment\'s metadata["render_modes"] has no "rgb_array"')
         pixels = np.asarray(screen := self.env.render())
         if pixels.ndim not in (2, 3):
-            raise BadInput(f"render() gave {screen!r:.20}, and not an array (height, width, 3)")
+            raise ConfigError(f"render() gave {screen!r:.20}, and not an array (height, width, 3)")
         is_unit = pixels.dtype.kind in "fb" and pixels.max() <= 1
         return (255 * pixels if is_unit else pixels).astype(np.uint8)
 
@@ -133,18 +133,20 @@ class Instance:
             elif self.mask_varies and not terminal:
                 return  # No action is known to be legal here, so the target bootstraps from the state before.
         elif "action_mask" in self.info and self.environment.action_mask and not spaces.is_continuous:
-            raise BadInput('step() gives info["action_mask"], so reset() must too. Or set env.action_mask=false')
+            raise ConfigError('step() gives info["action_mask"], so reset() must too. Or set env.action_mask=false')
         if spaces.horizon and self.length >= spaces.horizon and not done:
-            raise BadInput(f"env.finite_horizon: an episode outlasts {spaces.horizon} steps. Give env.time_limit")
+            raise ConfigError(f"env.finite_horizon: an episode outlasts {spaces.horizon} steps. Give env.time_limit")
         self.frame = spaces.encode(observation, self.legal, (spaces.horizon or 0) - self.length)
 
     def _legal(self, mask: Any, done: bool) -> np.ndarray | None:
         """At an episode's end, environments often give no mask or an empty one."""
         try:
             if mask is None:
-                raise BadInput(f"the action mask is missing at step {self.length}. Each reset and step needs {SOURCES}")
+                raise ConfigError(
+                    f"the action mask is missing at step {self.length}. Each reset and step needs {SOURCES}"
+                )
             return legal_actions(mask, self.spaces.action_counts)
-        except BadInput:
+        except ConfigError:
             if done:
                 return None
             raise
@@ -190,7 +192,7 @@ def as_number(value: Any, name: str) -> float:
     try:
         return float(value.item() if hasattr(value, "item") else np.asarray(value).item())
     except (TypeError, ValueError, RuntimeError):
-        raise BadInput(f"step() gave {value!r:.60} as `{name}`. Return one value, such as 0.0 or False") from None
+        raise ConfigError(f"step() gave {value!r:.60} as `{name}`. Return one value, such as 0.0 or False") from None
 
 
 def layers(env: gym.Env) -> list[gym.Env]:

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 SOURCES = 'info["action_mask"], an action_mask entry of the observation, or action_masks()'
 
@@ -28,14 +28,14 @@ def legal_actions(mask: Any, counts: tuple[int, ...]) -> np.ndarray:
     """Return a flag for each joint action. Each entry of an action may have its own mask, joined or in a tuple."""
     flags = _flatten(mask, counts)
     if flags.size not in (sum(counts), prod(counts)) or not ((flags == 0) | (flags == 1)).all():
-        raise BadInput(
+        raise ConfigError(
             f"an action mask must be {sum(counts)} flags, with 1 for legal and 0 for illegal, and not {mask!r:.80}. "
             "If every action is legal, and this is no mask, set env.action_mask=false"
         )
     if len(counts) > 1 and flags.size == sum(counts):
         flags = reduce(np.multiply.outer, np.split(flags, np.cumsum(counts)[:-1])).ravel()
     if not flags.any():
-        raise BadInput("the action mask allows no action. End the episode there, or allow one that does nothing")
+        raise ConfigError("the action mask allows no action. End the episode there, or allow one that does nothing")
     return flags.astype(bool)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import field_validator
 
 from distq.envs.base import Environment
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
 
 GAMES = ("asterix", "breakout", "freeway", "seaquest", "space_invaders")
 
@@ -24,12 +24,12 @@ class MinAtar(Environment):
     @classmethod
     def _known(cls, game: str) -> str:
         if game not in GAMES:
-            raise BadInput(f"no MinAtar game is called {game}.{nearest(game, GAMES, cutoff=0)}")
+            raise ConfigError(f"no MinAtar game is called {game}.{nearest(game, GAMES, cutoff=0)}")
         return game
 
     def make(self, render: bool = False) -> gym.Env:
         if find_spec("minatar") is None:
-            raise BadInput('MinAtar is an optional extra: run `pip install minatar`, or `pip install ".[minatar]"`')
+            raise ConfigError('MinAtar is an optional extra: run `pip install minatar`, or `pip install ".[minatar]"`')
         from minatar.gym import BaseEnv
 
         return _Seeded(BaseEnv(self.game, render_mode="rgb_array"))

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from distq.component import Section
-from distq.errors import BadInput, NotFinite
+from distq.errors import ConfigError, NotFinite
 
 Path = tuple[int | str, ...]
 Dtype = Literal["uint8", "int64", "float32", "float64"]
@@ -72,12 +72,14 @@ class Part(Section):
             given = np.asarray(observation)
             values = given.astype(self.dtype)
         except (LookupError, TypeError, ValueError, OverflowError) as error:
-            raise BadInput(f"{_name(self.path)} does not match its space ({type(error).__name__}: {error})") from error
+            raise ConfigError(
+                f"{_name(self.path)} does not match its space ({type(error).__name__}: {error})"
+            ) from error
         if values.shape != self.shape:
-            raise BadInput(f"{_name(self.path)} has shape {values.shape}, but its space has {self.shape}")
+            raise ConfigError(f"{_name(self.path)} has shape {values.shape}, but its space has {self.shape}")
         is_float = values.dtype.kind == "f"
         if given.dtype != values.dtype and not is_float and given.dtype != bool and (values != given).any():
-            raise BadInput(
+            raise ConfigError(
                 f"{_name(self.path)} holds {given[values != given][0]}, which its space's {self.dtype} cannot. "
                 "Declare a float32 Box, or return whole numbers within the space"
             )
@@ -86,7 +88,7 @@ class Part(Section):
         if self.counts:
             entries = zip(values.flat, self.starts, self.counts, strict=True)
             if not all(start <= value < start + count for value, start, count in entries):
-                raise BadInput(f"{_name(self.path)} {values} is outside its space")
+                raise ConfigError(f"{_name(self.path)} {values} is outside its space")
         return values.ravel().view(np.uint8)
 
 
@@ -105,7 +107,7 @@ def parts_of(space: gym.Space, channels: Channels, path: Path = ()) -> Iterator[
     elif isinstance(space, Box):
         yield _box(space, channels, path)
     else:
-        raise BadInput(
+        raise ConfigError(
             f"{_name(path)} is a {type(space).__name__} space, which distq cannot encode. Write a "
             "gym.ObservationWrapper that gives numbers in its place, and add 'env.wrappers=[my_module.MyWrapper]'"
         )
@@ -127,7 +129,7 @@ def _refuse_entries(space: Dict) -> None:
         wrapper = f"{{_target_:gymnasium.wrappers.FilterObservation,filter_keys:[{','.join(kept)}]}}"
         if kind == "MissionSpace":
             wrapper = "minigrid.wrappers.ImgObsWrapper"
-        raise BadInput(
+        raise ConfigError(
             f"{_name((left[0],))} is a {kind} space, which distq cannot encode. "
             f"To leave it out, add 'env.wrappers=[{wrapper}]'"
         )

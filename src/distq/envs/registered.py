@@ -14,7 +14,7 @@ from pydantic import Field
 from distq.component import Count, Number, find_class
 from distq.envs.base import Environment, importing, users_registrations
 from distq.envs.instance import as_number
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 gym.register_envs(ale_py)
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Warning)  # or it prints a banner
@@ -66,7 +66,7 @@ class Registered(Environment):
         kwargs = spec.kwargs | self.kwargs
         is_bare = not (spec.additional_wrappers or self.wrappers)
         if creator is ale_py.AtariEnv and kwargs.get("obs_type") != "ram" and is_bare:
-            raise BadInput(
+            raise ConfigError(
                 f"env.id={self.id} gives single raw frames, which show no motion. "
                 f"Use env=atari env.game={kwargs['game']}, which preprocesses and stacks them"
             )
@@ -80,10 +80,10 @@ def load_entry(name: str) -> tuple[EnvSpec, Any]:
             return spec, load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
         except gym.error.DependencyNotInstalled as error:
             if "MuJoCo" in str(error):
-                raise BadInput('MuJoCo is an optional extra: run `pip install "gymnasium[mujoco]"`') from error
+                raise ConfigError('MuJoCo is an optional extra: run `pip install "gymnasium[mujoco]"`') from error
             if "Box2D" not in str(error):
                 raise
-            raise BadInput(
+            raise ConfigError(
                 "needs Box2D, which has no wheel for some machines, such as Linux on arm64. "
                 "Build it with a C++ compiler: pip install swig && pip install box2d-py"
             ) from error

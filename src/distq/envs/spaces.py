@@ -12,7 +12,7 @@ from pydantic import Field
 
 from distq.component import Section
 from distq.envs.parts import Channels, Part, categories, parts_of
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 MOST_ACTIONS = 4096
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -138,7 +138,9 @@ class Spaces(Section):
         high = np.array(self.action_high) if self.is_continuous else low + self.action_counts - 1
         fits = values.shape == low.shape and ((low - 1e-6 <= values) & (values <= high + 1e-6)).all()
         if not fits or not (self.is_continuous or (values == values.round()).all()):
-            raise BadInput(f"the action {own} is not in the action space, which is {low.tolist()} to {high.tolist()}")
+            raise ConfigError(
+                f"the action {own} is not in the action space, which is {low.tolist()} to {high.tolist()}"
+            )
         if self.is_continuous:
             return (2 * (values - low) / np.where(high > low, high - low, 1) - 1).tolist()
         return int(np.ravel_multi_index(tuple((values - low).astype(int)), self.action_counts))
@@ -146,10 +148,12 @@ class Spaces(Section):
 
 def _discrete_actions(space: gym.Space) -> dict[str, Any]:
     if not isinstance(space, Discrete | MultiDiscrete | MultiBinary):
-        raise BadInput(f"its actions are {space}. distq takes Discrete, MultiDiscrete, MultiBinary and a bounded Box")
+        raise ConfigError(
+            f"its actions are {space}. distq takes Discrete, MultiDiscrete, MultiBinary and a bounded Box"
+        )
     counts, starts = categories(space)
     if prod(counts) > MOST_ACTIONS:
-        raise BadInput(f"it has {prod(counts)} joint actions; the limit is {MOST_ACTIONS}")
+        raise ConfigError(f"it has {prod(counts)} joint actions; the limit is {MOST_ACTIONS}")
     return {"action_counts": counts, "action_starts": starts}
 
 
@@ -169,7 +173,7 @@ def _bounded_action_space(env: gym.Env) -> gym.Space:
         return space
     if isinstance(env, ClipAction) or (isinstance(env, gym.Wrapper) and space == env.env.action_space):
         return _bounded_action_space(env.env)
-    raise BadInput(
+    raise ConfigError(
         f"its actions are unbounded ({space}), and an actor needs their range. "
         f"Give the Box of {type(env).__name__} finite bounds"
     )

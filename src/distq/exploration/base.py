@@ -12,7 +12,7 @@ from torch import Tensor
 from distq.component import Component
 from distq.envs.observations import Observation
 from distq.envs.spaces import Action
-from distq.errors import BadInput
+from distq.errors import ConfigError
 
 
 class Decision(NamedTuple):
@@ -62,9 +62,11 @@ class Situation:
             wanted = f"{self.envs} whole number(s) from 0 to {self.actions - 1}"
             fits = all(0 <= action < self.actions for action in actions)
         if len(actions) != self.envs or not fits:
-            raise BadInput(f"choose must return {wanted}, one for each environment, and not {chosen!r}", "exploration")
+            raise ConfigError(
+                f"choose must return {wanted}, one for each environment, and not {chosen!r}", "exploration"
+            )
         if self.legal is not None and not self.legal[range(self.envs), actions].all():
-            raise BadInput(f"choose returned {actions}, of which situation.legal forbids one", "exploration")
+            raise ConfigError(f"choose returned {actions}, of which situation.legal forbids one", "exploration")
         return actions
 
 

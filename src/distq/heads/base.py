@@ -7,7 +7,7 @@ from pydantic import model_validator
 from torch import Tensor, nn
 
 from distq.component import Component
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.heads.support import Bounds, Returns
 from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
@@ -130,10 +130,10 @@ class Head(Component):
     def _nothing_ignored(self) -> Self:
         for wrong, right in MISTAKEN.items():
             if callable(getattr(self, wrong, None)) and right not in _defined_beside(type(self), wrong):
-                raise BadInput(f"nothing calls its method {wrong}. Name it {right}")
+                raise ConfigError(f"nothing calls its method {wrong}. Name it {right}")
         for name, value in (vars(type(self)) | vars(self) | (self.__pydantic_private__ or {})).items():
             if isinstance(value, nn.Module | nn.Parameter):
-                raise BadInput(f"{name} would be neither trained nor saved. Make it part of the head's output_layer")
+                raise ConfigError(f"{name} would be neither trained nor saved. Make it part of the head's output_layer")
         return self
 
 

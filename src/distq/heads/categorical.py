@@ -6,7 +6,7 @@ import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny
 from torch import Tensor, nn
 
-from distq.component import Whole
+from distq.component import Int
 from distq.heads.base import Head
 from distq.heads.support import Bounds, Returns, Support, adaptive_atoms
 from distq.maths.distribution import Distribution
@@ -25,7 +25,7 @@ class Categorical(Head):
     allows_zero_output: ClassVar[bool] = True
     allows_uneven_atoms: ClassVar[bool] = True
 
-    num_atoms: Whole = Field(ge=2, le=10_000)
+    num_atoms: Int = Field(ge=2, le=10_000)
     support: Support
     projection: Annotated[SerializeAsAny[Projection], BeforeValidator(Projection.build)]
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from distq.component import Number, Whole
+from distq.component import Int, Number
 from distq.heads.base import Head
 from distq.heads.support import Bounds
 from distq.maths.distribution import Distribution, midpoints
@@ -22,7 +22,7 @@ class Quantile(Head):
     tuned_as: ClassVar[tuple[str, ...]] = ("qr",)
     allows_zero_output: ClassVar[bool] = True
 
-    num_atoms: Whole = Field(ge=2, le=10_000)
+    num_atoms: Int = Field(ge=2, le=10_000)
     kappa: Number = Field(0.0, ge=0)
 
     @classmethod

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from distq.component import Number, Section
-from distq.errors import Impossible
+from distq.errors import InvalidCombination
 
 Bound = Annotated[Number, Field(ge=-1e30, le=1e30)]  # atoms are float32
 
@@ -43,7 +43,7 @@ class Support(Section):
     @model_validator(mode="after")
     def _ordered(self) -> Self:
         if self.v_min is not None and self.v_max is not None and self.v_min >= self.v_max:
-            raise Impossible(f"support.v_min ({self.v_min:g}) must be below support.v_max ({self.v_max:g})")
+            raise InvalidCombination(f"support.v_min ({self.v_min:g}) must be below support.v_max ({self.v_max:g})")
         return self
 
     @property

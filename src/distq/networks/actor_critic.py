@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.functional import softplus
 
-from distq.component import Number, Section, Whole, Widths
+from distq.component import Int, Number, Section, Widths
 from distq.envs.observations import Observation
 from distq.envs.spaces import Spaces
 from distq.maths.randomness import Noise
 from distq.networks.layers import MLP, Layers
-from distq.networks.network import Architecture, Network, OutputLayer, Prediction
+from distq.networks.network import Network, NetworkConfig, OutputLayer, Prediction
 
 LOWEST_LOG_SIGMA, HIGHEST_LOG_SIGMA = -5.0, 2.0
 FIRST_TEMPERATURE = 0.1
@@ -26,7 +26,7 @@ class ActorConfig(Section):
 
     hidden: Widths = (128, 128)
     target_entropy: Number = Field(-1.0, lt=log(2))  # for each dimension. A uniform action has log 2
-    critics: Whole = Field(1, ge=1, le=100)
+    critics: Int = Field(1, ge=1, le=100)
     entropy_bonus: bool = False  # whether the target counts entropy as reward, as SAC's does
     drop: Number = Field(0.0, ge=0, lt=1)  # the share of the target's mass that is cut from its top, as in TQC
 
@@ -73,7 +73,7 @@ class ActorCriticNetwork(Network):
 
     def __init__(
         self,
-        architecture: Architecture,
+        architecture: NetworkConfig,
         spaces: Spaces,
         grid: Tensor,
         takes_threshold: bool,

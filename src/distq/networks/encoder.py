@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from distq.envs.observations import Observation, assemble, blank_leaves, leaves_of
 from distq.envs.parts import Part
 from distq.envs.spaces import LARGE_IMAGE, Spaces, rebuild
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.networks.images import image_encoder
 from distq.networks.layers import Layers
 from distq.networks.modes import evaluating
@@ -56,7 +56,7 @@ class UserEncoder(nn.Module):
             features = self(assemble(spaces, blank_leaves(spaces, 2)))  # which shows the number of features
         if not (isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2):
             found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
-            raise BadInput(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")
+            raise ConfigError(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")
         self.size = features.shape[1]
 
     def forward(self, observation: Observation) -> Tensor:

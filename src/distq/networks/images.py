@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d
 
 from distq.envs.spaces import LARGE_IMAGE
-from distq.errors import Impossible
+from distq.errors import InvalidCombination
 from distq.networks.layers import Layers
 
 # Filters, their size and their stride.
@@ -48,7 +48,7 @@ class Stack(nn.Module):
         self.convs = nn.Sequential()
         for filters, size, stride in STACKS[kind]:
             if min(height, width) < size:
-                raise Impossible(f"network.encoder={kind} needs larger images than this environment's")
+                raise InvalidCombination(f"network.encoder={kind} needs larger images than this environment's")
             self.convs.append(layers.conv(channels, filters, size, stride))
             height, width, channels = (height - size) // stride + 1, (width - size) // stride + 1, filters
         self.size = height * width * channels

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from distq.component import Number, Section, Widths, find_class
 from distq.envs.observations import Observation, extended
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput, nearest
+from distq.errors import ConfigError, nearest
 from distq.maths.randomness import Noise
 from distq.networks.encoder import Encoder, UserEncoder
 from distq.networks.images import PooledGrid
@@ -25,7 +25,7 @@ ENCODERS = ("auto", "pooled", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000
 
 
-class Architecture(Section):
+class NetworkConfig(Section):
     hidden: Widths = (128, 128)
     encoder: str = "auto"  # one of ENCODERS, or the dotted name of an nn.Module
     encoder_kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -54,15 +54,17 @@ class Architecture(Section):
             find_class(name, nn.Module)
         elif name not in ENCODERS:
             choices = f"{', '.join(ENCODERS)} or a class, as in my_nets.Conv"
-            raise BadInput(f"there is no encoder {name}.{nearest(name, ENCODERS)} Choose {choices}")
+            raise ConfigError(f"there is no encoder {name}.{nearest(name, ENCODERS)} Choose {choices}")
         return name
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
         if self.encoder_kwargs and self.encoder in ENCODERS:
-            raise BadInput(f"encoder_kwargs are for an encoder of your own, and network.encoder is {self.encoder}")
+            raise ConfigError(f"encoder_kwargs are for an encoder of your own, and network.encoder is {self.encoder}")
         if self.rescale and self.encoder not in ENCODERS:
-            raise BadInput("your encoder gets the space's own values. Set network.rescale=false, and scale them there")
+            raise ConfigError(
+                "your encoder gets the space's own values. Set network.rescale=false, and scale them there"
+            )
         return self
 
 
@@ -135,7 +137,7 @@ class Network(nn.Module):
     scale: Tensor  # about a tenth of a typical return's size
     threshold_range: Tensor  # the lowest and the highest threshold, if it takes one
 
-    def __init__(self, architecture: Architecture, spaces: Spaces, grid: Tensor, takes_threshold: bool) -> None:
+    def __init__(self, architecture: NetworkConfig, spaces: Spaces, grid: Tensor, takes_threshold: bool) -> None:
         super().__init__()
         self.architecture, self.horizon = architecture, spaces.horizon
         self.layers = Layers(
@@ -234,7 +236,12 @@ class QNetwork(Network):
     """From an observation to a prediction for every action."""
 
     def __init__(
-        self, architecture: Architecture, spaces: Spaces, grid: Tensor, takes_threshold: bool, output_layer: OutputLayer
+        self,
+        architecture: NetworkConfig,
+        spaces: Spaces,
+        grid: Tensor,
+        takes_threshold: bool,
+        output_layer: OutputLayer,
     ) -> None:
         super().__init__(architecture, spaces, grid, takes_threshold)
         self.hidden, self.output = self.value_layers(self.feature_size, output_layer)

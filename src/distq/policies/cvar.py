@@ -3,7 +3,7 @@
 from pydantic import Field
 from torch import Tensor
 
-from distq.component import Number, Share
+from distq.component import Number, Proportion
 from distq.policies.utility import Utility
 
 LEAST_MEAN_WEIGHT = 0.01  # once the threshold is safe, no action falls short of it, and the mean breaks the tie
@@ -18,7 +18,7 @@ class CVaR(Utility):
     capturable = True
 
     alpha: Number = Field(gt=0, le=1)
-    mean_weight: Share = 0.0
+    mean_weight: Proportion = 0.0
 
     def utility(self, surplus: Tensor) -> Tensor:
         weight = max(self.mean_weight, LEAST_MEAN_WEIGHT)

@@ -14,7 +14,7 @@ from torch.nn.functional import one_hot
 from distq.data.log import action_bounds, describe_actions, encode_actions, outside_actions
 from distq.envs.observations import Observation, extended, leaves_of
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.policies.base import Policy, Rule
 
 OFFERED = ("steps_left", "mask", "rng")
@@ -90,8 +90,8 @@ class Function(Policy):
             raise self._refusal(f"returned {action!r:.60}, and the actions are {describe_actions(spaces)}")
         return actions
 
-    def _refusal(self, cause: str) -> BadInput:
-        return BadInput(f"{self.function} {cause}", "policy.function")
+    def _refusal(self, cause: str) -> ConfigError:
+        return ConfigError(f"{self.function} {cause}", "policy.function")
 
 
 def _unbatched(batch: Observation) -> list[Any]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from distq.envs.observations import state_numbers
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.policies.base import FilePolicy, Rule
 
 NUMBERED = re.compile(r"(?P<before>\D*?)(?P<number>(^-)?\d+(\.\d*)?(e[+-]?\d+)?)(?P<after>\D*)")  # 1, a1 or p(1)
@@ -27,16 +27,16 @@ class Table(FilePolicy):
 
     def read(self, spaces: Spaces) -> Tensor:
         if not spaces.is_tabular:
-            raise BadInput("policy=table needs an environment whose observations are Discrete states")
+            raise ConfigError("policy=table needs an environment whose observations are Discrete states")
         first, count = spaces.parts[0].starts[0], spaces.parts[0].counts[0]
         try:
             with Path(self.path).open(encoding="utf-8-sig", newline="") as file:
                 rows = {line: row for line, row in enumerate(csv.reader(file), 1) if "".join(row).strip()}
             return _parse(rows, range(first, first + count), spaces.actions)
         except UnicodeError as error:
-            raise BadInput(f"policy.path: {self.path} is not UTF-8 text; save it as CSV UTF-8") from error
-        except (OSError, csv.Error, BadInput) as error:
-            raise BadInput(f"policy.path: {self.path}: {error}") from error
+            raise ConfigError(f"policy.path: {self.path} is not UTF-8 text; save it as CSV UTF-8") from error
+        except (OSError, csv.Error, ConfigError) as error:
+            raise ConfigError(f"policy.path: {self.path}: {error}") from error
 
     def digest(self, data: Tensor) -> str:
         return sha256(data.numpy().tobytes()).hexdigest()
@@ -53,29 +53,29 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
         if len(row) not in (actions, actions + 1):
             advice = ". Separate cells with commas, not semicolons or tabs, and put no title above"
             advice = advice if len(row) == 1 else ""
-            raise BadInput(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
+            raise ConfigError(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
     header: list[str] = []
     if rows and _is_header(rows[min(rows)], len(rows) > len(states)):
         header = rows.pop(min(rows))
     if len(widths := {len(row) for row in rows.values()}) > 1:
-        raise BadInput("some rows start with a state and some do not")
+        raise ConfigError("some rows start with a state and some do not")
     order = _column_order(header, max(widths, default=actions), actions)
     table: dict[float, list[float]] = {}
     for line, row in rows.items():
         try:
             numbers = [float(row[column]) for column in order]
         except ValueError as error:
-            raise BadInput(f"line {line}: {error}") from error
+            raise ConfigError(f"line {line}: {error}") from error
         state = numbers.pop(0) if len(numbers) > actions else states.start + len(table)
         if state not in states or state in table:
             cause = "repeated" if state in table else f"not one of {states[0]} to {states[-1]}"
-            raise BadInput(f"line {line}: state {state:g} is {cause}")
+            raise ConfigError(f"line {line}: state {state:g} is {cause}")
         # Typed thirds such as 0.33 sum to 0.99.
         if not (all(p >= 0 for p in numbers) and abs(sum(numbers) - 1) <= 0.0101):
-            raise BadInput(f"line {line}: probabilities must be 0 or more and sum to 1, not {sum(numbers):g}")
+            raise ConfigError(f"line {line}: probabilities must be 0 or more and sum to 1, not {sum(numbers):g}")
         table[state] = [p / sum(numbers) for p in numbers]
     if missing := [state for state in states if state not in table]:
-        raise BadInput(f"state {missing[0]} has no row ({len(table)} rows for {len(states)} states)")
+        raise ConfigError(f"state {missing[0]} has no row ({len(table)} rows for {len(states)} states)")
     return torch.tensor([table[state] for state in states])
 
 
@@ -92,7 +92,7 @@ def _is_header(row: list[str], spare_row: bool) -> bool:
 def _column_order(header: list[str], width: int, actions: int) -> list[int]:
     """Return the column of the states, if there is one, and then that of each action."""
     if len(header) > width:
-        raise BadInput(f"the header has {len(header)} cells, and the rows have {width}")
+        raise ConfigError(f"the header has {len(header)} cells, and the rows have {width}")
     names = [""] * (width - len(header)) + [name.strip().lower() for name in header]  # R leaves the corner out
     state = [names.index("state") if "state" in names else 0] if width > actions else []
     columns = [column for column in range(width) if column not in state]
@@ -102,5 +102,5 @@ def _column_order(header: list[str], width: int, actions: int) -> list[int]:
     numbers = [float(label["number"]) for label in labels]
     is_permutation = sorted(numbers) == [min(numbers) + action for action in range(actions)]
     if not is_permutation and numbers != sorted(set(numbers)):
-        raise BadInput(f"the header {','.join(header)} must number each action once")
+        raise ConfigError(f"the header {','.join(header)} must number each action once")
     return state + [column for _, column in sorted(zip(numbers, columns, strict=True))]

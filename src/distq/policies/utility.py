@@ -13,7 +13,7 @@ from torch import Tensor
 
 from distq.envs.observations import Observation, extended
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.distribution import Distribution
 from distq.policies.base import Policy, Rule
 
@@ -46,7 +46,7 @@ class Utility(Policy):
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         def expected_utility(observation: Observation, z: Distribution) -> Tensor:
             if (threshold := extended(observation).threshold) is None:
-                raise BadInput(f"policy={self.name} needs thresholds. Call self.with_thresholds(batch)", "algorithm")
+                raise ConfigError(f"policy={self.name} needs thresholds. Call self.with_thresholds(batch)", "algorithm")
             return (self.utility(z.full().atoms - threshold[:, None, None]) * z.probs).sum(-1)
 
         return expected_utility

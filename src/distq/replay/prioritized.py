@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distq.component import Count, Share
+from distq.component import Count, Proportion
 from distq.replay.buffer import ReplayBuffer
 from distq.replay.sum_tree import SumTree
 from distq.replay.uniform import Replay, Sampler
@@ -19,8 +19,8 @@ class Prioritized(Replay):
 
     uses_priorities: ClassVar[bool] = True
 
-    alpha: Share = 0.5
-    beta: Share = 1.0
+    alpha: Proportion = 0.5
+    beta: Proportion = 1.0
     beta_steps: Count
     priority: Literal["error", "loss"] = "error"
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from distq.component import Component, Whole
+from distq.component import Component, Int
 from distq.maths.randomness import Stream, generator
 from distq.replay.batch import Sample
 from distq.replay.buffer import ReplayBuffer
@@ -39,8 +39,8 @@ class Sampler:
 class Replay(Component):
     uses_priorities: ClassVar[bool] = False
 
-    capacity: Whole = Field(100_000, ge=1, le=10**9)  # slots are numbered in 32 bits
-    sequence_length: Whole = Field(0, ge=0, le=1000)
+    capacity: Int = Field(100_000, ge=1, le=10**9)  # slots are numbered in 32 bits
+    sequence_length: Int = Field(0, ge=0, le=1000)
 
     @property
     def ranks_by_loss(self) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 import zstandard
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.replay.buffer import Ring
 from distq.storage import migrations
 from distq.storage.files import replacing
@@ -36,7 +36,7 @@ def serialized(data: dict[str, Any]) -> io.BytesIO:
     torch.save(data, buffer)
     buffer.seek(0)
     if objects := torch.serialization.get_unsafe_globals_in_checkpoint(buffer):
-        raise BadInput(
+        raise ConfigError(
             "the state of a callback, a module, the optimizer or the exploration may hold only tensors and plain "
             f"Python data, and not {', '.join(sorted(objects))}"
         )
@@ -47,41 +47,41 @@ def load(path: Path) -> dict[str, Any]:
     try:
         data = torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
-        raise BadInput(f"there is no {path}") from None
+        raise ConfigError(f"there is no {path}") from None
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
-        raise BadInput(f"{path} is damaged, or holds more than tensors and plain data") from error
+        raise ConfigError(f"{path} is damaged, or holds more than tensors and plain data") from error
     if isinstance(data, dict) and "pytorch-lightning_version" in data:  # a callback's, such as ModelCheckpoint's
         data = data.get("agent")
     check_format(data, path)
     return migrations.checkpoint(data, data["format"])
 
 
-def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], edition: int) -> None:
-    """`edition` changes when old slots were altered in place, so that every block is written again."""
+def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], restarts: int) -> None:
+    """`restarts` changes when old slots were altered in place, so that every block is written again."""
     directory = _directory(folder)
     directory.mkdir(parents=True, exist_ok=True)
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    for name, slots, rows in _blocks(rings, edition):
+    for name, slots, rows in _blocks(rings, restarts):
         if not (directory / name).exists():
             with replacing(directory / name) as file:
                 file.write(compressor.compress(slots[rows].data))
     save(folder.checkpoint, state)
-    prune(folder, rings, edition)
+    prune(folder, rings, restarts)
 
 
-def load_rings(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
-    for name, slots, rows in _blocks(rings, edition):
+def load_rings(folder: RunFolder, rings: dict[str, Ring], restarts: int) -> None:
+    for name, slots, rows in _blocks(rings, restarts):
         path = _directory(folder) / name
         try:
             data = np.frombuffer(bytearray(zstandard.decompress(path.read_bytes())), np.uint8)
             slots[rows] = data.reshape(rows.stop - rows.start, slots.shape[1])
         except (OSError, ValueError, zstandard.ZstdError) as error:
-            raise BadInput(f"the checkpoint's replay block {path} is missing or damaged") from error
+            raise ConfigError(f"the checkpoint's replay block {path} is missing or damaged") from error
 
 
-def prune(folder: RunFolder, rings: dict[str, Ring], edition: int) -> None:
+def prune(folder: RunFolder, rings: dict[str, Ring], restarts: int) -> None:
     """Delete the blocks that `rings` do not need, among them any from a checkpoint that was cut short."""
-    needed = {name for name, _, _ in _blocks(rings, edition)}
+    needed = {name for name, _, _ in _blocks(rings, restarts)}
     for path in _directory(folder).glob("*.zst*"):
         if path.name not in needed:
             path.unlink()
@@ -91,7 +91,7 @@ def _directory(folder: RunFolder) -> Path:
     return folder.checkpoint.parent / "replay"
 
 
-def _blocks(rings: dict[str, Ring], edition: int) -> Iterator[tuple[str, Any, slice]]:
+def _blocks(rings: dict[str, Ring], restarts: int) -> Iterator[tuple[str, Any, slice]]:
     """Each block's file name, its ring's slots, and its rows of them."""
     for name, (slots, written) in rings.items():
         size, width = slots.shape
@@ -100,4 +100,4 @@ def _blocks(rings: dict[str, Ring], edition: int) -> Iterator[tuple[str, Any, sl
         for start in range(0, filled, length):
             count = min(length, filled - start)
             writes = laps * count + min(max(cursor - start, 0), count)
-            yield f"{name}-{start}-{writes}-{edition}.zst", slots, slice(start, start + count)
+            yield f"{name}-{start}-{writes}-{restarts}.zst", slots, slice(start, start + count)

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.storage import migrations, provenance
 from distq.storage.files import write_text
 from distq.storage.identity import differences
@@ -29,24 +29,24 @@ LOADER, DUMPER = (yaml.CSafeLoader, yaml.CSafeDumper) if yaml.__with_libyaml__ e
 Row = dict[str, float]
 
 
-class DamagedResult(BadInput):
+class DamagedResult(ConfigError):
     """`result.json` cannot be read. The run's checkpoint still knows all that it held."""
 
 
-class InUse(BadInput):
+class InUse(ConfigError):
     """Another process holds the folder."""
 
 
 def check_format(stored: Any, path: Path) -> None:
     found = stored.get("format") if isinstance(stored, dict) else None
     if found not in range(1, FORMAT + 1):
-        raise BadInput(f"{path} has format {found}; this distq reads formats 1 to {FORMAT}")
+        raise ConfigError(f"{path} has format {found}; this distq reads formats 1 to {FORMAT}")
 
 
 def refuse_built_in(names: Iterable[str]) -> None:
     """A user's metric under such a name would pass for a score or a loss in reports."""
     if taken := [name for name in names if BUILT_IN.fullmatch(name)]:
-        raise BadInput(f"{taken[0]} is one of distq's own columns. Log your metric under another name")
+        raise ConfigError(f"{taken[0]} is one of distq's own columns. Log your metric under another name")
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
     except Timeout:
         raise InUse(f"{path} is in use by another process") from None
     except OSError as error:
-        raise BadInput(f"cannot write to {path}: {error.strerror}") from None
+        raise ConfigError(f"cannot write to {path}: {error.strerror}") from None
     with lock:
         yield
 
@@ -85,9 +85,9 @@ class RunFolder:
         try:
             config = yaml.load(path.read_bytes(), LOADER)
         except yaml.YAMLError as error:
-            raise BadInput(f"{path} is not valid YAML") from error
+            raise ConfigError(f"{path} is not valid YAML") from error
         if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
-            raise BadInput(f"{path} is not the config of a distq run")
+            raise ConfigError(f"{path} is not the config of a distq run")
         stored_format = config.pop("format", None) or migrations.format_of_unversioned(config)
         check_format({"format": stored_format}, path)
         return migrations.config(config, stored_format)
@@ -107,7 +107,7 @@ class RunFolder:
 
     def progress(self) -> dict[str, Any]:
         """The result, or an empty one if it cannot be read."""
-        with suppress(BadInput, OSError):
+        with suppress(ConfigError, OSError):
             return self.result() or {}
         return {}
 
@@ -149,27 +149,27 @@ class RunFolder:
             return None
         return f"{'another' if 'user_code' in result else 'an unrecorded'} version of {', '.join(names)}"
 
-    def admit(self, config: dict[str, Any]) -> None:
+    def check_resumable(self, config: dict[str, Any]) -> None:
         """Refuse a config that would spoil the work in this folder."""
         with suppress(DamagedResult):
             self.result()  # one of another format is refused
         stored, done, trained = self.config(), self.steps_done(), self.has_training()
         if not trained and (init := config["init"]) and not weights_file(Path(init).expanduser()).exists():
-            raise BadInput(f"init={init}: give a run's folder, which holds checkpoints/last.pt, or a checkpoint")
+            raise ConfigError(f"init={init}: give a run's folder, which holds checkpoints/last.pt, or a checkpoint")
         if stored is None:
             if trained or (self.path / "metrics.csv").exists():
-                raise BadInput(f"{self.path} holds results but no config.yaml. Use another name.")
+                raise ConfigError(f"{self.path} holds results but no config.yaml. Use another name.")
             if any(self.path.glob("*/result.json")):
-                raise BadInput(f"{self.path} holds other runs. Use another name.")
+                raise ConfigError(f"{self.path} holds other runs. Use another name.")
             return
         if "exact" in stored:
-            raise BadInput(f"{self.path} holds an answer of distq-exact. Use another name.")
+            raise ConfigError(f"{self.path} holds an answer of distq-exact. Use another name.")
         if trained and (changes := differences(stored, config)):
-            raise BadInput(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
+            raise ConfigError(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
         if self.is_past(config["steps"], config["env"]["num_envs"]):
-            raise BadInput(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
+            raise ConfigError(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
         if trained and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
-            raise BadInput(f"the run in {self.path} cannot continue without {self.checkpoint}")
+            raise ConfigError(f"the run in {self.path} cannot continue without {self.checkpoint}")
 
     def write_config(self, config: dict[str, Any]) -> None:
         text = yaml.dump({"format": FORMAT, **config}, Dumper=DUMPER, sort_keys=False, allow_unicode=True)
@@ -201,7 +201,7 @@ def weights_file(path: Path, which: str = "last") -> Path:
     return path if path.is_file() else RunFolder(path).weights(which)
 
 
-class Curve:
+class MetricsCsv:
     """`metrics.csv`. Rows are appended; the file is rewritten at the start and for a new column."""
 
     def __init__(self, folder: RunFolder, rows: list[Row]) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.storage.identity import fingerprint, plain_content
 
 # Under `env` and `agent`, the hash of each local module and data file, and the version of each installed package.
@@ -117,7 +117,7 @@ def refuse_modules_in(folder: Path, saved: Any) -> None:
         for name, file in _module_files(text.partition(":")[0]):
             places = (file.absolute(), file.parent.resolve(), file.resolve())
             if name not in sys.modules and any(place.is_relative_to(folder.resolve()) for place in places):
-                raise BadInput(
+                raise ConfigError(
                     f"{text} would run {file}, which came with the run. If you trust it, move it out of {folder}",
                     key.removeprefix("config."),
                 )

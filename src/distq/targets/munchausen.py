@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from distq.component import Number, Positive, Share
+from distq.component import Number, Positive, Proportion
 from distq.envs.observations import Observation
 from distq.heads.support import Bounds
 from distq.replay.batch import Batch
@@ -23,7 +23,7 @@ class Munchausen(Bellman):
     capturable = True
     shapes_reward: ClassVar[bool] = True
 
-    alpha: Share = 0.9
+    alpha: Proportion = 0.9
     tau: Positive = 0.03
     floor: Number = Field(-1.0, le=0)
 

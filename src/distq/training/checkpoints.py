@@ -24,7 +24,7 @@ class Checkpoints(Callback):
 
     def save(self) -> None:
         run, record = self.run, self.record
-        run.monitor.advance(run.data.step)
+        run.progress.advance(run.data.step)
         record.tick()
         last = run.snapshot()
         run.data.save(record.folder, self._state())

@@ -95,7 +95,7 @@ class ReplayDataModule(LightningDataModule):
         return self.sampler.sample(self.config.batch_size)
 
     @contextmanager
-    def envs_set_aside(self, heartbeat: Callable[[], None] | None) -> Iterator[None]:
+    def training_envs_closed(self, heartbeat: Callable[[], None] | None) -> Iterator[None]:
         """Where copies share a simulator, close training's meanwhile. With a `heartbeat`, restore it afterwards."""
         if needs_one_copy := self.settings.needs_one_copy:
             self.collector.close()

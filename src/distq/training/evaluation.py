@@ -6,9 +6,9 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from distq.agent.agent import Agent
-from distq.evaluation.exact_answers import ExactAnswers
-from distq.evaluation.offline import LogEvaluation
-from distq.evaluation.summary import Summary, play_evaluation, summarize
+from distq.analysis.evaluation.exact_answers import ExactAnswers
+from distq.analysis.evaluation.offline import LogEvaluation
+from distq.analysis.evaluation.summary import Summary, play_evaluation, summarize
 from distq.maths.randomness import Stream, derive
 from distq.training.offline import LogDataModule
 from distq.training.run import Run
@@ -55,13 +55,15 @@ class Evaluation(Callback):
         task = None if settings.eval_env.is_self_contained else settings.seed  # a user's constructor may draw its MDP
         is_last = closing or step >= settings.steps
         # A stop waits for the saved actions to be repeated, so that this evaluation's row is not lost.
-        with run.data.envs_set_aside(None if is_last else partial(run.monitor.advance, step)):
-            episodes = play_evaluation(agent, seed, run.monitor.evaluating, closing)
+        with run.data.training_envs_closed(None if is_last else partial(run.progress.advance, step)):
+            episodes = play_evaluation(agent, seed, run.progress.evaluating, closing)
             self.exact_answers[task] = self.exact_answers.get(task) or ExactAnswers(agent)
         run.record.history.is_altered |= not run.data.collector.envs.is_exact
         if is_last or (step // settings.eval.every).bit_count() == 1:  # evaluations 1, 2, 4, 8 and so on
             path = run.record.folder.path / "pictures" / f"z-{step:09d}.png"
-            from distq.evaluation.pictures import save_start_state  # the first step should not wait for Matplotlib
+            from distq.analysis.evaluation.pictures import (
+                save_start_state,  # the first step should not wait for Matplotlib
+            )
 
             save_start_state(agent, episodes[0].first_observation, path)
             run.record.logger.picture(path)

@@ -13,12 +13,12 @@ from pytorch_lightning import Callback
 from threadpoolctl import threadpool_limits
 
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput, Interrupted
+from distq.errors import ConfigError, Interrupted
 from distq.policies.base import FilePolicy, Policy
 from distq.storage.folder import RunFolder, locked
 from distq.storage.job import Job
 from distq.training.evaluation import ExactAnswersCache
-from distq.training.monitor import Monitor
+from distq.training.progress import Progress
 from distq.training.record import FAILURES, RunRecord
 from distq.training.recorder import Recorder
 from distq.training.run import Run
@@ -33,7 +33,7 @@ def train(
     jobs: Sequence[Job],
     device: torch.device,
     threads: int,
-    monitor: Monitor,
+    progress: Progress,
     wait: float = 0,
     callbacks: Sequence[Callback] = (),
 ) -> Results:
@@ -58,19 +58,19 @@ def train(
             try:
                 stack.enter_context(locked(job.path, wait))
                 folder = RunFolder(job.path)
-                folder.admit(job.config)
+                folder.check_resumable(job.config)
                 if folder.is_finished(job.config["steps"]):
                     results[job.path] = folder.last_finished() or {}
                 else:
                     records.append(RunRecord(job))
-            except BadInput as error:
+            except ConfigError as error:
                 results[job.path] = {"status": "refused", "error": str(error)}
-        session = stack.enter_context(WandbSession(monitor.say))
+        session = stack.enter_context(WandbSession(progress.info))
         for (step, *_), group in groupby(sorted(records, key=_position), _position):
-            monitor.advance(step)
+            progress.advance(step)
             with suppress(Interrupted):
-                _train_together(list(group), device, session, monitor, callbacks)
-    monitor.errors += [record.error for record in records if record.error]
+                _train_together(list(group), device, session, progress, callbacks)
+    progress.errors += [record.error for record in records if record.error]
     return results | {record.job.path: record.result for record in records}
 
 
@@ -80,12 +80,12 @@ def _position(record: RunRecord) -> tuple[int, int, str]:
 
 
 def _train_together(
-    records: list[RunRecord], device: torch.device, session: WandbSession, monitor: Monitor, given: Sequence[Callback]
+    records: list[RunRecord], device: torch.device, session: WandbSession, progress: Progress, given: Sequence[Callback]
 ) -> None:
     try:
         with ExitStack() as stack:
-            monitor.heartbeat()
-            runs = _start(records, device, monitor, given, stack)
+            progress.heartbeat()
+            runs = _start(records, device, progress, given, stack)
             for record in (run.record for run in runs):
                 if record.saved_step < record.settings.steps:  # otherwise it is only scored again
                     record.note_launch(device, given)
@@ -100,7 +100,7 @@ def _train_together(
                     recorder.finish()
     except FAILURES as error:
         for record in (record for record in records if record.should_train):
-            record.fail(error, monitor.step)
+            record.fail(error, progress.step)
     finally:
         for record in records:
             record.end()
@@ -127,7 +127,7 @@ def _needs_trainer(run: Run) -> bool:
 
 
 def _start(
-    records: list[RunRecord], device: torch.device, monitor: Monitor, given: Sequence[Callback], stack: ExitStack
+    records: list[RunRecord], device: torch.device, progress: Progress, given: Sequence[Callback], stack: ExitStack
 ) -> list[Run]:
     """Start each run, or continue it. One that cannot start fails alone."""
     spaces = records[0].settings.env.spaces()
@@ -135,7 +135,7 @@ def _start(
     runs = []
     for record in records:
         with record.guard(record.saved_step):
-            run = Run(record, spaces, policy_data, device, monitor, build_callbacks(record.settings, given))
+            run = Run(record, spaces, policy_data, device, progress, build_callbacks(record.settings, given))
             stack.callback(run.data.collector.close)
             run.start()
             runs.append(run)
@@ -145,7 +145,7 @@ def _start(
 def _read_policy(policy: Policy, spaces: Spaces) -> Any:
     data = policy.read(spaces)
     if isinstance(policy, FilePolicy) and policy.digest(data) != policy.sha256:
-        raise BadInput(f"{policy.path} has changed since the launch", "policy.path")
+        raise ConfigError(f"{policy.path} has changed since the launch", "policy.path")
     return data
 
 

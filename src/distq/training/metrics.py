@@ -46,7 +46,7 @@ class Metrics(Callback):
         metrics = self.run.take_metrics() | evaluation
         row = self.history.callback_metrics | metrics | {"step": self.run.data.step}
         self.run.record.add_row(row)
-        self.run.monitor.record(row)
+        self.run.progress.record(row)
         self.tell_callbacks(metrics)
         self.tell_loggers(metrics)
 
@@ -67,4 +67,4 @@ class Metrics(Callback):
             except Exception as error:  # only its kind is shown, since its text could hold a key
                 loggers.remove(logger)
                 cause = f"The logger failed ({type(error).__name__})."
-                self.run.monitor.say(f"{cause} The run goes on, and its folder has everything.")
+                self.run.progress.info(f"{cause} The run goes on, and its folder has everything.")

@@ -26,11 +26,11 @@ class AgentModule(LightningModule):
         self.captured = None
         self.matmuls: Callable[[], AbstractContextManager[None]] = nullcontext
         if self.settings.hardware.capture is not False:
-            from distq.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
+            from distq.training.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
 
             self.matmuls = fast_matmuls
             if self.settings.is_captured and not self.run.callbacks:
-                self.captured = CapturedAlgorithms([self.algorithm], self.run.monitor.say)
+                self.captured = CapturedAlgorithms([self.algorithm], self.run.progress.info)
 
     def training_step(self, batch: Any) -> Tensor | None:
         if self.captured:

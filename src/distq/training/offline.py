@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from distq.analysis.evaluation.offline import split_episodes
 from distq.data.buffer import LogBuffer
-from distq.errors import BadInput
-from distq.evaluation.offline import split_episodes
+from distq.errors import ConfigError
 from distq.maths.distribution import draw, midpoints
 from distq.training.datamodule import ReplayDataModule
 
@@ -37,7 +37,7 @@ class LogDataModule(ReplayDataModule):
         settings, data = self.settings, self.settings.data
         assert data is not None
         if data.read(settings.env.spaces()).sha256 != data.sha256:
-            raise data.refusal(BadInput("it has changed since the launch"))
+            raise data.refusal(ConfigError("it has changed since the launch"))
         self.log = log = data.read(self.spaces)
         episodes, _ = split_episodes(log, settings)
         gamma, length = settings.agent.gamma, settings.replay.sequence_length

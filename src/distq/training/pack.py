@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from distq.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
 from distq.exploration.base import Decision
+from distq.training.accelerate.algorithms import CapturedAlgorithms, fast_matmuls
 from distq.training.recorder import Recorder
 
 
@@ -74,4 +74,4 @@ class Pack:
         self.members, self.runs = members, [member.run for member in members]
         self.captured = None
         if members and self.runs[0].settings.is_captured:
-            self.captured = CapturedAlgorithms([run.algorithm for run in self.runs], self.runs[0].monitor.say)
+            self.captured = CapturedAlgorithms([run.algorithm for run in self.runs], self.runs[0].progress.info)

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput, NotFinite, WorkerDied
+from distq.errors import ConfigError, NotFinite, WorkerDied
 from distq.settings import Settings
 from distq.storage import checkpoint, provenance
-from distq.storage.folder import Curve, Row, RunFolder
+from distq.storage.folder import MetricsCsv, Row, RunFolder
 from distq.storage.identity import Conditions, versions, with_launch
 from distq.storage.job import Job
 from distq.training.wandb_logger import RunLogger
@@ -54,7 +54,7 @@ class RunRecord:
         self.spaces = self._stored_spaces()
         self.history.user_code = provenance.extended(earlier, self.job.config)
         if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
-            raise BadInput(
+            raise ConfigError(
                 f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
             )
         self.result: dict[str, Any] = {
@@ -91,7 +91,7 @@ class RunRecord:
         self.begun = True
         self.report()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
-        self.curve = Curve(self.folder, self.history.rows)
+        self.curve = MetricsCsv(self.folder, self.history.rows)
         self.logger = logger
         logger.open(self.history.rows)
 
@@ -142,12 +142,12 @@ class RunRecord:
 
     def fail(self, error: BaseException, step: int) -> None:
         """Give up on this run alone. Its last checkpoint stays as it is."""
-        explained = isinstance(error, NotFinite | BadInput | WorkerDied)
+        explained = isinstance(error, NotFinite | ConfigError | WorkerDied)
         self.error, text = error, f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
         untouched = self.saved is not None and not self.begun
         if isinstance(error, WorkerDied) or isinstance(error.__cause__, WorkerDied):
             self.result["worker_died"] = True  # a sweep then tries again
-        if not self.begun and isinstance(error, BadInput):
+        if not self.begun and isinstance(error, ConfigError):
             self.result |= {"status": "refused", "error": str(error)}
             return
         self.result |= {"status": "failed", "error": text, "out_of_memory": is_out_of_memory(error)}

@@ -10,8 +10,8 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Timer
 
-from distq.errors import BadInput, Interrupted, NotFinite, WorkerDied
-from distq.evaluation.advice import advise
+from distq.analysis.evaluation.advice import advise
+from distq.errors import ConfigError, Interrupted, NotFinite, WorkerDied
 from distq.storage import checkpoint
 from distq.training.checkpoints import Checkpoints
 from distq.training.evaluation import Evaluation, ExactAnswersCache
@@ -27,7 +27,7 @@ class Recorder(Callback):
     """Calls a run's three callbacks when each is due. An error in one of them makes this run fail, and no other."""
 
     def __init__(self, run: Run, exact_answers: ExactAnswersCache) -> None:
-        self.run, self.record, self.settings, self.monitor = run, run.record, run.settings, run.monitor
+        self.run, self.record, self.settings, self.progress = run, run.record, run.settings, run.progress
         self.evaluation, self.metrics, self.checkpoints = Evaluation(run, exact_answers), Metrics(run), Checkpoints(run)
         self.callbacks = [self, self.checkpoints, self.metrics, self.evaluation]
         self.warm_from = self.settings.agent.step_of(run.algorithm.updates + START_UP)
@@ -46,15 +46,15 @@ class Recorder(Callback):
         return self.step >= self.settings.steps or self.is_out_of_time
 
     def is_due(self) -> bool:
-        return self.step >= self.next_step or self.monitor.stopping != 0 or monotonic() > self.deadline
+        return self.step >= self.next_step or self.progress.stopping != 0 or monotonic() > self.deadline
 
     def collect(self) -> None:
         """Store the next step. If the environment raises, what has been learned is whole, and is saved."""
         try:
             self.run.data.collect()
-            self.monitor.advance(self.step)
+            self.progress.advance(self.step)
         except FAILURES as error:
-            is_explained = isinstance(error, NotFinite | BadInput) or is_out_of_memory(error)
+            is_explained = isinstance(error, NotFinite | ConfigError) or is_out_of_memory(error)
             if self.step > self.record.result["steps"] and not is_explained:
                 with suppress(NotFinite, OSError):
                     self._refuse_divergence()
@@ -100,7 +100,7 @@ class Recorder(Callback):
     def save(self) -> None:
         """Write a checkpoint if one is due, and end the run if it was asked to stop."""
         settings = self.settings
-        is_stopped = self.monitor.stopping or self.record.logger.stop_requested  # by a signal, or wandb's Stop button
+        is_stopped = self.progress.stopping or self.record.logger.stop_requested  # by a signal, or wandb's Stop button
         if self.record.should_train and (is_stopped or self.is_at_end or self._reached(settings.checkpoint.every)):
             with self.record.guard(self.step):
                 self.checkpoints.save()
@@ -156,7 +156,7 @@ class Recorder(Callback):
             self.checkpoints.save()
 
     def _fail(self, error: BaseException) -> None:
-        if self.monitor.stopping:  # the same signal has ended a simulator's own process
+        if self.progress.stopping:  # the same signal has ended a simulator's own process
             self.record.end()
         else:
             self.record.fail(error, self.step)

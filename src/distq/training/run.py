@@ -14,12 +14,12 @@ from distq.agent.transfer import transfer
 from distq.algorithms.base import Update
 from distq.envs.observations import decode
 from distq.envs.spaces import Spaces
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.exploration.base import Decision
 from distq.storage.folder import Row
 from distq.training.datamodule import ReplayDataModule
-from distq.training.monitor import Monitor
 from distq.training.offline import LogDataModule
+from distq.training.progress import Progress
 from distq.training.record import RunRecord
 
 
@@ -30,11 +30,11 @@ class Run:
         spaces: Spaces,
         policy_data: Any,
         device: torch.device,
-        monitor: Monitor,
+        progress: Progress,
         callbacks: Sequence[Callback],
     ) -> None:
         """`callbacks` are the user's."""
-        self.record, self.settings, self.monitor, self.callbacks = record, record.settings, monitor, callbacks
+        self.record, self.settings, self.progress, self.callbacks = record, record.settings, progress, callbacks
         self.source = self._load_source() if record.saved is None and self.settings.init is not None else None
         # Weights and stored frames belong to one order of an observation's parts, and the frames to one dtype.
         if record.spaces is not None:
@@ -116,30 +116,30 @@ class Run:
             self.algorithm.load_state_dict(saved["algorithm"])
         except RuntimeError as error:
             cause = " ".join(str(error).split())
-            raise BadInput(f"the network no longer fits {self.record.folder.checkpoint}. {cause}") from error
+            raise ConfigError(f"the network no longer fits {self.record.folder.checkpoint}. {cause}") from error
         self.gradients = saved["gradients"]
-        self.data.restore(self.record.folder, saved["data"], self.monitor.heartbeat)
+        self.data.restore(self.record.folder, saved["data"], self.progress.heartbeat)
         self.record.history.is_altered |= not self.data.collector.envs.is_exact
         if self.data.restarts > saved["data"]["restarts"]:
-            self.monitor.say("The environment did not repeat itself, so a new episode starts. The resume is inexact.")
+            self.progress.info("The environment did not repeat itself, so a new episode starts. The resume is inexact.")
         elif not self.data.collector.envs.is_exact:
-            self.monitor.say("The environment has repeated only its current episode, so the resume is inexact.")
+            self.progress.info("The environment has repeated only its current episode, so the resume is inexact.")
         if saved["callbacks"].keys() != {callback.state_key for callback in self.callbacks}:
             self.record.history.is_altered, self.record.history.callback_metrics = True, {}
-            self.monitor.say("This launch has other callbacks than the last, so this resume is not exact.")
+            self.progress.info("This launch has other callbacks than the last, so this resume is not exact.")
 
     def _load_source(self) -> Agent:
         try:
             return load(str(self.settings.init))
-        except BadInput as error:
-            raise BadInput(f"init={self.settings.init}: {error}") from error
+        except ConfigError as error:
+            raise ConfigError(f"init={self.settings.init}: {error}") from error
 
     def _start_from(self, source: Agent) -> None:
         path = self.settings.init
         try:
             fresh = transfer(source, self.algorithm)
-        except BadInput as error:
-            raise BadInput(f"init={path}: {error}") from error
+        except ConfigError as error:
+            raise ConfigError(f"init={path}: {error}") from error
         self.record.history.init = {"sha256": source.saved["sha256"], "step": source.step, "fresh_layers": fresh}
         notes = [f"Starting from the weights of {path}, at its step {source.step:,}."]
         before, now = (
@@ -149,7 +149,7 @@ class Run:
             notes.append(f"Its observation had the parts {before}, and this one has {now}.")
         if fresh:
             notes.append(f"These layers do not fit, and start afresh: {', '.join(fresh)}.")
-        self.monitor.say(" ".join(notes))
+        self.progress.info(" ".join(notes))
 
 
 def copied(tree: Any) -> Any:

@@ -14,7 +14,7 @@ from pytorch_lightning.profilers import AdvancedProfiler, PyTorchProfiler, Simpl
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from distq.component import find_class
-from distq.errors import BadInput
+from distq.errors import ConfigError
 from distq.maths.randomness import restoring_globals, seed_globals
 from distq.redaction import redact
 from distq.settings import Settings
@@ -29,9 +29,9 @@ def build_callbacks(settings: Settings, given: Sequence[Callback] = ()) -> list[
     """The config's callbacks, then those `given` from Python."""
     for callback in given:
         if not isinstance(callback, Callback):
-            raise BadInput(f"callbacks: {callback!r} is not an instance of pytorch_lightning.Callback")
+            raise ConfigError(f"callbacks: {callback!r} is not an instance of pytorch_lightning.Callback")
     if given and settings.hardware.capture is True:
-        raise BadInput("hardware.capture=true would replay updates without a callback's hooks")
+        raise ConfigError("hardware.capture=true would replay updates without a callback's hooks")
     return [*(each.build(Callback, f"callbacks.{name}") for name, each in settings.callbacks.items()), *given]
 
 
@@ -41,10 +41,10 @@ def check_plugins(settings: Settings) -> None:
     if settings.logger.target is not None:
         try:
             kind = find_class(settings.logger.target, Logger)  # type: ignore[type-abstract]
-        except BadInput as error:
-            raise BadInput(f"logger: {error}") from error
+        except ConfigError as error:
+            raise ConfigError(f"logger: {error}") from error
         if issubclass(kind, TensorBoardLogger) and not any(map(find_spec, ("tensorboard", "tensorboardX"))):
-            raise BadInput("logger: TensorBoard is an optional extra: run `pip install tensorboard`")
+            raise ConfigError("logger: TensorBoard is an optional extra: run `pip install tensorboard`")
 
 
 def run_trainer(recorder: Recorder) -> None:
@@ -73,7 +73,7 @@ def run_trainer(recorder: Recorder) -> None:
         trainer.fit(module, datamodule=run.data)
     module.to(device)  # Lightning has moved it to the CPU
     if keys.profiler and (report := folder / "fit-profile.txt").exists():
-        run.monitor.say(report.read_text())
+        run.progress.info(report.read_text())
 
 
 class KeepSigterm(Callback):

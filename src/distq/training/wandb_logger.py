@@ -118,7 +118,7 @@ class WandbLogger(RunLogger):
     def _start_over(self) -> None:
         """wandb cannot take rows back, so a run that has left their path goes on under a new id."""
         finish_run(self.run)
-        self.session.say("This resume did not repeat the rows that wandb had, so a new wandb run has the whole curve.")
+        self.session.info("This resume did not repeat the rows that wandb had, so a new wandb run has the whole curve.")
         self.folder.renew_id()
         self._start()
         for row in self.rows:

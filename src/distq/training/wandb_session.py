@@ -26,8 +26,8 @@ INCOMPLETE = "wandb's server did not confirm that it has the last rows and the r
 class WandbSession:
     """Leaving the context waits for the calls, for as long as they make progress."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say, self.complained = say, False
+    def __init__(self, info: Callable[[str], None]) -> None:
+        self.info, self.complained = info, False
         self.offline_because: str | None = None
         self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self.thread = Thread(target=self._work, daemon=True)
@@ -43,7 +43,7 @@ class WandbSession:
             waiting = self.calls.qsize()
             self.thread.join(PATIENCE_SECONDS)
             if self.thread.is_alive() and self.calls.qsize() == waiting:
-                return self.say("wandb stopped answering, so its copy is incomplete. The run's folder has everything.")
+                return self.info("wandb stopped answering, so its copy is incomplete. The run's folder has everything.")
 
     def submit(self, call: Callable[[], None]) -> None:
         self.calls.put(call)
@@ -70,7 +70,7 @@ class WandbSession:
                 run = init("online")
             except wandb.Error as error:
                 self.offline_because = _explain(error)
-                self.say(f"{self.offline_because}, so it logs offline.")
+                self.info(f"{self.offline_because}, so it logs offline.")
                 folder.renew_id()  # wandb's client keeps the id of a failed start for itself
         run = run or init("offline")
         for launch in earlier:  # the new one gets the whole curve
@@ -117,7 +117,7 @@ class WandbSession:
             yield
         except Exception as error:
             if not self.complained:  # only the kind of error: its text could hold a key
-                self.say(f"wandb failed ({type(error).__name__}). The run goes on, and its folder has everything.")
+                self.info(f"wandb failed ({type(error).__name__}). The run goes on, and its folder has everything.")
             self.complained = True
 
 

@@ -1,0 +1,1 @@
+"""Judging agents: playing them, solving finite tasks exactly, and comparing runs."""

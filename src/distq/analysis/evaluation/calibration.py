@@ -1,0 +1,97 @@
+"""Predicted distributions against the discounted returns that followed."""
+
+from statistics import median_low
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distq.analysis.evaluation import intervals
+from distq.analysis.evaluation.intervals import Estimate
+from distq.analysis.evaluation.play import Episode, steps_to_know
+from distq.maths.distribution import Distribution
+from distq.maths.randomness import Stream, generator
+from distq.maths.returns import discounted
+from distq.maths.scoring import coverage, crps, transform
+from distq.settings import Settings
+
+MOST_STATES = 2000
+
+
+class Forecasts(NamedTuple):
+    """Predictions (state, atom), the returns (state,) that followed, and the number of each state's episode."""
+
+    predicted: Distribution
+    observed: Tensor
+    episodes: np.ndarray
+
+    @classmethod
+    def of(cls, episodes: list[Episode], first_steps: int | None = None) -> Self | None:
+        """Of each episode's `first_steps` states: by default twice the median length, so a stuck game weighs little.
+
+        Whether a state counts never depends on what followed it, which would select for some outcomes. So once a
+        time limit has cut one episode it applies to all, or late states would count only where they died.
+        """
+        counted: float = first_steps or 2 * median_low(len(episode.rewards) for episode in episodes)
+        for episode in episodes:
+            if gamma := episode.discounts[-1]:
+                counted = min(counted, len(episode.discounts) + 1 - steps_to_know(gamma))
+        if counted < 1:
+            return None
+        predicted, returns = [], []
+        numbers: list[int] = []
+        for number, episode in enumerate(episodes):
+            atoms, probs = episode.predicted[-1]  # its mean stands for the last hundredth of a return that was cut
+            predicted += episode.predicted[: int(counted)]
+            returns += discounted(episode.rewards, episode.discounts, float(atoms @ probs))[: int(counted)].tolist()
+            numbers += [number] * (len(returns) - len(numbers))
+        count = min(len(returns), max(MOST_STATES, len(episodes)))
+        kept = np.linspace(0, len(returns) - 1, count).round().astype(int)
+        z = torch.from_numpy(np.stack([predicted[index] for index in kept])).double().unbind(1)
+        return cls(Distribution(*z), torch.from_numpy(np.array(returns)[kept]), np.array(numbers)[kept])
+
+    def transformed(self, seed: int) -> Tensor:
+        uniform = torch.from_numpy(generator(seed, Stream.EVALUATION).random(len(self.observed)))
+        return transform(self.predicted, self.observed, uniform)
+
+    def figures(self, whole: bool, seed: int) -> dict[str, Estimate]:
+        """The bias, and if the `whole` distribution is meant to be right, its coverage and CRPS."""
+        errors, sizes = (self.predicted.mean() - self.observed).numpy(), self.observed.abs().numpy()
+        ones = np.ones(len(errors))
+        figures = {"bias": intervals.ratio(errors, ones, self.episodes)}
+        if whole:
+            transformed, scores = self.transformed(seed)[:, None], crps(self.predicted, self.observed).numpy()
+            figures["coverage_50"] = intervals.proportion(coverage(transformed, 0.5).numpy(), self.episodes)
+            figures["coverage_90"] = intervals.proportion(coverage(transformed, 0.9).numpy(), self.episodes)
+            figures["crps"] = _not_negative(intervals.ratio(scores, ones, self.episodes))
+            if sizes.any():
+                figures["relative_crps"] = _not_negative(intervals.ratio(scores, sizes, self.episodes))
+                figures["uncertainty"] = Estimate(float(errors.std() / sizes.mean()))
+        return figures
+
+    def start_figures(self, alpha: float | None) -> dict[str, Estimate]:
+        """For the forecasts of first states: Z's mean and its CVaR at `alpha`, and how far each is above the truth."""
+        means, returns = self.predicted.mean().numpy(), self.observed.numpy()
+        figures = {"start_mean": Estimate(float(means.mean())), "start_bias": intervals.mean(means - returns)}
+        if alpha is not None and (observed := intervals.cvar(returns, alpha)).has_interval:
+            predicted = float(self.predicted.pooled().cvar(alpha))
+            figures["start_cvar"] = Estimate(predicted)
+            figures["tail_bias"] = Estimate(*(predicted + end for end in -observed))
+        return figures
+
+
+def _not_negative(estimate: Estimate) -> Estimate:
+    return estimate._replace(low=0.0) if estimate.low < 0 else estimate
+
+
+def why_uncalibrated(settings: Settings, episodes: list[Episode]) -> str:
+    """For episodes that give no `Forecasts`."""
+    gamma, shortest = settings.agent.gamma, min((e for e in episodes if e.discounts[-1]), key=lambda e: len(e.rewards))
+    needed, length = steps_to_know(gamma), len(shortest.rewards)
+    cause = f"an episode was cut after {length:,} steps, and at γ = {gamma:g} a return is known only after {needed:,}"
+    if gamma == 1:
+        cause = f"an episode was cut after {length:,} steps, and at γ = 1 a return is known only at its end"
+    if shortest.cut:
+        return f"{cause}. Raise eval.max_steps, or lower agent.gamma"
+    return f"{cause}. If the time limit ends the task, set env.finite_horizon=true. If not, lower agent.gamma"

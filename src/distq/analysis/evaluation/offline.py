@@ -1,0 +1,172 @@
+"""What a log can say about a policy, and how far that can be trusted."""
+
+from math import nan
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distq.agent.agent import Agent
+from distq.analysis.evaluation import intervals
+from distq.analysis.evaluation.calibration import Forecasts
+from distq.analysis.evaluation.closing_lines import MOST_UNCOVERED, USUAL_ALPHA
+from distq.analysis.evaluation.summary import KEPT_QUANTILES, LOGGED_PERCENTILES, Summary
+from distq.data.buffer import LogBuffer
+from distq.data.log import Log
+from distq.envs.observations import Observation, with_threshold
+from distq.maths.distribution import Distribution, draw, midpoints
+from distq.maths.randomness import Noise, Stream, generator
+from distq.settings import Settings
+
+MOST_STEPS, FEWEST_EPISODES = 10_000, 10  # that an evaluation looks at. It takes whole episodes
+FEWEST_HELD_OUT = 5  # episodes
+MOST_STARTS, CHUNK = 8192, 1024
+SCAN_COST = 8  # times fewer states are looked at where each needs a scan for its threshold
+
+
+def split_episodes(log: Log, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the episodes to learn from, and those to check on, in a random order.
+
+    With no environment each seed learns from its own bootstrap resample, and the episodes that it missed are held out.
+    """
+    count, rng = len(log.starts), generator(settings.seed, Stream.REPLAY, 0)
+    if settings.has_env:
+        return np.arange(count), rng.permutation(count)
+    drawn = rng.integers(count, size=count)
+    return drawn, rng.permutation(np.flatnonzero(np.bincount(drawn, minlength=count) == 0))
+
+
+def uncovered_share(is_rare: np.ndarray, ratio: np.ndarray, position: np.ndarray, gamma: float) -> float:
+    """Return the share of episodes in which the policy takes a rare action, each discounted to its first one.
+
+    The policy may often go where the log seldom does. So the episodes are also weighted by the product of the
+    importance `ratio` of their steps up to there, and the higher share counts.
+    """
+    rare = np.flatnonzero(is_rare)
+    starts, earliest = np.unique(rare - position[rare], return_index=True)
+    discounts = gamma ** position[rare[earliest]]
+    weights = [ratio[start:first].prod() for start, first in zip(starts, rare[earliest], strict=True)]
+    return min(1.0, float(max(discounts.sum(), discounts @ np.nan_to_num(weights)) / (position == 0).sum()))
+
+
+class LogEvaluation:
+    def __init__(self, agent: Agent, log: Log, seed: int) -> None:
+        self.agent, self.log, self.seed, self.noise = agent, log, seed, Noise(seed, agent.device)
+        self.learned, checked = split_episodes(log, agent.settings)
+        self.cost = SCAN_COST if agent.policy.has_threshold else 1
+        affordable = int((log.lengths[checked].cumsum() <= MOST_STEPS // self.cost).sum())
+        self.checked = checked[: max(FEWEST_EPISODES, affordable)]
+
+    def added_to(self, summary: Summary) -> Summary:
+        """Add the log's coverage of the policy to an evaluation in the environment."""
+        return summary._replace(row=summary.row | self._check()[0])
+
+    def summary(self) -> Summary:
+        """Stand in for an evaluation. Its score is Z's mean at the start, or NaN if that would not be sound."""
+        agent, ends = self.agent, {}
+        row = {"eval/return": nan}
+        if len(self.checked) >= FEWEST_HELD_OUT:
+            coverage, errors = self._check()
+            row |= coverage | {f"held_out/{name}": error.value for name, error in errors.items()}
+            ends = {f"held_out/{name}": list(error[1:]) for name, error in errors.items() if error.has_interval}
+        distributions: dict[str, Any] = {"step": agent.step}
+        estimate = {"unsound": self._why_unsound(row), "held_out": len(self.checked), "logged": self._logged_return()}
+        if not estimate["unsound"]:
+            z = self._start_z()
+            row["eval/return"] = float(z.mean())
+            if agent.learns_distribution:
+                alpha = getattr(agent.policy, "alpha", USUAL_ALPHA)
+                percentiles = z.quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
+                row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
+                estimate |= {"alpha": alpha, "cvar": float(z.cvar(alpha)), "cvar_10": float(z.cvar(USUAL_ALPHA))}
+                distributions |= {"states": "start", "learned": z.quantiles(midpoints(KEPT_QUANTILES)).tolist()}
+        return Summary(row, [], distributions, None, ends, estimate=estimate)
+
+    def _why_unsound(self, row: dict[str, float]) -> str | None:
+        if "data/uncovered" not in row:
+            return f"the log has too few episodes to hold out {FEWEST_HELD_OUT}"
+        if row["data/uncovered"] > MOST_UNCOVERED:
+            return "the log does not cover this policy"
+        if self.agent.settings.biases_z:
+            return "this Z is biased. Evaluate the agent with policy=saved"
+        return None
+
+    def _logged_return(self) -> float | None:
+        """Return the mean discounted return of the log's own episodes, if all of them were played to their end."""
+        log, settings = self.log, self.agent.settings
+        if log.terminal.sum() < len(log.starts):
+            return None
+        return float((settings.agent.gamma**log.position * log.reward).sum() / len(log.starts))
+
+    def _check(self) -> tuple[dict[str, float], dict[str, intervals.Estimate]]:
+        """Return the coverage of the policy, and Z's errors against r + γZ', on the checked episodes."""
+        settings = self.agent.settings
+        buffer = LogBuffer(self.log, self.checked, settings.agent.gamma, self.agent.device, settings.env.clip_rewards)
+        chunks = np.split(np.arange(len(buffer)), range(CHUNK, len(buffer), CHUNK))
+        with self.noise.seeding_globals():
+            columns = zip(*(self._steps(buffer, numbers) for numbers in chunks), strict=True)
+            is_rare, ratio, atoms, probs, target_mean, target_draw = (
+                torch.cat(part).cpu().double() for part in columns
+            )
+        episodes, weights = (buffer.position == 0).cumsum() - 1, settings.agent.gamma**buffer.position
+        uncovered = uncovered_share(is_rare.numpy(), ratio.numpy(), buffer.position, settings.agent.gamma)
+        coverage = {"data/rare_actions": float(is_rare.mean()), "data/uncovered": uncovered}
+
+        z = Distribution(atoms, probs)
+        figures = Forecasts(z, target_draw, episodes).figures(self.agent.learns_distribution, self.seed)
+        errors: dict[str, intervals.Estimate] = {
+            name: figures[name] for name in ("coverage_90", "crps") if name in figures
+        }
+        # The errors of an episode's steps add up to that of its first state's value.
+        errors["bias"] = intervals.mean(np.bincount(episodes, weights * (z.mean() - target_mean).numpy()))
+        return coverage, errors
+
+    @torch.no_grad()
+    def _steps(self, buffer: LogBuffer, numbers: np.ndarray) -> tuple[Tensor, ...]:
+        """Return whether the policy's action is rare. Of the logged one, return the importance ratio, the atoms and
+        probabilities of Z, and the target's mean and a draw of it.
+        """
+        agent = self.agent
+        batch = buffer.read(numbers, 1.0).batch(agent.spaces)
+        threshold = next_threshold = self._first_threshold(batch.observation)
+        if threshold is not None:
+            next_threshold = agent.threshold(batch.next_observation, threshold, batch.reward)
+        network: Any = agent.network
+        action = agent.decide(batch.observation, self.noise, threshold)[0]
+        is_rare, ratio = network.is_rare(batch.observation, action), torch.zeros_like(batch.reward)
+        if not agent.spaces.is_continuous:
+            ratio = torch.where(action == batch.action, network.behaviour_loss(batch.observation, action).exp(), 0)
+        target = self._z(batch.next_observation, next_threshold).moved(batch.reward, batch.discount)
+        drawn = target.atoms.gather(1, draw(target.probs, self.noise.uniform(len(numbers)))[:, None])[:, 0]
+        return is_rare, ratio, *self._z(batch.observation, threshold, batch.action), target.mean(), drawn
+
+    def _start_z(self) -> Distribution:
+        """Return Z (atom,) over the first states. A policy that draws its actions draws several in each."""
+        agent, log = self.agent, self.log
+        starts = log.row[log.starts[self.learned[: MOST_STARTS // self.cost]]]
+        starts = np.tile(starts, MOST_STARTS // len(starts) if agent.policy.fixed else 1)
+        parts = []
+        with self.noise.seeding_globals():
+            for rows in np.split(starts, range(CHUNK, len(starts), CHUNK)):
+                observation = agent.decode(log.frames[rows[:, None].repeat(agent.spaces.frame_stack, 1)])
+                parts.append(self._z(observation, self._first_threshold(observation)))
+        return Distribution(*(torch.cat(part).cpu().double() for part in zip(*parts, strict=True))).pooled()
+
+    def _first_threshold(self, observation: Observation) -> Tensor | None:
+        if not self.agent.policy.has_threshold:
+            return None
+        unknown = np.full(len(self.agent.network.features(observation)), nan)
+        return self.agent.threshold(observation, unknown, unknown)
+
+    @torch.no_grad()
+    def _z(self, observation: Observation, threshold: Tensor | None, action: Tensor | None = None) -> Distribution:
+        """Return Z (batch, atom) of these actions, or of the policy's own."""
+        agent, network = self.agent, self.agent.network
+        if action is None:
+            action = agent.decide(observation, self.noise, threshold)[0]
+        if threshold is not None:
+            observation = with_threshold(observation, network.within_range(threshold))
+        if agent.spaces.is_continuous:
+            return agent.head.reported(agent.head.z(network(observation, action)[1].squeeze_action()))
+        return agent.head.reported(agent.head.z(network(observation).select(action)))

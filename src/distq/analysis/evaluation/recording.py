@@ -1,0 +1,66 @@
+"""Played episodes as a Minari dataset."""
+
+from contextlib import suppress
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.envs.registration import EnvSpec
+
+from distq.agent.agent import Agent
+from distq.analysis.evaluation.play import Episode
+from distq.data import minari
+from distq.envs.instance import Instance
+from distq.envs.observations import decode, extended
+
+
+def record(agent: Agent, episodes: list[Episode], dataset_id: str) -> None:
+    """The episodes must have kept their steps."""
+    environment, settings = agent.settings.eval_env, agent.settings
+    with environment.open(1, settings.seed, agent.spaces) as (copy,):
+        observation_space, action_space, spec = copy.call("apply", _declared)
+    env: gym.Env = gym.Env()  # Minari takes only the spaces and the spec from it
+    env.observation_space, env.action_space = observation_space, action_space
+    env.spec = EnvSpec.from_json(spec) if spec else None
+    minari.write(
+        dataset_id,
+        [_fields(agent, episode, observation_space) for episode in episodes],
+        env=env,
+        algorithm_name=f"distq: head={settings.head.name} policy={settings.policy.name}, at step {agent.step}",
+    )
+
+
+def _declared(instance: Instance) -> tuple[gym.Space, gym.Space, str | None]:
+    env, spec = instance.env, None
+    with suppress(ValueError, TypeError):  # a class or a function in it has no JSON
+        spec = env.spec.to_json() if env.spec else None
+    return env.observation_space, env.action_space, spec
+
+
+def _fields(agent: Agent, episode: Episode, observation_space: gym.Space) -> dict[str, Any]:
+    spaces, steps = agent.spaces.model_copy(update={"frame_stack": 1}), episode.steps
+    frames = np.stack([episode.first_observation[-1], *(step.frame for step in steps)])
+    observation, mask, *_ = extended(decode(spaces, torch.from_numpy(frames[:, None])))
+    is_last = np.arange(len(steps)) == len(steps) - 1
+    terminated = steps[-1].done and steps[-1].terminal and len(steps) != spaces.horizon
+    rewards = [step.reward for step in steps]
+    if agent.settings.eval_env.clip_rewards:
+        rewards = np.diff([step.score for step in steps], prepend=0).tolist()
+    return {
+        "observations": _in_space(observation, observation_space),
+        "actions": np.array([spaces.action(action) for action in episode.actions[: len(steps)]]),
+        "rewards": np.array(rewards),
+        "terminations": is_last & terminated,
+        "truncations": is_last & (not terminated),
+        "infos": {} if mask is None else {"action_mask": mask.numpy()},
+    }
+
+
+def _in_space(observation: Any, space: Any) -> Any:
+    """Give each part its space's own dtype."""
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _in_space(observation[key], child) for key, child in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(_in_space, observation, space))
+    return observation.numpy().astype(space.dtype)

@@ -1,0 +1,36 @@
+"""Getting through the large imports, which take nine tenths of a launch, in processes that are distq's own."""
+
+import gc
+import multiprocessing
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+WORKERS: Any  # the context that starts a sweep's workers
+try:
+    WORKERS = multiprocessing.get_context("forkserver")
+except ValueError:  # on Windows, where each worker makes its own imports
+    WORKERS = multiprocessing.get_context("spawn")
+
+
+def start_fork_server() -> None:
+    """Start the process that every worker is forked from, so that it makes the imports while the sweep is planned."""
+    if WORKERS.get_start_method() == "forkserver":
+        WORKERS.set_forkserver_preload(["distq.launch.sweeps.preload"])
+        import_module("multiprocessing.forkserver").ensure_running()
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Spare the garbage collector what these imports create. Searching it takes over a quarter of their time."""
+    known, was_enabled = len(sys.modules), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > known:  # a freeze also keeps the garbage of the moment
+            gc.freeze()
+        if was_enabled:
+            gc.enable()

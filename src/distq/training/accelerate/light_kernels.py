@@ -1,0 +1,69 @@
+"""Kernels that start sooner than those of the plain call, and give the same bits.
+
+On small tensors, much of a kernel's time goes on getting to it: about 15 us for oneDNN, 3 for PyTorch, 1 for NumPy.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distq.maths.losses import compiled_kernel
+from distq.training.accelerate import onednn
+from distq.training.accelerate.products import PRODUCTS, gives_same_bits
+from distq.training.accelerate.tape import Call, tensors_in
+
+Kernels = list[Callable[[], Any]]
+
+UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative, "abs": np.abs}
+LARGEST_RESULT = 10_000  # elements, beyond which PyTorch's loops make up for its start
+LARGEST_PRODUCT = 2_000_000  # multiplications, likewise for oneDNN
+
+
+def in_numpy(call: Call) -> Kernels:
+    """The kernels that replace `call`, if there are any."""
+    name, tensors = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])
+    if call.kwargs or not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
+        return []
+    args: list[Any] = [each.numpy() if isinstance(each, Tensor) else each for each in call.args]
+    result = tensors[0].numpy()
+    if call.name in PRODUCTS:
+        return _numpy_product(result, *args) if _is_small(call) and gives_same_bits(call, _by_numpy) else []
+    if name == "quantile_terms":
+        quantiles, targets, levels, kappa = args
+        return [compiled_kernel(quantiles, targets, levels, kappa, result, tensors[1].numpy())]
+    if result.size > LARGEST_RESULT:
+        return []
+    # IEEE 754 leaves each of these one answer.
+    if name in UFUNCS and len(args) == UFUNCS[name].nin:
+        return [partial(UFUNCS[name], *(np.asarray(each, np.float32) for each in args), result)]
+    if name == "relu":
+        return [partial(np.maximum, args[0], np.zeros_like(result), out=result)]
+    return []
+
+
+def needs_onednn(call: Call) -> bool:
+    """Whether it is a product in oneDNN that MKL cannot take over."""
+    return onednn.is_on() and call.name in PRODUCTS and not (_is_small(call) and gives_same_bits(call, _by_mkl))
+
+
+def _numpy_product(result: np.ndarray, *args: np.ndarray) -> Kernels:
+    *bias, left, right = args
+    return [partial(np.matmul, left, right, result), *(partial(np.add, result, each, result) for each in bias)]
+
+
+def _by_numpy(func: Any, result: Tensor, *args: Tensor) -> None:
+    for kernel in _numpy_product(result.numpy(), *(each.numpy() for each in args)):
+        kernel()
+
+
+def _by_mkl(func: Any, result: Tensor, *args: Tensor) -> None:
+    with onednn.Products(on=False):
+        func.overloadpacket.out(*args, out=result)
+
+
+def _is_small(call: Call) -> bool:
+    return call.args[-2].numel() * call.args[-1].shape[-1] <= LARGEST_PRODUCT

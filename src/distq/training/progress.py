@@ -1,0 +1,62 @@
+"""How training reports its progress, and learns that it should stop."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from distq.envs.vector import abandon_wait
+from distq.errors import Interrupted
+from distq.storage.folder import Row
+
+
+class Progress:
+    """Shows nothing. The progress bar and a sweep's heartbeat build on it."""
+
+    def __init__(self) -> None:
+        self.stopping = 0  # the number of the signal that asked for a stop
+        self.step = 0
+        self.errors: list[BaseException] = []  # that made runs fail
+
+    def advance(self, step: int) -> None:
+        """Called for each step of the environments, so it must be cheap."""
+        self.step = step
+
+    def heartbeat(self) -> None:
+        """A sign of life from work that takes no steps, and that a stop may abandon."""
+        if self.stopping:
+            raise Interrupted
+        self.advance(self.step)
+
+    def evaluating(self, finished: int, steps: int) -> None:
+        """An evaluation has `finished` so many episodes, and its current ones have taken `steps`."""
+        self.heartbeat()
+
+    def record(self, row: Row) -> None:
+        """A run has added a row to its metrics."""
+
+    def info(self, text: str) -> None:
+        """Tell the user something."""
+
+    @contextmanager
+    def listening(self, *more: signal.Signals) -> Iterator[None]:
+        """Turn Ctrl-C, SIGTERM, a hang-up and `more` into a request to stop, which is honoured between two steps."""
+        signals = {signal.SIGINT, signal.SIGTERM, *more}
+        # Windows has no SIGHUP, and nohup ignores it.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signals.add(signal.SIGHUP)
+
+        def stop(number: int, frame: FrameType | None) -> None:
+            is_second_ctrl_c = self.stopping == number == signal.SIGINT
+            self.stopping = number
+            if is_second_ctrl_c:
+                abandon_wait(frame)
+
+        heard = signals if threading.current_thread() is threading.main_thread() else ()  # no other thread gets any
+        previous = {number: signal.signal(number, stop) for number in heard}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
