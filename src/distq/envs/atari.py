@@ -54,7 +54,7 @@ class Console(gym.Env):
             "num_threads": 1,
         }
         self.emulators = [AtariVectorEnv(game, 1, **rules)]
-        if render:  # ALE gives one picture size for each emulator, so a twin plays along in colour
+        if render:  # ALE gives one image size for each emulator, so a twin plays along in colour
             self.emulators.append(AtariVectorEnv(game, 1, grayscale=False, img_height=210, img_width=160, **rules))
             self.render_mode = "rgb_array"
         self.observation_space = gym.spaces.Box(0, 255, (84, 84), np.uint8)

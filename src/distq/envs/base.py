@@ -62,7 +62,7 @@ class Environment(Component):
         """Return a new environment. With `render`, its `render()` gives RGB arrays."""
 
     def make_wrapped(self, render: bool = False) -> gym.Env:
-        """The first of `wrappers` is the innermost. If one fails, the environment is closed."""
+        """Return a new environment inside `wrappers`, the first innermost. It is closed if a wrapper raises."""
         env = self.make(render)
         try:
             for wrapper in self.wrappers:
@@ -84,7 +84,7 @@ class Environment(Component):
 
     @property
     def is_independent(self) -> bool:
-        """Whether each episode depends only on its seed and its actions. A subclass may say so."""
+        """Return whether each episode depends only on its seed and its actions. A subclass may say so."""
         return self.is_self_contained
 
     @property
@@ -93,7 +93,7 @@ class Environment(Component):
 
     @property
     def conflict(self) -> str | None:
-        """Why only one copy may be open at a time, if that is so."""
+        """Return the reason why only one copy may be open at a time, or None."""
         if self.workers == 0 and not self.is_independent:
             return "env.workers=0 keeps one copy in the training process"
         return self.behaviour().conflict
@@ -114,7 +114,7 @@ class Environment(Component):
             yield copies
 
     def spaces(self) -> Spaces:
-        """The first call opens a copy, so none may be in play then."""
+        """Return the environment's spaces. The first call opens a copy, so no other may be in play then."""
         return self._first_look()[0]
 
     def first_frame(self) -> np.ndarray | None:
@@ -122,7 +122,7 @@ class Environment(Component):
         return self._first_look()[1]
 
     def behaviour(self) -> Behaviour:
-        """The first call plays a user's environment for a moment, so no copy may be in play then."""
+        """Return how copies behave. The first call briefly plays a user's environment, so none may be in play then."""
         if self.is_self_contained:
             return Behaviour()
         if (task := self._task) not in _BEHAVIOURS:
@@ -131,9 +131,9 @@ class Environment(Component):
             # Training will meet the same death, and then only its own job fails, and not a whole sweep.
             with self.explaining(), suppress(WorkerDied):
                 behaviour = check(partial(self._open_one, spaces), spaces, alone=not self.uses_workers)
-            _BEHAVIOURS[task] = (
-                behaviour if self.uses_workers else behaviour._replace(conflict=None, memory=0, modules=())
-            )
+            if not self.uses_workers:
+                behaviour = behaviour._replace(conflict=None, memory=0, modules=())
+            _BEHAVIOURS[task] = behaviour
         return _BEHAVIOURS[task]
 
     def check_trainable(self) -> None:
@@ -142,7 +142,7 @@ class Environment(Component):
             raise InvalidCombination(f"{self._label}: {self.conflict}. Use env.num_envs=1")
 
     def check_fits(self, trained: Spaces) -> None:
-        """Refuse an environment on which an agent that learned those spaces cannot be scored."""
+        """Raise if an agent that was trained on those spaces cannot be evaluated in this environment."""
         if not self.spaces().fits(trained):
             raise ConfigError(f"{self._label}: evaluation has other observations or actions than the agent learns with")
         self.behaviour()
@@ -207,7 +207,7 @@ class Environment(Component):
             yield env
 
     def _packed(self) -> bytes:
-        """Classes from a script or a notebook travel by value, and all others by name."""
+        """Pickle this config for a worker. Classes from a script or a notebook go by value, and others by name."""
         specs, main = self.registrations(), vars(sys.modules["__main__"])
         names = re.findall(r"__main__[.:](\w+)", repr([self, [spec.entry_point for spec in specs]]))
         try:
@@ -219,7 +219,7 @@ class Environment(Component):
 
     @property
     def _task(self) -> Any:
-        """It is equal for configs that make the same environment, and differs once a class is defined again."""
+        """Return a cache key that is equal for configs of the same environment, until a class is redefined."""
         with self.explaining():
             return *self.code(), repr(self.model_copy(update={"num_envs": 1, "outputs": ()})), Path.cwd()
 
@@ -245,7 +245,7 @@ def merge_keys(config: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """What a module draws from the global generators while it is imported is the same in every process."""
+    """Seed the global generators, so that what a module draws on import is the same in every process."""
     with preserving_globals():
         seed_globals(0)
         yield
@@ -257,7 +257,7 @@ def users_registrations() -> list[EnvSpec]:
 
 
 def _unpack(packed: bytes) -> Instance:
-    """This runs in a worker."""
+    """Rebuild, in a worker, the environment that `_packed` pickled, and return an instance of it."""
     with importing():
         environment, specs, definitions = cloudpickle.loads(packed)
     vars(sys.modules["__main__"]).update(definitions)
@@ -267,7 +267,7 @@ def _unpack(packed: bytes) -> Instance:
 
 
 def _close(env: Copy, kind: Any, error: BaseException | None, trace: Any) -> None:
-    """A simulator that has failed may also fail to close, which would hide the first error."""
+    """Close the copy. After an `error`, suppress any failure to close, which would hide that error."""
     with suppress(Exception) if error else nullcontext():
         env.close()
 

@@ -50,7 +50,7 @@ def find_spaces(instance: Instance) -> Spaces:
 
 
 def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces, alone: bool) -> Behaviour:
-    """Give two new copies the same seeds and actions. Refuse an environment on which no score would be right.
+    """Play two new copies with the same seeds and actions, and compare. Raise if each is a different task.
 
     With `alone`, one copy is open at a time. `open_copy(fresh=True)` gives one that has made its own imports.
     """
@@ -94,7 +94,7 @@ def _made_again(opening: AbstractContextManager[Copy]) -> Iterator[Copy]:
 
 
 def _first_trial(instance: Instance) -> tuple[list[int], int]:
-    """Return a trial, and the memory of this process. Refuse what breaks the API, or keeps running statistics."""
+    """Return a trial and this process's memory. Raise if the environment breaks the API or keeps running statistics."""
     try:
         trial = _trial(_Direct(instance), instance.spaces)
     except Exception as error:
@@ -170,7 +170,7 @@ def _is_masked(instance: Instance) -> bool:
 
 
 def _time_limit(instance: Instance) -> int:
-    """Return that of Gymnasium's TimeLimit, or else the step at which the environment truncates random play."""
+    """Return the limit of Gymnasium's TimeLimit, or else the step at which the environment truncates random play."""
     if limits := [layer._max_episode_steps for layer in layers(instance.env) if isinstance(layer, TimeLimit)]:
         return min(limits)
     for _, step in islice(_random_play(_Direct(instance), instance.spaces), TIME_LIMIT_SEARCH):
@@ -180,7 +180,7 @@ def _time_limit(instance: Instance) -> int:
 
 
 def _keeps_running_statistics(instance: Instance, layer: gym.Env) -> bool:
-    """A wrapper that rescales does so if it fails to repeat itself, although what it wraps repeats itself."""
+    """Return whether a wrapper keeps running statistics: it says so, or it does not repeat although its inside does."""
 
     def repeats(env: gym.Env) -> bool:
         part = copy(instance)
@@ -198,7 +198,7 @@ def _keeps_running_statistics(instance: Instance, layer: gym.Env) -> bool:
 
 
 def _refuse_broken_api(instance: Instance, error: str) -> None:
-    """Say how the environment breaks the API, if it does. Wrappers hide the cause, so each layer is tried in turn."""
+    """Raise with the cause if the environment breaks the API. Wrappers hide the cause, so each layer is tried."""
     if re.search(r"reset\(\) got an unexpected keyword argument '(seed|options)'", error):
         raise ConfigError("reset() must take a seed and options: write `def reset(self, *, seed=None, options=None)`")
     action = instance.spaces.action([0] * len(instance.spaces.action_low) or 0)

@@ -93,15 +93,15 @@ def read_table(instance: Instance) -> tuple[TransitionTable, np.ndarray] | None:
         return None
     start = getattr(bare, "initial_state_distrib", None)
     if start is None:
-        start = (
-            np.bincount([_state(instance, instance.reset(seed).frame) for seed in range(100)], minlength=count) / 100
-        )
+        first_states = [_state(instance, instance.reset(seed).frame) for seed in range(100)]
+        start = np.bincount(first_states, minlength=count) / 100
     return table, np.asarray(start)
 
 
 def _follows(instance: Instance, table: TransitionTable) -> bool:
-    """Whether random steps have only outcomes that the table lists. A wrapper or a subclass can make `P` untrue."""
-    actions, done = np.random.default_rng(0).integers(instance.spaces.actions, size=CHECKED_STEPS), True
+    """Return whether random steps have only outcomes that the table lists. A wrapper can make `P` untrue."""
+    actions = np.random.default_rng(0).integers(instance.spaces.actions, size=CHECKED_STEPS)
+    done = True
     with suppress(NotImplementedError):  # a table alone is enough to be solved
         for seed, action in enumerate(actions.tolist()):
             if done:

@@ -54,12 +54,13 @@ class Instance:
         self.mask_varies = False  # whether the mask has changed in this episode
 
     def open(self, seed: int, spaces: Spaces | None, render: bool = False, info_keys: Sequence[str] = ()) -> None:
-        """Copies with one `seed` draw the same in their constructors, so a maze made there is the same maze."""
+        """Make the environment. Copies with one `seed` draw the same in their constructors, such as the same maze."""
         if not self.is_trusted:
             seed_globals(seed)
             gym.Env._np_random = np.random.default_rng(seed)  # what `self.np_random` is before the first reset
         try:
-            self.env, self.is_open, self.info_keys = self.environment.make_wrapped(render), True, info_keys
+            self.env = self.environment.make_wrapped(render)
+            self.is_open, self.info_keys = True, info_keys
         finally:
             gym.Env._np_random = None
         self.spaces = spaces or Spaces.of(self.env, self.environment.frame_stack, self.environment.channels)
@@ -124,7 +125,8 @@ class Instance:
             self.env.close()
 
     def _observe(self, observation: Any, info: Any, done: bool = False, terminal: bool = False) -> None:
-        spaces, self.info = self.spaces, info if isinstance(info, dict) else {}
+        spaces = self.spaces
+        self.info = info if isinstance(info, dict) else {}
         if spaces.masked:
             legal = self._legal(find_mask(observation, info, self.env), done)
             if legal is not None:
@@ -139,7 +141,7 @@ class Instance:
         self.frame = spaces.encode(observation, self.legal, (spaces.horizon or 0) - self.length)
 
     def _legal(self, mask: Any, done: bool) -> np.ndarray | None:
-        """At an episode's end, environments often give no mask or an empty one."""
+        """Return the legal actions, or None at an episode's end if the mask is missing or invalid, as it often is."""
         try:
             if mask is None:
                 raise ConfigError(
@@ -179,7 +181,7 @@ class InProcess:
         return self.receive()
 
     def hang_up(self) -> None:
-        """There is nothing to begin before `close`."""
+        """Do nothing, since there is no process to notify before `close`."""
 
     def close(self) -> None:
         self.call("close")
@@ -201,7 +203,7 @@ def layers(env: gym.Env) -> list[gym.Env]:
 
 
 def seed_globals(seed: int) -> None:
-    """Names keep the streams apart, since one seed gives NumPy and PyTorch the same bits."""
+    """Seed the global generators, each differently, since one seed gives NumPy and PyTorch the same bits."""
     random.seed(crc32(b"random", seed))
     np.random.seed(crc32(b"numpy.random", seed))
     if torch := sys.modules.get("torch"):

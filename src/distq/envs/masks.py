@@ -14,7 +14,7 @@ SOURCES = 'info["action_mask"], an action_mask entry of the observation, or acti
 
 
 def find_mask(observation: Any, info: Any = None, env: gym.Env | None = None) -> Any:
-    """The mask as the environment gives it, from the first of `SOURCES` that has one, or None."""
+    """Return the mask as the environment gives it, from the first of `SOURCES` that has one, or None."""
     for source in (info, observation):
         if isinstance(source, Mapping) and source.get("action_mask") is not None:
             return source["action_mask"]
@@ -56,7 +56,7 @@ def _flatten(mask: Any, counts: tuple[int, ...]) -> np.ndarray:
 
 
 def random_action(uniform: float, actions: int, legal: np.ndarray | None) -> int:
-    """Each legal action has the same chance, for a `uniform` draw from [0, 1)."""
+    """Return a legal action, each with the same probability, given a `uniform` draw from [0, 1)."""
     if legal is None:
         return int(uniform * actions)
     choices = np.flatnonzero(legal)

@@ -42,43 +42,42 @@ def with_threshold(observation: Observation, threshold: Tensor) -> WithThreshold
 
 
 def decode(spaces: Spaces, frames: Tensor) -> Observation:
-    """From stored frames (batch, stack, byte). Each part keeps its own dtype."""
+    """Return the observations in stored frames (batch, stack, byte). Each part keeps its own dtype."""
     stored, pieces = [*spaces.parts, *spaces.extras], [frames]
     if len(stored) > 1:  # a part's bytes may start anywhere, and a float's may not
         pieces = list(frames.split([part.bytes for part in stored], -1))
         pieces = [piece.clone(memory_format=torch.contiguous_format) for piece in pieces]
-    own, extras = pieces[: len(spaces.parts)], pieces[len(spaces.parts) :]
-    leaves = [
-        _read(part, piece).view(-1, *shape_of(spaces, part)) for part, piece in zip(spaces.parts, own, strict=True)
-    ]
-    leaves += [
-        _read(part, piece[:, -1]).view(-1, *part.shape) for part, piece in zip(spaces.extras, extras, strict=True)
-    ]
+    count = len(spaces.parts)
+    leaves = []
+    for part, piece in zip(spaces.parts, pieces[:count], strict=True):
+        leaves.append(_read(part, piece).view(-1, *shape_of(spaces, part)))
+    for part, piece in zip(spaces.extras, pieces[count:], strict=True):
+        leaves.append(_read(part, piece[:, -1]).view(-1, *part.shape))
     return assemble(spaces, leaves)
 
 
 def shape_of(spaces: Spaces, part: Part) -> tuple[int, ...]:
-    """The shape that a part has in one observation."""
+    """Return the shape that a part has in one observation."""
     return (spaces.frame_stack, *part.shape) if spaces.frame_stack > 1 else part.shape
 
 
 def blank_leaves(spaces: Spaces, batch: int) -> list[Tensor]:
-    """A float32 batch for each part, to try a network on: the first category where there are any, or else zeros."""
+    """Return a float32 batch for each part, to try a network on: its first category if it has any, or else zeros."""
     blanks = [torch.tensor(part.starts or [0] * part.size).view(part.shape).float() for part in spaces.parts]
     return [
-        each.expand(batch, *shape_of(spaces, part)).clone() for each, part in zip(blanks, spaces.parts, strict=True)
+        blank.expand(batch, *shape_of(spaces, part)).clone() for blank, part in zip(blanks, spaces.parts, strict=True)
     ]
 
 
 def assemble(spaces: Spaces, leaves: list[Tensor]) -> Observation:
-    """From a tensor for each of `spaces.parts`, which may be followed by one for each of `spaces.extras`."""
+    """Build an observation from a tensor for each of `spaces.parts`, and optionally each of `spaces.extras`."""
     observation = _nest({part.path: leaf for part, leaf in zip(spaces.parts, leaves, strict=False)})
     extras = {str(part.path[0]): leaf for part, leaf in zip(spaces.extras, leaves[len(spaces.parts) :], strict=False)}
     return Extended(observation, **extras) if extras else observation
 
 
 def leaves_of(spaces: Spaces, observation: Observation) -> list[Any]:
-    """A tensor for each of `spaces.parts`."""
+    """Return a tensor for each of `spaces.parts`."""
     leaves = []
     for part in spaces.parts:
         leaf = extended(observation).observation
@@ -89,7 +88,7 @@ def leaves_of(spaces: Spaces, observation: Observation) -> list[Any]:
 
 
 def state_numbers(spaces: Spaces, observation: Observation) -> Tensor:
-    """Tabular observations as row numbers (batch,)."""
+    """Return tabular observations as row numbers (batch,)."""
     (states,) = leaves_of(spaces, observation)
     return states.flatten() - spaces.parts[0].starts[0]
 

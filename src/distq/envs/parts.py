@@ -50,18 +50,18 @@ class Part(Section):
 
     @property
     def frames(self) -> int:
-        """Of an image: how many the environment itself has stacked along a leading axis."""
+        """Return how many images the environment itself has stacked along a leading axis."""
         return prod(self.shape[:-3])
 
     @property
     def grey_frames(self) -> int:
-        """Of one image: how many its channels are. Gymnasium stacks them first, and three would look like colour."""
+        """Return how many grey frames the channels hold. Gymnasium stacks them first, and three count as colour."""
         channels = self.image_shape[2]
         return channels if self.channels_first and channels != 3 else 1
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """(height, width, channel) of one frame."""
+        """Return the (height, width, channel) of one frame."""
         shape = self.shape[-3:]
         return (*shape[1:], shape[0]) if self.channels_first else (*shape, 1)[:3]
 
@@ -114,7 +114,7 @@ def parts_of(space: gym.Space, channels: Channels, path: Path = ()) -> Iterator[
 
 
 def categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """How many values each entry takes, and the first of them."""
+    """Return how many values each entry takes, and the first of them."""
     if isinstance(space, MultiBinary):
         return (2,) * prod(space.shape), (0,) * prod(space.shape)
     counts = space.n if isinstance(space, Discrete) else space.nvec
@@ -122,7 +122,7 @@ def categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[tuple[int
 
 
 def _refuse_entries(space: Dict) -> None:
-    """Where a dict has other entries to learn from, name the wrapper that keeps only those."""
+    """Raise if only some of a dict's entries can be encoded, and name the wrapper that keeps those."""
     kept = [key for key, child in space.spaces.items() if isinstance(child, ENCODABLE)]
     if kept and (left := [key for key in space.spaces if key not in kept]):
         kind = type(space[left[0]]).__name__
@@ -143,8 +143,8 @@ def _box(space: Box, channels: Channels, path: Path) -> Part:
     bounded = (low > -UNBOUNDED) & (high < UNBOUNDED) & (low < high)
     axes = len(space.shape)
     image = part.model_copy(update={"is_image": True, "channels": None if channels == "auto" else channels})
-    pictured = axes == 3 or (axes == 2 and dtype == "uint8") or (axes == 4 and channels is not None)
-    if pictured and min(image.image_shape[:2]) >= 3:
+    has_image_axes = axes == 3 or (axes == 2 and dtype == "uint8") or (axes == 4 and channels is not None)
+    if has_image_axes and min(image.image_shape[:2]) >= 3:
         peak = float(max(high.max(), -low.min())) if bounded.all() else 1.0
         return image.model_copy(update={"peak": peak, "dtype": "uint8" if dtype == "uint8" else "float32"})
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)

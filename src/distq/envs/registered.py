@@ -44,7 +44,7 @@ class Registered(Environment):
         return [*super().code(), load_entry(self.id)[1]]
 
     def registrations(self) -> list[EnvSpec]:
-        """A worker cannot know what registered an id that names no module."""
+        """Return the entries to send to a worker, which cannot import an id that names no module."""
         if ":" in self.id.removeprefix("__main__:"):
             return super().registrations()
         return [*(super().registrations() if self._is_gymnasiums else users_registrations()), load_entry(self.id)[0]]
@@ -90,7 +90,7 @@ def load_entry(name: str) -> tuple[EnvSpec, Any]:
 
 
 def _spec(name: str) -> EnvSpec:
-    """`module:Name` is the class of that name in that module, unless the module's package has registered the name."""
+    """Return the entry for an id. `module:Name` means that class, unless the module's package registered the name."""
     module, _, attribute = name.rpartition(":")
     try:
         spec = _find_spec(name)

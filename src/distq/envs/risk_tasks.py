@@ -15,7 +15,7 @@ class Stakes(gym.Env):
     self_contained = True
 
     def __init__(self, rounds: int, stakes: list[float], chance: float, odds: float = 1, continuous: bool = False):
-        """A `continuous` action is any stake from the lowest of `stakes` to the highest."""
+        """Set up the game. A `continuous` action is any stake from the lowest of `stakes` to the highest."""
         self.rounds, self.stakes, self.chance, self.odds, self.continuous = rounds, stakes, chance, odds, continuous
         self.observation_space = Discrete(rounds)
         self.action_space = Box(min(stakes), max(stakes), (1,)) if continuous else Discrete(len(stakes))

@@ -67,12 +67,12 @@ class Spaces(Section):
 
     @cached_property
     def actions(self) -> int:
-        """The length of a prediction's action axis. A critic of continuous actions is asked about one at a time."""
+        """Return the length of a prediction's action axis, which is 1 for continuous actions."""
         return prod(self.action_counts)
 
     @property
     def kind(self) -> Kind:
-        """What a recipe goes by. An observation of several parts goes by its largest."""
+        """Return the kind of task, which selects a recipe. An observation of several parts counts as its largest."""
         largest = max(self.parts, key=lambda part: part.size)
         if self.is_continuous:
             return "continuous"
@@ -82,7 +82,7 @@ class Spaces(Section):
 
     @property
     def extras(self) -> list[Part]:
-        """What a frame holds after the observation's own parts."""
+        """Return the parts that a frame holds after the observation: any mask, and any steps left."""
         mask = [Part(path=("mask",), shape=(self.actions,), dtype="uint8")] if self.masked else []
         return [*mask, Part(path=("steps_left",), shape=(), dtype="float32")] if self.horizon else mask
 
@@ -92,11 +92,11 @@ class Spaces(Section):
 
     @property
     def is_tabular(self) -> bool:
-        """Whether an observation is one state's number."""
+        """Return whether an observation is one state's number."""
         return len(self.parts) == 1 and len(self.parts[0].counts) == 1 and self.frame_stack == 1
 
     def fits(self, trained: "Spaces") -> bool:
-        """Whether an agent that was `trained` on those spaces can act in these."""
+        """Return whether an agent that was `trained` on those spaces can act in these."""
         by_bounds = {"dtype", "centre", "radius", "peak"}  # an agent keeps reading observations by its own
         details: Any = {"action_dtype": True, "observation_space": True, "parts": {"__all__": by_bounds}}
         return self.arranged_like(trained).model_dump(exclude=details) == trained.model_dump(exclude=details)
@@ -111,7 +111,7 @@ class Spaces(Section):
         return self.model_copy(update={"parts": tuple(parts[part.path] for part in other.parts)})
 
     def encode(self, observation: Any, mask: np.ndarray | None = None, steps_left: float = 0) -> np.ndarray:
-        """One observation as a new row of bytes. Without a `mask`, every action is legal."""
+        """Return one observation as a new row of bytes. Without a `mask`, every action is legal."""
         rows = [part.write(observation) for part in self.parts]
         if self.masked:
             rows.append(np.ones(self.actions, np.uint8) if mask is None else mask.view(np.uint8))
@@ -120,27 +120,26 @@ class Spaces(Section):
         return np.concatenate(rows) if len(rows) > 1 else rows[0]
 
     def action(self, action: Action) -> Any:
-        """The same action in the environment's own space."""
+        """Return the agent's action in the environment's own space."""
         if self.is_continuous:
             low, high = np.array(self.action_low), np.array(self.action_high)
-            own = np.clip(low + (np.array(action, np.float32) + 1.0) / 2 * (high - low), low, high)
-            own = own.round() if self.has_integer_actions else own
+            env_action = np.clip(low + (np.array(action, np.float32) + 1.0) / 2 * (high - low), low, high)
+            env_action = env_action.round() if self.has_integer_actions else env_action
         elif self.action_shape:
-            own = np.add(np.unravel_index(action, self.action_counts), self.action_starts)
+            env_action = np.add(np.unravel_index(action, self.action_counts), self.action_starts)
         else:
             return action + self.action_starts[0]
-        return own.reshape(self.action_shape).astype(self.action_dtype)
+        return env_action.reshape(self.action_shape).astype(self.action_dtype)
 
-    def from_action(self, own: Any) -> Action:
-        """The inverse of `action`."""
-        values = np.ravel(np.asarray(own, float))
+    def from_action(self, env_action: Any) -> Action:
+        """Return an action of the environment's own space in the agent's terms. This inverts `action`."""
+        values = np.ravel(np.asarray(env_action, float))
         low = np.array(self.action_low or self.action_starts)
         high = np.array(self.action_high) if self.is_continuous else low + self.action_counts - 1
         fits = values.shape == low.shape and ((low - 1e-6 <= values) & (values <= high + 1e-6)).all()
         if not fits or not (self.is_continuous or (values == values.round()).all()):
-            raise ConfigError(
-                f"the action {own} is not in the action space, which is {low.tolist()} to {high.tolist()}"
-            )
+            bounds = f"{low.tolist()} to {high.tolist()}"
+            raise ConfigError(f"the action {env_action} is not in the action space, which is {bounds}")
         if self.is_continuous:
             return (2 * (values - low) / np.where(high > low, high - low, 1) - 1).tolist()
         return int(np.ravel_multi_index(tuple((values - low).astype(int)), self.action_counts))
@@ -158,7 +157,7 @@ def _discrete_actions(space: gym.Space) -> dict[str, Any]:
 
 
 def _box_actions(space: Box) -> dict[str, Any]:
-    """Integers are discrete actions. If they have too many combinations, an actor's output is rounded instead."""
+    """Return a Box's action fields. Integers are discrete or, if too many, the rounded output of an actor."""
     low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
     counts = [int(count) for count in high - low + 1]
     if not np.issubdtype(space.dtype, np.floating) and prod(counts) <= MOST_ACTIONS:
@@ -180,7 +179,7 @@ def _bounded_action_space(env: gym.Env) -> gym.Space:
 
 
 def _is_bounded(space: Box) -> bool:
-    """Some spaces write "unbounded" as the largest float32."""
+    """Return whether the bounds are finite. Some spaces write "unbounded" as the largest float32."""
     return space.is_bounded() and bool((np.abs([space.low, space.high], dtype=float) < FLOAT32_MAX).all())
 
 
@@ -204,7 +203,7 @@ def describe(space: gym.Space) -> dict[str, Any]:
 
 
 def rebuild(description: dict[str, Any]) -> gym.Space:
-    """The inverse of `describe`."""
+    """Return the space that `describe` described."""
     match description:
         case {"kind": "Dict", "spaces": children}:
             return Dict([(key, rebuild(child)) for key, child in children.items()])

@@ -55,7 +55,7 @@ class Vector:
 
     @property
     def legal(self) -> np.ndarray | None:
-        """A flag (copy, action) for each action that may be taken now, if masks bind."""
+        """Return a flag (copy, action) for each action that may be taken now, if masks bind."""
         return np.array([log.state.legal for log in self.logs]) if self.spaces.masked else None
 
     def open(self) -> None:
@@ -123,8 +123,10 @@ class Vector:
         self._repeat(scripts, heartbeat)
         lost = [index for index, saved in enumerate(states) if index not in scripts or not self._is_at(index, saved)]
         for index in lost:  # a restart skips the next seed, which may be the one that failed
-            self.logs[index], self.is_exact = Log(None, reseeds=states[index]["reseeds"] + restart), False
-        frames, self.restoring = self.reset(lost), None
+            self.logs[index] = Log(None, reseeds=states[index]["reseeds"] + restart)
+            self.is_exact = False
+        frames = self.reset(lost)
+        self.restoring = None
         return frames
 
     def _repeat(self, scripts: dict[int, list[Action]], heartbeat: Callable[[], None]) -> None:
@@ -166,12 +168,12 @@ class Vector:
 def open_copies(
     environment: Environment, count: int, run_seed: int, spaces: Spaces, **options: Any
 ) -> AbstractContextManager[list[Copy]]:
-    """All copies of a run draw the same in their constructors, in training and in evaluation."""
+    """Open copies whose constructors draw the same in all of a run, in training and in evaluation."""
     return environment.open(count, derive(run_seed, Stream.EPISODES), spaces, **options)
 
 
 def abandon_wait(frame: FrameType | None) -> None:
-    """For a signal's handler: raise if the signal came during a wait for an environment, which may be hanging."""
+    """Raise from a signal handler if the signal came during a wait for an environment, which may be hanging."""
     waits = (Channel.receive.__code__, InProcess.receive.__code__)
     if frame is not None and any(caller.f_code in waits for caller, _ in walk_stack(frame)):
         raise WorkerDied("the environment did not answer")

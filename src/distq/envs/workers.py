@@ -78,7 +78,7 @@ class Worker(Channel):
     """A new process that holds what `build` returns. It ends when it is closed, or when this process ends."""
 
     def __init__(self, build: Build, imports: Hashable | None = None) -> None:
-        """Workers with equal `imports` share the time and the memory that importing those takes."""
+        """Start the process. Workers with equal `imports` share the time and the memory that importing takes."""
         self.launcher = _root() if imports is None else _launcher_for(imports, build)
         pipe, self.pid = self.launcher.launch(build)
         self.deadline = 0.0
@@ -118,22 +118,22 @@ class _Launcher(Channel):
 
     @property
     def is_ready(self) -> bool:
-        """It is not if it has died, if a call was interrupted, or if this process is a fork of its owner."""
+        """Return False if it has died, if a call was interrupted, or if this process is a fork of its owner."""
         return self.owner == os.getpid() and not (self.pipe.closed or self.is_busy or self.pipe.poll())
 
     @property
     def is_stale(self) -> bool:
-        """Whether this process has reloaded one of its modules, as a notebook does after an edit."""
+        """Return whether this process has reloaded one of its modules, as a notebook does after an edit."""
         return any(_spec_of(name) is not spec for name, spec in self.imported.items())
 
     def launch(self, build: Build | None) -> tuple[Connection, int]:
         """Start a worker, or without `build` another launcher. Return the pipe to it, and its process id."""
-        ours, theirs = multiprocessing.Pipe()
-        with theirs:
+        parent_end, child_end = multiprocessing.Pipe()
+        with child_end:
             self.send("start", build, _Context())
             with suppress(ConnectionError):
-                reduction.send_handle(self.pipe, theirs.fileno(), self.pid)
-            return ours, self.receive()
+                reduction.send_handle(self.pipe, child_end.fileno(), self.pid)
+            return parent_end, self.receive()
 
 
 _ROOT = object()
@@ -144,16 +144,16 @@ def _root() -> _Launcher:
     """Return the launcher that has imported none of a user's code."""
     if (launcher := _LAUNCHERS.get(_ROOT)) and launcher.is_ready:
         return launcher
-    ours, theirs = multiprocessing.Pipe()
-    with theirs:
-        inheritance: dict[str, Any] = {"pass_fds": [theirs.fileno()]}
+    parent_end, child_end = multiprocessing.Pipe()
+    with child_end:
+        inheritance: dict[str, Any] = {"pass_fds": [child_end.fileno()]}
         if sys.platform == "win32":
             inheritance = {"close_fds": False}
-            os.set_handle_inheritable(theirs.fileno(), True)
-        command = [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(theirs.fileno())]
+            os.set_handle_inheritable(child_end.fileno(), True)
+        command = [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(child_end.fileno())]
         variables = _Context().variables | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=variables, **inheritance)
-    launcher = _LAUNCHERS[_ROOT] = _Launcher(ours, process.pid, process)
+    launcher = _LAUNCHERS[_ROOT] = _Launcher(parent_end, process.pid, process)
     return launcher
 
 
