@@ -47,24 +47,24 @@ class Head(Component):
 
     @abstractmethod
     def grid(self, returns: Bounds) -> Tensor:
-        """The grid (N,), given the range of the returns seen so far."""
+        """Return the grid (N,), given the range of the returns seen so far."""
 
     @abstractmethod
     def distribution(self, prediction: Prediction) -> Distribution:
-        """Z, as atoms and their probabilities."""
+        """Return Z as atoms and their probabilities."""
 
     @abstractmethod
     def loss(self, prediction: Prediction, target: Tensor) -> Tensor:
-        """The loss (batch,) of each sample."""
+        """Return the loss (batch,) of each sample."""
 
     @property
     def learns_distribution(self) -> bool:
-        """Whether `distribution` estimates the return's distribution, or only has the right mean."""
+        """Return whether `distribution` estimates the return's distribution, or only has the right mean."""
         return True
 
     @property
     def is_scaled(self) -> bool:
-        """Whether it works in units of the returns' scale. A `support` is in real units, and so is a head with one."""
+        """Return whether it works in units of the returns' scale. A head with a `support` works in real units."""
         return "support" not in type(self).model_fields
 
     @classmethod
@@ -83,11 +83,11 @@ class Head(Component):
         return self.grid(Bounds(returns.seen.low / unit, returns.seen.high / unit))
 
     def can_continue(self, grid: Tensor, returns: Bounds) -> bool:
-        """Whether outputs that were learned on `grid`, for these returns, mean the same to this head."""
+        """Return whether outputs that were learned on `grid`, for these returns, mean the same to this head."""
         return True
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
-        """The network's last stage. It is called with features (batch, `inputs`), the grid and the noise or None."""
+        """Return the network's last stage, a module called with features (batch, `inputs`), grid and noise or None."""
         return OnGrid(layers.action_values(inputs, len(self.grid(Bounds()))))
 
     def activations(self, width: int, actions: int) -> int:
@@ -95,35 +95,35 @@ class Head(Component):
         return width + actions * len(self.grid(Bounds()))
 
     def learning_rates(self) -> dict[str, float]:
-        """Rates that replace `agent.lr`, by the name of a submodule or parameter of the output layer."""
+        """Return learning rates that replace `agent.lr`, by the name of an output layer's submodule or parameter."""
         return {}
 
     def target(self, moved: Distribution, grid: Tensor, noise: Noise) -> Tensor:
-        """What `loss` compares with, given r + γZ'."""
+        """Return the target that `loss` takes, given r + γZ'."""
         return moved.atoms
 
     def extra_losses(self, prediction: Prediction, target: Tensor, step: Tensor) -> dict[str, Tensor]:
-        """Terms (batch,) or () that are added to the loss, and logged as `loss/NAME`. `step` is in env steps."""
+        """Return terms (batch,) or () to add to the loss and log as `loss/NAME`. `step` is in env steps."""
         return {}
 
     def metrics(self, prediction: Prediction, target: Tensor) -> dict[str, Tensor]:
-        """Figures (batch,) or () of the prediction, whose means go into `metrics.csv` under these names."""
+        """Return metrics (batch,) or () of the prediction, whose means go into `metrics.csv` under these names."""
         return {}
 
     def diagnostics(self, moved: Distribution, grid: Tensor) -> dict[str, Tensor]:
-        """The same for figures of r + γZ', before it becomes the target."""
+        """Return metrics (batch,) or () of r + γZ', before it becomes the target."""
         return {}
 
     def priority(self, prediction: Prediction, target: Tensor) -> Tensor:
-        """How much there is to learn from each sample, for prioritized replay."""
+        """Return each sample's priority (batch,) for prioritized replay."""
         return self.loss(prediction, target)
 
     def project(self, z: Distribution, grid: Tensor, noise: Noise) -> Distribution:
-        """The distribution that minimises the loss against `z`, for dynamic programming."""
+        """Return the distribution that minimises the loss against `z`, for dynamic programming."""
         return Distribution.equal(z.quantiles(grid))
 
     def reported(self, z: Distribution) -> Distribution:
-        """What may be shown as Z. A histogram that only encodes a mean is reduced to that mean."""
+        """Return the Z to show to users. A histogram that only encodes a mean is reduced to that mean."""
         return (z if self.learns_distribution else Distribution.equal(z.mean()[..., None])).full()
 
     @model_validator(mode="after")

@@ -62,7 +62,7 @@ class Categorical(Head):
         return cross_entropy(prediction.values, target)
 
     def priority(self, prediction: Prediction, target: Tensor) -> Tensor:
-        """The KL divergence, as in Rainbow. The cross-entropy would never fall below the target's entropy."""
+        """Return the KL divergence, as in Rainbow. The cross-entropy would never fall below the target's entropy."""
         return (self.loss(prediction, target) + torch.xlogy(target, target).sum(-1)).clamp(min=0)
 
     def diagnostics(self, moved: Distribution, grid: Tensor) -> dict[str, Tensor]:

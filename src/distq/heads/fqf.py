@@ -28,21 +28,20 @@ class FullyParameterized(Implicit):
 
     @classmethod
     def atoms_for_tail(cls, alpha: float) -> int:
-        """Its fractions follow Z's shape, and not a `tail`."""
+        """Return as many atoms as QR-DQN needs, since the learned fractions need not be dense in the tail."""
         return Quantile.atoms_for_tail(alpha)
 
     @property
     def has_equal_atoms(self) -> bool:
-        """The paper gives the target's atoms equal weights, which is not the Z that they stand for."""
+        """Return False: the paper weighs the target's atoms equally, which misrepresents the Z that they stand for."""
         return False
 
     def output_layer(self, inputs: int, layers: Layers) -> nn.Module:
-        return ProposedQuantiles(
-            inputs, self.num_atoms, QuantileFunction(inputs, layers, self.cosines, self.gate_width)
-        )
+        function = QuantileFunction(inputs, layers, self.cosines, self.gate_width)
+        return ProposedQuantiles(inputs, self.num_atoms, function)
 
     def activations(self, width: int, actions: int) -> int:
-        """It also predicts at the fractions' edges, and its loss pairs every atom with every target."""
+        """Estimate IQN's activations twice, for the levels and the edges, plus those of the pairwise loss."""
         return 2 * super().activations(width, actions) + self.num_atoms**2
 
     def learning_rates(self) -> dict[str, float]:
@@ -52,8 +51,9 @@ class FullyParameterized(Implicit):
         return Distribution(prediction.values, prediction.extras["log_widths"].detach().exp())
 
     def extra_losses(self, prediction: Prediction, target: Tensor, step: Tensor) -> dict[str, Tensor]:
-        """The first has the gradient of W1 with respect to the fractions' edges (the paper's proposition 1)."""
-        atoms, edges = prediction.values.detach(), prediction.extras["log_widths"].exp().cumsum(-1)[:, :-1]
+        """Return the entropy bonus, and a loss with W1's gradient in the fractions' edges (proposition 1)."""
+        atoms = prediction.values.detach()
+        edges = prediction.extras["log_widths"].exp().cumsum(-1)[:, :-1]
         slope = 2 * prediction.extras["at_edges"] - atoms[:, :-1] - atoms[:, 1:]
         return {"fractions": (slope * edges).sum(-1), "entropy": -self.entropy_bonus * _entropy(prediction)}
 

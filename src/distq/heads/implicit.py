@@ -90,7 +90,7 @@ class QuantileFunction(nn.Module):
         return Prediction(self.quantiles(features, levels, noise), levels[:, None])
 
     def quantiles(self, features: Tensor, levels: Tensor, noise: Noise | None) -> Tensor:
-        """(batch, feature), (batch, level) -> (batch, action, level)."""
+        """Return quantiles (batch, action, level) from features (batch, feature) and levels (batch, level)."""
         gate = self.embed((levels.reshape(-1, 1) * self.frequencies).cos()).relu_()
         gated = self.widen(features)[:, None] * gate.unflatten(0, levels.shape)
         return self.values(gated.flatten(0, 1), noise)[..., 0].unflatten(0, levels.shape).mT.contiguous()

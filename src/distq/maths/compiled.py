@@ -10,7 +10,7 @@ from numba import njit
 
 @njit("void(f8[::1], f8[::1], u8[::1])")
 def _rank(ordered: np.ndarray, values: np.ndarray, below: np.ndarray) -> None:
-    """How many of `ordered` lie under each of `values`. All the binary searches advance together."""
+    """Fill `below` with how many of `ordered` lie under each of `values`, by binary searches in lockstep."""
     below[:] = 0
     left = len(ordered)
     while left:

@@ -15,12 +15,12 @@ class Distribution(NamedTuple):
 
     @classmethod
     def equal(cls, atoms: Tensor) -> "Distribution":
-        """The same mass on every atom."""
+        """Return the distribution with the same mass on every atom."""
         count = atoms.shape[-1]
         return cls(atoms, atoms.new_full((count,), 1 / count))
 
     def full(self) -> "Distribution":
-        """Both tensors at their common shape."""
+        """Return the distribution with both tensors broadcast to their common shape."""
         return Distribution(*torch.broadcast_tensors(self.atoms, self.probs))
 
     def sorted(self) -> "Distribution":
@@ -29,7 +29,7 @@ class Distribution(NamedTuple):
         return Distribution(atoms, probs.gather(-1, order))
 
     def pooled(self) -> "Distribution":
-        """One distribution (atom,), in which all of these have the same weight."""
+        """Return the equally weighted mixture (atom,) of all the distributions in this batch."""
         atoms, probs = self.full()
         return Distribution(atoms.flatten(), probs.flatten() / probs.sum())
 
@@ -41,13 +41,13 @@ class Distribution(NamedTuple):
         return (self.atoms * self.probs).sum(-1)
 
     def cvar(self, alpha: float) -> Tensor:
-        """The mean of the worst `alpha` of the mass."""
+        """Return the mean of the worst `alpha` of the mass."""
         atoms, probs = self.sorted()
         below = probs.cumsum(-1) - probs
         return (atoms * torch.minimum(probs, (alpha - below).clamp(min=0))).sum(-1) / alpha
 
     def without_top(self, share: float) -> "Distribution":
-        """Without the highest `share` of the mass. Atoms of equal weight stay so, and go whole."""
+        """Return the distribution without its highest `share` of mass. Equally weighted atoms are dropped whole."""
         atoms, probs = self.sorted()
         if self.probs.dim() == 1 and self.atoms.dim() > 1:
             return Distribution.equal(atoms[..., : max(1, round((1 - share) * atoms.shape[-1]))])
@@ -55,7 +55,7 @@ class Distribution(NamedTuple):
         return Distribution(atoms, torch.minimum(probs, (1 - share - below).clamp(min=0)) / (1 - share))
 
     def quantiles(self, levels: Tensor) -> Tensor:
-        """The smallest atom at which the CDF reaches each of `levels` (L,): (..., L)."""
+        """Return the smallest atom at which the CDF reaches each of `levels` (L,): (..., L)."""
         atoms, probs = self.sorted()
         cdf = probs.double().cumsum(-1)
         # Without the slack, rounding would decide on which side of a jump a level that meets it falls.
@@ -64,7 +64,7 @@ class Distribution(NamedTuple):
 
 
 def mixture(parts: Sequence[Distribution]) -> Distribution:
-    """Each part with the same weight."""
+    """Return the equally weighted mixture of `parts`."""
     if len(parts) == 1:
         return parts[0]
     atoms = torch.cat([part.full().atoms for part in parts], -1)
@@ -72,12 +72,12 @@ def mixture(parts: Sequence[Distribution]) -> Distribution:
 
 
 def midpoints(count: int, like: Tensor | None = None) -> Tensor:
-    """The levels (2i − 1)/2N, whose quantiles are W1-closest to a distribution (Dabney et al. 2018)."""
+    """Return the levels (2i − 1)/2N, whose quantiles are W1-closest to a distribution (Dabney et al. 2018)."""
     like = torch.empty(0) if like is None else like
     return (torch.arange(count, dtype=like.dtype, device=like.device) + 0.5) / count
 
 
 def draw(probs: Tensor, uniform: Tensor) -> Tensor:
-    """An index for each row of `probs` (..., K), from `uniform` (...) in [0, 1). Never one of mass 0."""
+    """Sample an index for each row of `probs` (..., K) from `uniform` (...) in [0, 1), never one of mass 0."""
     cdf = probs.cumsum(-1)
     return (cdf[..., :-1] / cdf[..., -1:] <= uniform[..., None]).sum(-1)

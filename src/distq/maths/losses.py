@@ -11,12 +11,12 @@ from distq.maths.distribution import Distribution, midpoints
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
-    """(..., N), (..., N) -> (...)."""
+    """Return the cross-entropy of `logits` against `target` probabilities: (..., N), (..., N) -> (...)."""
     return -(target * logits.log_softmax(-1)).sum(-1)
 
 
 def pairwise_quantile_loss(quantiles: Tensor, levels: Tensor, target: Distribution, kappa: float) -> Tensor:
-    """The quantile Huber loss as Dabney et al. 2018 write it (eq. 10): (..., N), (..., N), (..., M) -> (...).
+    """Return the quantile Huber loss of Dabney et al. 2018 (eq. 10): (..., N), (..., N), (..., M) -> (...).
 
     It sums over quantiles, weighs targets by their probabilities and divides the Huber term by κ. κ = 0 is the
     pinball loss.
@@ -28,7 +28,7 @@ def pairwise_quantile_loss(quantiles: Tensor, levels: Tensor, target: Distributi
 
 
 def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tensor | None = None) -> Tensor:
-    """`pairwise_quantile_loss` for targets of equal weight, in N log N time: (..., N), (..., M) -> (...).
+    """Return `pairwise_quantile_loss` for targets of equal weight, in N log N time: (..., N), (..., M) -> (...).
 
     `levels` default to the midpoints. Sorted targets and prefix sums stand in for the N × M pairs.
     """
@@ -45,7 +45,7 @@ def quantile_loss(quantiles: Tensor, targets: Tensor, kappa: float, levels: Tens
 
 
 def _terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
-    """Each quantile's loss, summed over the targets, and its derivative."""
+    """Return each quantile's loss, summed over the targets, and its derivative."""
     # Centred and in float64, because differences of prefix sums cancel.
     ordered = targets.sort(-1).values.double()
     centre = ordered.mean(-1, keepdim=True)
@@ -55,14 +55,14 @@ def _terms(quantiles: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> 
 
 
 def _pinball(theta: Tensor, targets: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
-    """Σ_j [(θ − t_j)₊ − τ(θ − t_j)] and its derivative, for sorted targets that sum to zero."""
+    """Return Σ_j [(θ − t_j)₊ − τ(θ − t_j)] and its derivative, for sorted targets that sum to zero."""
     below = _rank(targets, theta)
     slope = below - levels.double() * targets.shape[-1]
     return slope * theta - _prefix(targets).gather(-1, below), slope
 
 
 def _huber(theta: Tensor, targets: Tensor, levels: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
-    """The same for κ > 0, from H(x) = Σ_j (x − t_j)₊² / 2 at x = θ − κ, θ and θ + κ.
+    """Return the Huber terms and their derivative, from H(x) = Σ_j (x − t_j)₊² / 2 at x = θ − κ, θ and θ + κ.
 
     Targets under θ cost [H(θ) − H(θ − κ)]/κ, and those over it [H(θ + κ) − H(θ)]/κ − M(θ + κ/2).
     """
@@ -85,7 +85,7 @@ def _prefix(values: Tensor) -> Tensor:
 
 
 def _rank(ordered: Tensor, values: Tensor) -> Tensor:
-    """How many of `ordered` lie under each of `values`."""
+    """Return how many of `ordered` lie under each of `values`."""
     return torch.searchsorted(ordered.contiguous(), values.contiguous())
 
 
@@ -96,11 +96,11 @@ def _is_compiled(*tensors: Tensor) -> bool:
 def compiled_kernel(
     quantiles: np.ndarray, targets: np.ndarray, levels: np.ndarray, kappa: float, value: np.ndarray, slope: np.ndarray
 ) -> Callable[[], None]:
-    """`_terms` for float32 on the CPU, in a quarter of the time. Each call reads and fills these same arrays."""
+    """Return `_terms` for float32 on the CPU, 4 times as fast. Each call reads and fills these same arrays."""
     from distq.maths.compiled import quantile_terms  # takes a second
 
-    inputs: list[np.ndarray] = [np.empty(each.shape, np.float32) for each in (quantiles, targets, quantiles)]
-    quantile_rows, target_rows, level_rows = (each.reshape(-1, each.shape[-1]) for each in inputs)
+    inputs: list[np.ndarray] = [np.empty(array.shape, np.float32) for array in (quantiles, targets, quantiles)]
+    quantile_rows, target_rows, level_rows = (array.reshape(-1, array.shape[-1]) for array in inputs)
     results = np.empty((2, *quantiles.shape), np.float32)
     value_rows, slope_rows = results.reshape(2, *quantile_rows.shape)
 

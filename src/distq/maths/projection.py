@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def pairwise_project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
-    """The linear projection as Bellemare et al. 2017 write it (eq. 7), for an evenly spaced `support` (N,).
+    """Return the linear projection of Bellemare et al. 2017 (eq. 7), for an evenly spaced `support` (N,).
 
     `project` gives the same without forming all M × N pairs, and on any grid.
     """
@@ -15,7 +15,7 @@ def pairwise_project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
 
 
 def neighbours(atoms: Tensor, support: Tensor, even: bool = False) -> tuple[Tensor, Tensor]:
-    """For each atom, the index of the grid point on its left, and how far it is towards the next (0 to 1).
+    """Return each atom's left neighbour on the grid, as an index, and how far it is towards the next (0 to 1).
 
     `atoms` is (..., M) and `support` a sorted (..., N). Atoms outside the grid count as lying on its
     ends. `even` promises even spacing, which replaces a search by a division.
@@ -44,12 +44,12 @@ def split(probs: Tensor, left: Tensor, share: Tensor, size: int) -> Tensor:
 
 
 def interpolate(atoms: Tensor, probs: Tensor, support: Tensor, even: bool = False) -> Tensor:
-    """`project` without its check, for which an update on a GPU would have to wait."""
+    """Return `project` without checking the support, since that check would synchronise with the GPU."""
     return split(probs, *neighbours(atoms, support, even), support.shape[-1])
 
 
 def project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
-    """The linear projection: (..., M), (..., M), sorted (N,) -> (..., N).
+    """Return the linear projection: (..., M), (..., M), sorted (N,) -> (..., N).
 
     Each atom is split between its two neighbours by distance. Mass is always kept, and so is the mean
     unless an atom lies outside the support.
@@ -60,7 +60,7 @@ def project(atoms: Tensor, probs: Tensor, support: Tensor) -> Tensor:
 
 
 def gaussian_histogram(centre: Tensor, support: Tensor, width: float) -> Tensor:
-    """A Gaussian of `width` grid spacings around `centre` (..., 1), binned on `support`: (..., N).
+    """Return a Gaussian of `width` grid spacings around `centre` (..., 1), binned on `support`: (..., N).
 
     This is HL-Gauss (Farebrother et al. 2024). On an uneven grid, the spacing is the local one.
     """

@@ -32,12 +32,12 @@ def generator(seed: int, stream: Stream, *index: int) -> np.random.Generator:
 
 
 def derive(seed: int, stream: Stream, *index: int) -> int:
-    """A 31-bit seed for a library that makes its own generator."""
+    """Return a 31-bit seed for a library that makes its own generator."""
     return int(generator(seed, stream, *index).integers(2**31 - 1))
 
 
 def seed_globals(seed: int, device: torch.device | str = "cpu") -> None:
-    """PyTorch's, NumPy's and Python's generators, from which dropout, initial weights and users' code draw."""
+    """Seed the global generators of PyTorch, NumPy and Python, which dropout, initialisation and users' code use."""
     for source in _torch_generators(device):
         source.manual_seed(seed)
     np.random.seed(seed % 2**32)
@@ -87,7 +87,7 @@ class Noise:
             self.generator.manual_seed(self.seed + position)
 
     def seeding_globals(self) -> AbstractContextManager[None]:
-        """A context in which the global generators, too, depend only on the seed and the position."""
+        """Return a context in which the global generators, too, depend only on the seed and the position."""
         return seeded(2**31 + self.seed + self.position, self.device)
 
     def uniform(self, *shape: int) -> Tensor:

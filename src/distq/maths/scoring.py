@@ -7,12 +7,12 @@ from distq.maths.distribution import Distribution
 
 
 def crps(predicted: Distribution, outcome: Tensor) -> Tensor:
-    """The continuous ranked probability score: 0 for a point mass on the outcome."""
+    """Return the continuous ranked probability score: 0 for a point mass on the outcome."""
     return cramer(*predicted, *Distribution.equal(outcome[..., None])).square()
 
 
 def transform(predicted: Distribution, outcome: Tensor, uniform: Tensor) -> Tensor:
-    """The randomised probability integral transform, which is uniform if the prediction is right.
+    """Return the randomised probability integral transform, which is uniform if the prediction is right.
 
     Mass that lies on the outcome itself is split by `uniform`, so point masses are treated fairly.
     """
@@ -22,5 +22,5 @@ def transform(predicted: Distribution, outcome: Tensor, uniform: Tensor) -> Tens
 
 
 def coverage(transformed: Tensor, share: float) -> Tensor:
-    """How often the outcome fell within the central `share` of the prediction."""
+    """Return how often the outcome fell within the central `share` of the prediction."""
     return ((transformed - 0.5).abs() <= share / 2).double().mean(-1)

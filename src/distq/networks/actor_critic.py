@@ -45,11 +45,11 @@ class Actor(nn.Module):
         self.log_temperature = nn.Parameter(torch.full((1,), log(FIRST_TEMPERATURE)))
 
     def forward(self, features: Tensor) -> Tensor:
-        """The action (batch, dimension) at the Gaussian's centre. It is the one that a trained agent takes."""
+        """Return the action (batch, dimension) at the Gaussian's centre, which a trained agent takes."""
         return self.mlp(features.float()).chunk(2, -1)[0].tanh()
 
     def draw(self, features: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        """Actions (batch, dimension), and the logarithms of their densities (batch,)."""
+        """Sample actions (batch, dimension), and return them with their log-densities (batch,)."""
         centre, spread = self.mlp(features.float()).chunk(2, -1)
         log_sigma = LOWEST_LOG_SIGMA + (HIGHEST_LOG_SIGMA - LOWEST_LOG_SIGMA) * spread.sigmoid()
         normal = noise.normal(*centre.shape)
@@ -99,7 +99,7 @@ class ActorCriticNetwork(Network):
     def predict(
         self, features: Tensor, action: Tensor, noise: Noise | None = None, frozen: bool = False
     ) -> list[Prediction]:
-        """Each critic's. If they are `frozen`, a gradient reaches the action and not their weights."""
+        """Return each critic's prediction. If `frozen`, gradients reach the action and not the critics' weights."""
         arguments = torch.cat([features, action], 1), self.grid, noise
         with self.precision():
             if not frozen:

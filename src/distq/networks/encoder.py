@@ -55,8 +55,10 @@ class UserEncoder(nn.Module):
         with torch.no_grad(), evaluating(self):
             features = self(assemble(spaces, blank_leaves(spaces, 2)))  # which shows the number of features
         if not (isinstance(features, Tensor) and features.dim() == 2 and len(features) == 2):
-            found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
-            raise ConfigError(f"it must return a tensor (batch, features), and for a batch of 2 it returned {found}")
+            returned = (
+                f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
+            )
+            raise ConfigError(f"it must return a tensor (batch, features), and for a batch of 2 it returned {returned}")
         self.size = features.shape[1]
 
     def forward(self, observation: Observation) -> Tensor:
@@ -105,7 +107,7 @@ class _Image(nn.Module):
         super().__init__()
         self.part, self.stack = part, stack * part.frames
         height, width, channels = part.image_shape
-        # A grid's channels may hold different things, and a picture's all hold brightness.
+        # A grid's channels may hold different things, and an image's all hold brightness.
         scales = self.stack * channels if min(height, width) < LARGE_IMAGE else 1
         self.standardize = Standardize(scales, part.dtype, squashes=part.dtype != "uint8") if normalize else None
         frames = part.grey_frames if self.stack == 1 else self.stack
@@ -113,7 +115,7 @@ class _Image(nn.Module):
         self.size = self.net.size
 
     def arranged(self, x: Tensor) -> Tensor:
-        """As (batch, height, width, channel)."""
+        """Return the frames as (batch, height, width, channel)."""
         height, width, channels = self.part.image_shape
         if self.part.channels_first:
             return _interleave(x.reshape(-1, self.stack, channels, height, width).movedim(2, -1))
@@ -129,7 +131,7 @@ class _Image(nn.Module):
 
 
 def _interleave(x: Tensor) -> Tensor:
-    """(batch, stack, height, width, channel) -> (batch, height, width, channel × stack)."""
+    """Merge the stack into the channels: (batch, stack, height, width, channel) -> (..., channel × stack)."""
     batch, stack, height, width, _ = x.shape
     if stack == 1 or x.is_floating_point():
         return x.movedim(1, -1).flatten(3)

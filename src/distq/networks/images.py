@@ -24,7 +24,7 @@ LINE_GAIN = 0.3  # so that a grid's many rows and columns do not drown what is f
 
 
 def image_encoder(kind: str, height: int, width: int, channels: int, frames: int, layers: Layers) -> "ImageEncoder":
-    """`channels` counts those of all `frames`."""
+    """Return the encoder of this `kind` for images whose `channels` count those of all `frames`."""
     encoder: ImageEncoder
     is_grid = min(height, width) < LARGE_IMAGE
     if kind == "impala":
@@ -84,10 +84,10 @@ class Motion(nn.Module):
     mixing: Tensor
 
     def __init__(self, channels: int, frames: int) -> None:
-        """The channels are in order of colour, and within a colour from the oldest frame to the newest."""
+        """Build the mixing filter. Channels are ordered by colour, and within a colour from oldest frame to newest."""
         super().__init__()
-        each_frame = torch.eye(frames)
-        one_colour = torch.cat([MOTION_GAIN * each_frame.diff(dim=0), STILL_GAIN * each_frame[-1:]])
+        identity = torch.eye(frames)
+        one_colour = torch.cat([MOTION_GAIN * identity.diff(dim=0), STILL_GAIN * identity[-1:]])
         mixing = torch.kron(torch.eye(channels // frames), one_colour)
         self.register_buffer("mixing", mixing[:, :, None, None], persistent=False)
 
@@ -96,7 +96,7 @@ class Motion(nn.Module):
 
 
 class Small(nn.Module):
-    """MinAtar's 16 filters of 3 × 3 (Young and Tian 2019). At this size, a product over patches beats a convolution."""
+    """MinAtar's 16 filters of 3 × 3 (Young and Tian 2019). At this size, a matmul over patches beats a convolution."""
 
     def __init__(self, height: int, width: int, channels: int, layers: Layers) -> None:
         super().__init__()
@@ -129,7 +129,7 @@ class PooledGrid(nn.Module):
         rows, columns = (self.activation(max_pool2d(matches, line)) for line in [(1, width), (height, 1)])
         anywhere = max_pool2d(rows, (height, 1))
         features = LINE_GAIN * rows, LINE_GAIN * columns, anywhere
-        return torch.cat([each.movedim(1, -1).flatten(1) for each in features], 1)
+        return torch.cat([feature.movedim(1, -1).flatten(1) for feature in features], 1)
 
 
 class Impala(nn.Module):

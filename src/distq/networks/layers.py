@@ -113,25 +113,22 @@ class Layers:
         return Block(nn.Conv2d(inputs, outputs, size, stride), norm, self._activation())
 
     def over_patches(self, inputs: int, outputs: int) -> Block:
-        """A convolution that is written as a linear layer."""
+        """Return a convolution block that is written as a linear layer over patches."""
         norm = nn.LayerNorm(outputs) if self.norm == "layer" else nn.Identity()
         return Block(nn.Linear(inputs, outputs), norm, self._activation())
 
     def conv_activation(self, channels: int) -> nn.Module:
-        """Any normalisation, and the activation, where they do not follow a convolution at once."""
-        return nn.Sequential(
-            ChannelNorm(channels) if self.norm == "layer" else nn.Identity(), ACTIVATIONS[self.activation]()
-        )
+        """Return any normalisation and the activation, for use apart from a convolution."""
+        norm = ChannelNorm(channels) if self.norm == "layer" else nn.Identity()
+        return nn.Sequential(norm, ACTIVATIONS[self.activation]())
 
     def action_values(self, inputs: int, outputs: int) -> ActionValues:
-        """The last hidden layer, then `outputs` numbers for each action."""
+        """Return the last hidden layer, followed by `outputs` numbers for each action."""
 
         def layer(inputs: int, outputs: int) -> nn.Linear:
-            return (
-                nn.Linear(inputs, outputs)
-                if self.noisy_sigma is None
-                else NoisyLinear(inputs, outputs, self.noisy_sigma)
-            )
+            if self.noisy_sigma is None:
+                return nn.Linear(inputs, outputs)
+            return NoisyLinear(inputs, outputs, self.noisy_sigma)
 
         def stream(width: int) -> MLP:
             sizes = [inputs, *self.last_hidden]

@@ -8,7 +8,7 @@ from torch import nn
 
 @contextmanager
 def evaluating(network: nn.Module) -> Iterator[None]:
-    """Afterwards each module has the mode that it had, so one that a user has put in `eval()` stays there."""
+    """Put the network in evaluation mode, and afterwards give each module back the mode that it had."""
     training = [module for module in network.modules() if module.training]
     for module in training:
         vars(module)["training"] = False  # nn.Module's own setter is slow

@@ -44,7 +44,7 @@ class NetworkConfig(Section):
 
     @property
     def standardizes(self) -> bool:
-        """A user's encoder gets the space's own values."""
+        """Return whether observations are standardised. Those of a user's encoder never are."""
         return self.normalize and self.encoder in ENCODERS
 
     @field_validator("encoder")
@@ -171,14 +171,15 @@ class Network(nn.Module):
 
     @property
     def is_small(self) -> bool:
-        """Whether its time goes on calls and not on arithmetic. Convolutions cost much for their few weights."""
+        """Return whether call overhead outweighs arithmetic. Convolutions cost much for their few weights."""
         convolutions = {layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d)}
         cheap = {layer.filters for layer in self.modules() if isinstance(layer, PooledGrid)}  # it has few pixels
         return self.size < SMALL_WEIGHTS and not convolutions - cheap
 
     def normalized_weights(self) -> set[Tensor]:
-        """The weights of the layers that LayerNorm follows. It undoes their scale, so their decay does not shrink Z."""
-        blocks = [each for each in self.modules() if isinstance(each, Block) and isinstance(each.norm, nn.LayerNorm)]
+        """Return the weights that LayerNorm follows. It undoes their scale, so their decay does not shrink Z."""
+        blocks = [module for module in self.modules() if isinstance(module, Block)]
+        blocks = [block for block in blocks if isinstance(block.norm, nn.LayerNorm)]
         return {weight for block in blocks for weight in block.layer.parameters() if weight.dim() > 1}
 
     def standardizers(self) -> list[Standardize]:
@@ -192,7 +193,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def set_scale(self, scale: float, keeps_z: bool) -> None:
-        """With `keeps_z`, the last layers make up for the change, as in PopArt (van Hasselt et al. 2016)."""
+        """Set the return scale. With `keeps_z` the last layers compensate, as in PopArt (van Hasselt et al. 2016)."""
         factor = float(self.scale) / scale
         self.scale.fill_(scale)
         for module in self.modules():
@@ -225,7 +226,7 @@ class Network(nn.Module):
         return Prediction(*output).in_float32(self.scale if self.is_scaled else None)
 
     def value_layers(self, inputs: int, output_layer: OutputLayer) -> tuple[nn.Sequential, nn.Module]:
-        """All hidden layers but the last, and the head's output layer, which has that one."""
+        """Return all hidden layers but the last, and the head's output layer, which includes the last."""
         sizes = [inputs, *self.architecture.hidden[:-1]]
         hidden = nn.Sequential(*(self.layers.dense(before, after) for before, after in pairwise(sizes)))
         raw = not [*self.encoder.parameters(), *hidden]
@@ -247,7 +248,7 @@ class QNetwork(Network):
         self.hidden, self.output = self.value_layers(self.feature_size, output_layer)
 
     def forward(self, observation: Observation, noise: Noise | None = None) -> Prediction:
-        """Without `noise`, the shipped layers draw no random numbers. The result is float32 under any precision."""
+        """Return the prediction, always in float32. Without `noise`, the shipped layers draw no random numbers."""
         features = self.features(observation)
         with self.precision():
             return self.finished(self.output(self.hidden(features), self.grid, noise))

@@ -16,7 +16,7 @@ class Standardize(nn.Module):
     squash: Tensor
 
     def __init__(self, size: int, dtype: str, squashes: bool = True) -> None:
-        """Inputs of the `dtype` float64 are centred in it, since float32 could not tell two timestamps apart."""
+        """Start with centre 0 and spread 1. Float64 inputs are centred in float64, to tell timestamps apart."""
         super().__init__()
         self.squashes = squashes
         self.register_buffer("centre", torch.zeros(size, dtype=torch.float64 if dtype == "float64" else torch.float32))

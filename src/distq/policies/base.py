@@ -26,10 +26,10 @@ class Policy(Component):
 
     @abstractmethod
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
-        """`data` is what `read` gave."""
+        """Return the function that scores the actions. `data` is what `read` returned."""
 
     def masked_rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
-        """The rule, kept to the legal actions of any observation that comes with a mask."""
+        """Return the rule, restricted to the legal actions of any observation that comes with a mask."""
         rule = self.rule(spaces, data, device)
 
         def masked(observation: Observation, z: Distribution) -> Tensor:
@@ -45,12 +45,12 @@ class Policy(Component):
         return masked
 
     def read(self, spaces: Spaces) -> Any:
-        """Tensors or plain data from the policy's file. Saved agents hold a copy, and so need no file."""
+        """Return tensors or plain data from the policy's file. Saved agents hold a copy, and so need no file."""
         return None
 
     @property
     def is_sampled(self) -> bool:
-        """Whether a fixed rule gives one draw of its action, and not the probabilities."""
+        """Return whether a fixed rule gives one draw of its action, and not the probabilities."""
         return False
 
     def continuous_action(self, spaces: Spaces, observation: Observation) -> Tensor | None:
@@ -58,11 +58,11 @@ class Policy(Component):
         return None
 
     def choose(self, scores: Tensor, noise: Noise) -> Tensor:
-        """Actions (batch,), from the rule's numbers."""
+        """Return actions (batch,): the best by `scores`, or for a fixed policy a sample from them."""
         return draw(scores, noise.uniform(len(scores))) if self.fixed else scores.argmax(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
-        """The chance that `choose` gives each action."""
+        """Return the probability (batch, action) that `choose` takes each action."""
         return scores if self.fixed else torch.zeros_like(scores).scatter(-1, scores.argmax(-1, keepdim=True), 1)
 
 
@@ -76,4 +76,4 @@ class FilePolicy(Policy):
 
     @abstractmethod
     def digest(self, data: Any) -> str:
-        """What identifies the data that `read` gave."""
+        """Return a hash of the data that `read` returned."""

@@ -80,7 +80,7 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
 
 
 def _is_header(row: list[str], spare_row: bool) -> bool:
-    """A header has no number in its first cell, or ends with `state`, or numbers the actions above all the rows."""
+    """Return whether the row starts with text, has a `state` cell, or is a spare row that numbers the actions."""
     cells = [cell.strip().lower() for cell in row]
     try:
         float(cells[0])

@@ -15,12 +15,12 @@ class Projection(Component):
     allows_uneven_atoms: ClassVar[bool] = False  # whether it keeps the mean on any grid, so that atoms may adapt
 
     def source(self, moved: Distribution) -> Distribution:
-        """What is put on the grid, given r + γZ'."""
+        """Return the distribution to put on the grid, given r + γZ'."""
         return moved
 
     @abstractmethod
     def spread(self, source: Distribution, support: Tensor, even: bool, noise: Noise) -> Tensor:
-        """Probabilities (..., N) on `support`, whose atoms are evenly spaced if `even`."""
+        """Return probabilities (..., N) on `support`, whose atoms are evenly spaced if `even`."""
 
 
 class ScalarProjection(Projection):

@@ -16,9 +16,9 @@ class Bellman(Component):
     shapes_reward: ClassVar[bool] = False
 
     def reward(self, batch: Batch, next_action: Tensor, q: Callable[[Observation], Tensor]) -> Tensor:
-        """(batch,). `q` gives the policy's scores (batch, action) of the target network's Z."""
+        """Return the target's reward (batch,). `q` gives the policy's scores (batch, action) of the target's Z."""
         return batch.reward
 
     def reach(self, returns: Bounds) -> Bounds:
-        """The range that a support must cover, given that of the real returns."""
+        """Return the range that a support must cover, given that of the real returns."""
         return returns
