@@ -34,15 +34,15 @@ LARGEST_INT = 2**63 - 1
 
 
 def find_class(name: str, base: type[Base]) -> type[Base]:
-    """The class with this dotted name. It must derive from `base`, so a saved config can call nothing else."""
+    """Return the class with this dotted name. It must derive from `base`, so a saved config can call no other."""
     try:
-        found = resolve_name(name)
+        resolved = resolve_name(name)
     except Exception as error:  # a user's module may raise anything
         kind = "" if isinstance(error, ImportError | AttributeError) else f"{type(error).__name__}: "
         raise ConfigError(f"cannot import {name}: {kind}{error}") from error
-    if not (isinstance(found, type) and issubclass(found, base)):
+    if not (isinstance(resolved, type) and issubclass(resolved, base)):
         raise ConfigError(f"{name} is not a subclass of {base.__module__}.{base.__name__}")
-    return found
+    return resolved
 
 
 def is_capturable(kind: type) -> bool:
@@ -51,7 +51,7 @@ def is_capturable(kind: type) -> bool:
 
 
 class Section(BaseModel):
-    """A group of config keys. Unknown keys, NaN and infinity are refused."""
+    """A group of config keys. An unknown key, NaN or infinity raises."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, ser_json_inf_nan="constants"
@@ -74,7 +74,7 @@ class Component(Section):
 
     @classmethod
     def locate(cls, config: dict[str, Any]) -> type[Self]:
-        """The class that `_target_` names."""
+        """Return the class that `_target_` names."""
         return find_class(str(config.get("_target_")), cls)
 
     @classmethod
@@ -107,7 +107,7 @@ class TargetConfig(Section):
         return self
 
     def build(self, base: type, key: str, *arguments: Any, **defaults: Any) -> Any:
-        """`defaults` go to a class that has arguments of their names. `key` is this section's place in the config."""
+        """Instantiate the class, passing those `defaults` that it accepts. `key` names this section in errors."""
         try:
             kind: type = find_class(str(self.target), base)
             accepted = inspect.signature(kind).parameters

@@ -33,7 +33,7 @@ class Interrupted(BaseException):
 
 
 def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str:
-    """A sentence that suggests the option most like `word`, or nothing if none is close."""
+    """Return a sentence that suggests the option most like `word`, or an empty string if none is close."""
     matches = get_close_matches(word.lower(), list(options), n=1, cutoff=cutoff)
     return f" Did you mean {matches[0]}?" if matches else ""
 

@@ -28,7 +28,7 @@ class Logger(TargetConfig):
 
 
 class TrainerKeys(Section):
-    """The Trainer's other keys would decide what distq's own do, and so are refused."""
+    """The Trainer keys that a user may set. The others would conflict with distq's own keys."""
 
     profiler: Literal["simple", "advanced", "pytorch"] | None = None
     detect_anomaly: bool = False

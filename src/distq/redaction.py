@@ -19,12 +19,16 @@ DIRECTORY = re.compile(r"""(?:(?<![\w:/.~)])|(?<=://))~?/[^\s/][^=,'"\n]*(?=/)""
 
 
 def redact(value: Any) -> Any:
-    """Text, or plain data that holds some. Slurm's arguments go whole, since they may hold any shell command."""
-    return _cleaned(value, lambda text: DIRECTORY.sub(lambda found: _stand_in(found[0]), _text_without_secrets(text)))
+    """Return text or plain data without secrets, directories or Slurm's arguments, which may hold any command."""
+
+    def clean(text: str) -> str:
+        return DIRECTORY.sub(lambda match: _stand_in(match[0]), _text_without_secrets(text))
+
+    return _cleaned(value, clean)
 
 
 def without_secrets(value: Any) -> Any:
-    """The same, but with its paths."""
+    """Return text or plain data without secrets or Slurm's arguments, but with its paths."""
     return _cleaned(value, _text_without_secrets)
 
 
@@ -69,5 +73,5 @@ def _is_hidden(key: Any) -> bool:
 
 
 def _stand_in(value: Any) -> str:
-    """Different values stay apart, so that two settings never share a name or a group."""
+    """Return a short hash of the value, so that different settings keep different names and groups."""
     return f"<{sha256(str(value).encode()).hexdigest()[:4]}>"

@@ -96,7 +96,7 @@ class Hardware(Section):
     slurm: dict[str, Any] | None = None
 
     def uses_bf16(self, device: torch.device) -> bool:
-        """Under `auto`, where the device computes in it. Elsewhere it is emulated, and slower than float32."""
+        """Return whether to use bf16. `auto` requires native support, since emulation is slower than float32."""
         if self.precision != "auto":
             return self.precision == "bf16"
         if device.type == "cuda":
@@ -167,12 +167,12 @@ class Settings(Section):
         return parse_section(cls, _with_heads_sections(_with_data(config)))
 
     def dump(self) -> dict[str, Any]:
-        """The config as plain data, in the shape that `parse` takes."""
+        """Return the config as plain data, in the shape that `parse` takes."""
         config = self.model_dump(mode="json")
         return config | {key: config["head"].pop(key) for key in ("projection", "support") if key in config["head"]}
 
     def caveat(self) -> str | None:
-        """What to tell a user who expects this run to learn, and to repeat."""
+        """Return a warning if this run will learn nothing or cannot be repeated, and otherwise None."""
         warm_up, period = self.agent.learning_starts, self.agent.train_every
         last_step = self.steps + -self.steps % self.env.num_envs
         if self.agent.updates_by(last_step):
@@ -192,17 +192,17 @@ class Settings(Section):
 
     @property
     def needs_one_copy(self) -> bool:
-        """Whether the environment allows only one copy at a time, so that training's is closed for an evaluation."""
+        """Return whether only one copy of the environment may be open, so that evaluation must close training's."""
         return bool(self.env.conflict or self.eval_env.conflict)
 
     @property
     def biases_z(self) -> bool:
-        """Whether the target is shaped, so that Z is not meant to be the distribution of the real return."""
+        """Return whether the target is shaped, so that Z is not meant to be the distribution of the real return."""
         return self.target.shapes_reward or self.actor.biases_z or self.algorithm.biases_z
 
     @cached_property
     def explores(self) -> bool:
-        """In an n-step return, other actions than a fixed policy's would change its Z, unless they cut it."""
+        """Return whether to explore. It would bias a fixed policy's n-step returns, unless traces are cut."""
         return not (self.policy.fixed and self.agent.n_step > 1 and not self.agent.cut_traces)
 
     def epsilon(self, step: int) -> float:
@@ -210,12 +210,12 @@ class Settings(Section):
 
     @property
     def is_stepwise(self) -> bool:
-        """Whether Lightning must see each update."""
+        """Return whether Lightning must see each update."""
         return bool(self.callbacks or self.trainer.profiler or self.trainer.detect_anomaly)
 
     @property
     def is_captured(self) -> bool:
-        """Whether updates are replayed. By default they are if all their code is distq's or has opted in."""
+        """Return whether updates are captured and replayed. `auto` requires all their code to be capturable."""
         if self.hardware.capture != "auto":
             return self.hardware.capture
         opted_in = self.algorithm.target is None or is_capturable(find_class(self.algorithm.target, object))
@@ -229,11 +229,14 @@ class Settings(Section):
 
     @property
     def is_packable(self) -> bool:
-        """Whether jobs with these settings may share a process and its kernels."""
+        """Return whether jobs with these settings may share a process and its kernels."""
         exploration = self.hardware.capture is True or is_capturable(type(self.exploration))
         return self.is_captured and exploration and self.logger.target is None and not self.needs_one_copy
 
     def parts(self, spaces: Spaces, policy_data: Any = None, device: torch.device | str = "cpu") -> Parts:
+        support = None
+        if self.data is not None:
+            support = 0.0 if self.policy.fixed else self.data.support
         return Parts(
             spaces=spaces,
             head=self.head,
@@ -247,7 +250,7 @@ class Settings(Section):
             seed=self.seed,
             device=torch.device(device),
             clips_rewards=self.env.clip_rewards,
-            support=None if self.data is None else 0.0 if self.policy.fixed else self.data.support,
+            support=support,
         )
 
     def build_network(self, spaces: Spaces) -> Network:
@@ -266,7 +269,7 @@ class Settings(Section):
 
 
 def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:
-    """`prefix` is the section's place in the config, for the message that refuses it."""
+    """Validate a section, or raise a one-line ConfigError. `prefix` is the section's place in the config."""
     try:
         return kind.model_validate(config)
     except ValidationError as error:
@@ -274,7 +277,7 @@ def parse_section(kind: type[Parsed], config: Any, *prefix: str) -> Parsed:
 
 
 def _with_data(config: dict[str, Any]) -> dict[str, Any]:
-    """With a log, a step is one update on single transitions. `env=none` takes its spaces from the log."""
+    """Adapt the config to offline data, where a step is one update and `env=none` takes the data's spaces."""
     if not config.get("data"):
         return config
     env = config["env"] | {"num_envs": 1}
@@ -292,24 +295,23 @@ def _with_heads_sections(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _explain(error: ValidationError, *prefix: str) -> ConfigError:
-    """One of the problems as one line. A typo comes before a value that is only out of range."""
+    """Return one of the problems as a one-line error. A typo comes before a value that is only out of range."""
     problems = []
-    for found in error.errors():
-        path = [*prefix, *(name for name in found["loc"] if isinstance(name, str))]
+    for detail in error.errors():
+        path = [*prefix, *(name for name in detail["loc"] if isinstance(name, str))]
         if path[:2] in (["head", "support"], ["head", "projection"]):
             path = path[1:]
-        key, context = ".".join(path), found.get("ctx", {})
+        key, context = ".".join(path), detail.get("ctx", {})
         if isinstance(cause := context.get("error"), ConfigError):
-            problems.append(
-                cause if cause.key or isinstance(cause, InvalidCombination) else ConfigError(str(cause), key)
-            )
-        elif found["type"] == "extra_forbidden":
+            is_complete = cause.key or isinstance(cause, InvalidCombination)
+            problems.append(cause if is_complete else ConfigError(str(cause), key))
+        elif detail["type"] == "extra_forbidden":
             problems.append(ConfigError("unknown key", key))
-        elif found["type"] == "missing":
+        elif detail["type"] == "missing":
             problems.append(ConfigError("needs a value", key))
-        elif found["type"] == "less_than_equal":
-            problems.append(InvalidCombination(f"the limit is {context['le']:,}, got {found['input']!r}", key))
+        elif detail["type"] == "less_than_equal":
+            problems.append(InvalidCombination(f"the limit is {context['le']:,}, got {detail['input']!r}", key))
         else:
-            kind = InvalidCombination if found["type"] in OUT_OF_RANGE else ConfigError
-            problems.append(kind(f"{found['msg'].removeprefix('Input ')}, got {found['input']!r}", key))
+            kind = InvalidCombination if detail["type"] in OUT_OF_RANGE else ConfigError
+            problems.append(kind(f"{detail['msg'].removeprefix('Input ')}, got {detail['input']!r}", key))
     return min(problems, key=lambda problem: isinstance(problem, InvalidCombination))

@@ -44,10 +44,10 @@ def weights_sha256(weights: dict[str, Any]) -> str:
 
 
 class Agent:
-    """Its network is in evaluation mode: no dropout, the mean weights of noisy layers, and IQN's midpoint levels."""
+    """A trained agent in evaluation mode: no dropout, the mean weights of noisy layers, and IQN's midpoint levels."""
 
     def __init__(self, saved: dict[str, Any], device: torch.device | str = "cpu", folder: Path | None = None) -> None:
-        """`saved` is the content of `last.pt` or `best.pt`."""
+        """Build the agent from `saved`, the content of `last.pt` or `best.pt`."""
         self.saved, self.step, self.device, self.folder = saved, saved["step"], torch.device(device), folder
         self.settings, self.spaces = Settings.parse(saved["config"]), Spaces.model_validate(saved["spaces"])
         self.head, self.policy = self.settings.head, self.settings.policy
@@ -58,9 +58,8 @@ class Agent:
         try:
             self.network.load_state_dict(saved["weights"])
         except RuntimeError as error:
-            raise ConfigError(
-                f"the network no longer fits the saved weights. {' '.join(str(error).split())}"
-            ) from error
+            cause = " ".join(str(error).split())
+            raise ConfigError(f"the network no longer fits the saved weights. {cause}") from error
         self.network.set_grid(saved["grid"])
         self.chooser = ActionSelector(parts)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
@@ -70,7 +69,7 @@ class Agent:
         return self.head.learns_distribution
 
     def act(self, observation: Any, mask: Any = None, steps_left: int | None = None) -> Any:
-        """An action of the environment's own space. On Atari, `observation` is the last 4 frames.
+        """Return an action in the environment's own space. On Atari, `observation` is the last 4 frames.
 
         An agent that learned with masks needs the `mask`, unless the observation holds it. One that learned with a
         finite horizon needs the `steps_left`, which at an episode's start is the time limit.
@@ -102,7 +101,7 @@ class Agent:
     def distribution(
         self, observation: Any, action: Any = None, steps_left: int | None = None, threshold: float | None = None
     ) -> Distribution:
-        """(atoms, probs), each (action, atom), or (atom,) for one `action` of the environment's own space.
+        """Return (atoms, probs), each (action, atom), or (atom,) for one `action` of the environment's own space.
 
         A continuous action that is left out is the agent's own. An agent that learns no Z gives one atom, at its Q.
         Under `policy=cvar` Z depends on the `threshold`, which by default is that of an episode that starts here.
@@ -115,7 +114,7 @@ class Agent:
     def distributions(
         self, observations: Any, actions: Any = None, steps_left: Any = None, thresholds: Any = None
     ) -> Distribution:
-        """`distribution` with a leading batch axis, for a list or array of observations, or a dict of arrays."""
+        """Return `distribution` for a batch: a list or array of observations, or a dict of arrays."""
         if isinstance(observations, Mapping):
             columns = zip(*leaves_of(self.spaces, observations), strict=True)
             observations = [assemble(self.spaces, list(leaves)) for leaves in columns]
@@ -125,9 +124,10 @@ class Agent:
         if thresholds is not None and not self.network.takes_threshold:
             raise ConfigError("a threshold is for an agent that was trained with policy=cvar or policy=goal")
         if self.network.takes_threshold and self.policy.has_threshold:
-            given = np.full(len(observations), np.nan if thresholds is None else thresholds, np.float32)
-            threshold = torch.from_numpy(given).to(self.device)
-            threshold = self.threshold(batch, threshold, threshold) if thresholds is None else threshold
+            values = np.full(len(observations), np.nan if thresholds is None else thresholds, np.float32)
+            threshold = torch.from_numpy(values).to(self.device)
+            if thresholds is None:
+                threshold = self.threshold(batch, threshold, threshold)
             batch = with_threshold(batch, self.network.within_range(threshold))
         if actions is not None:
             if len(actions) != len(observations):
@@ -149,7 +149,7 @@ class Agent:
     def decide(
         self, observation: Observation, noise: Noise, threshold: Tensor | None = None
     ) -> tuple[Tensor, Distribution]:
-        """Actions, and the Z (batch, action, atom) that may be shown. For continuous ones, it is theirs alone."""
+        """Return actions and the reported Z (batch, action, atom). For continuous actions, Z covers only those."""
         decision = self.chooser.decide(self.network, observation, noise, threshold)
         return decision.action, self.head.reported(Distribution(decision.atoms, decision.probs))
 
@@ -160,7 +160,7 @@ class Agent:
         return self.chooser.threshold(self.network, observation, previous, reward)
 
     def decode(self, frames: np.ndarray) -> Observation:
-        """From encoded frames (batch, stack, byte)."""
+        """Return the observations that these encoded frames (batch, stack, byte) hold."""
         return decode(self.spaces, torch.from_numpy(frames).to(self.device))
 
     def _batch(self, observations: Any, steps_left: Any) -> Observation:
@@ -175,8 +175,11 @@ class Agent:
         if stack > 1 and any(len(frames) != stack for frames in observations):
             raise ConfigError(f"an observation must be the last {stack} frames, oldest first")
         stacks = observations if stack > 1 else [[observation] for observation in observations]
-        encode, pairs = self.spaces.encode, zip(stacks, left, strict=True)
-        return self.decode(np.array([[encode(frame, steps_left=steps) for frame in frames] for frames, steps in pairs]))
+        encoded = [
+            [self.spaces.encode(frame, steps_left=steps) for frame in frames]
+            for frames, steps in zip(stacks, left, strict=True)
+        ]
+        return self.decode(np.array(encoded))
 
 
 class Episode:
@@ -201,4 +204,5 @@ class Episode:
             self.threshold = float(threshold)
         if self.steps_left is not None:
             self.steps_left -= 1
-        return agent.spaces.action(agent.decide(batch, agent.noise, threshold)[0][0].tolist())
+        actions, _ = agent.decide(batch, agent.noise, threshold)
+        return agent.spaces.action(actions[0].tolist())

@@ -22,7 +22,8 @@ class _Policy(nn.Module):
 
     def __init__(self, network: Network, chooser: ActionSelector) -> None:
         super().__init__()
-        self.network, self.chooser, spaces = network, chooser, chooser.spaces
+        self.network, self.chooser = network, chooser
+        spaces = chooser.spaces
         if spaces.is_continuous:
             actions = np.array([spaces.action_low, spaces.action_high], np.float32)
         else:
@@ -30,7 +31,7 @@ class _Policy(nn.Module):
         self.register_buffer("actions", torch.from_numpy(actions))
 
     def forward(self, leaves: list[Tensor]) -> tuple[Tensor, ...]:
-        """`leaves` are the observation's parts and extras, and for a policy that has a threshold two more."""
+        """Act on `leaves`: the observation's parts and extras, then any previous threshold and reward."""
         observation = assemble(self.chooser.spaces, leaves)
         if not self.chooser.policy.has_threshold:
             return self._decide(observation, None)
@@ -44,10 +45,10 @@ class _Policy(nn.Module):
         if not spaces.is_continuous:
             return self.actions[action], atoms.contiguous(), probs.contiguous()
         low, high = self.actions
-        own = (low + (action + 1) / 2 * (high - low)).clamp(low, high).reshape(-1, *spaces.action_shape)
+        env_action = (low + (action + 1) / 2 * (high - low)).clamp(low, high).reshape(-1, *spaces.action_shape)
         if spaces.has_integer_actions:
-            own = own.round().long()
-        return own, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
+            env_action = env_action.round().long()
+        return env_action, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
 def export(network: Network, chooser: ActionSelector, path: Path) -> None:

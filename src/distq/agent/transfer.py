@@ -43,7 +43,7 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
 
 
 def _take_units(source: Agent, algorithm: Algorithm) -> None:
-    """The outputs belong to the grid and the scale that they were learned in."""
+    """Copy the source's grid and return scale, since its outputs were learned in those units."""
     algorithm.scaling.take_over(source.saved["scaling"])
     algorithm.online.scale.copy_(source.network.scale)
     if not algorithm.config.scale_returns:

@@ -56,7 +56,7 @@ class ActionSelector:
         return Decision(action, scores, *z.full(), dict(prediction.extras))
 
     def threshold(self, network: Network, observation: Observation, previous: Tensor, reward: Tensor) -> Tensor:
-        """Return the return that is still needed (batch,) after `reward`. A `previous` one of NaN starts an episode."""
+        """Return the thresholds (batch,) after `reward`. A `previous` threshold of NaN starts an episode."""
         reward = reward.clamp(-1, 1) if self.clips_rewards else reward
         threshold = ((previous - reward) / max(self.gamma, 1e-6)).clamp(-1e30, 1e30)
         starts = previous.isnan()
@@ -89,7 +89,7 @@ class ActionSelector:
 
 
 def _supported(scores: Tensor, prediction: Prediction) -> Tensor:
-    """An agent that learned from a log never takes an action that the log does not support."""
+    """Return the scores with −∞ for each action that the offline data does not support."""
     unsupported = prediction.extras.get(UNSUPPORTED)
     return scores if unsupported is None else scores.masked_fill(unsupported[..., 0], -torch.inf)
 

@@ -56,7 +56,7 @@ class ActorCritic(Algorithm):
         return self.head.z(self.target(observation, action)[1].squeeze_action())
 
     def actor_loss(self, observation: Observation, features: Tensor) -> Tensor:
-        """The actor climbs the policy's score of Z, such as its mean, and the temperature holds its entropy."""
+        """Return the loss that raises the policy's score of Z and tunes the temperature to the target entropy."""
         actor = self.online.actor
         action, log_density = actor.draw(features, self.noise)
         with evaluating(self.online.critics):

@@ -79,7 +79,7 @@ class Algorithm(StatefulModule, ABC):
 
     @property
     def acting(self) -> Any:
-        """The network that acts, is evaluated and is saved. A Polyak average has less of the last updates' noise."""
+        """Return the network that acts, is evaluated and is saved: the online one, or its less noisy Polyak average."""
         return self.target if self.config.act_averaged and self.config.target_tau is not None else self.online
 
     @torch.no_grad()
@@ -137,7 +137,7 @@ class Algorithm(StatefulModule, ABC):
         return sum(others, first).mean(0)
 
     def configure_optimizer(self, config: OptimizerConfig) -> None:
-        """Make the optimiser, and have all networks scaled alike, once a subclass has added its modules."""
+        """Build the optimiser and register every network for scaling, once a subclass has added its modules."""
         groups = parameter_groups(self, self.config.lr, self.head.learning_rates())
         if self.config.weight_decay and config.takes_decay:
             groups = with_weight_decay(groups, self.online.normalized_weights(), self.config.weight_decay)
@@ -199,7 +199,7 @@ class Algorithm(StatefulModule, ABC):
         self.last_update = self.last_update._replace(gradients=gradients)
 
     def begin_update(self, step: int) -> None:
-        """Move the clocks to the next update, which comes at this environment step, and make any target sync."""
+        """Advance the counters to the next update, at this environment step, and sync the target if that is due."""
         self.updates += 1
         self.noise.seek(self.updates)
         self.step.fill_(step)
@@ -237,7 +237,7 @@ def _named(method: str, metrics: Any) -> dict[str, Tensor]:
 
 
 def _check_shapes(metrics: dict[str, Tensor], batch: int) -> None:
-    """A wrong shape would broadcast against the importance weights in silence."""
+    """Raise if a metric has the wrong shape, which would silently broadcast against the importance weights."""
     for name, value in metrics.items():
         shapes = [(batch,)] if name == "train/loss" else [(batch,), ()]
         if not isinstance(value, Tensor) or value.shape not in shapes:

@@ -21,7 +21,7 @@ class AlgorithmConfig(TargetConfig):
 
     @property
     def biases_z(self) -> bool:
-        """Whether the class says so. A saved agent loads without its class."""
+        """Return the class's `biases_z`, or False if it cannot be imported, since a saved agent loads without it."""
         with suppress(ConfigError):
             return self.target is not None and getattr(find_class(self.target, object), "biases_z", False)
         return False
@@ -77,7 +77,7 @@ class AgentConfig(Section):
 
     @cached_property
     def _steps_and_updates(self) -> tuple[int, int]:
-        """`train_every` as a ratio of integers, so that 0.1 gives exactly ten updates for each step."""
+        """Return `train_every` as a ratio of integers, so that 0.1 gives exactly ten updates for each step."""
         return Fraction(self.train_every).limit_denominator(MOST_UPDATES).as_integer_ratio()
 
     def updates_by(self, step: int) -> int:

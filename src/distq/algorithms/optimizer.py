@@ -16,7 +16,7 @@ from distq.errors import ConfigError, nearest
 from distq.networks.actor_critic import OUTPUT_LAYER
 
 SCHEDULE_EVERY = 100  # environment steps
-FUSED = (Adam, AdamW, SGD)  # their step is one kernel that reads its rate from a tensor, so it can be replayed
+FUSED = (Adam, AdamW, SGD)  # their step is one kernel that reads the learning rate from a tensor, so it can be captured
 
 
 class OptimizerConfig(Section):
@@ -41,13 +41,13 @@ class OptimizerConfig(Section):
 
     @property
     def takes_eps(self) -> bool:
-        """Whether the class has a number `eps`, as Adam has, that these keys leave to `agent.adam_eps`."""
+        """Return whether the class takes a float `eps`, as Adam does, that is left to `agent.adam_eps`."""
         eps = inspect.signature(self.kind).parameters.get("eps")
         return eps is not None and isinstance(eps.default, float) and "eps" not in self.arguments
 
     @property
     def takes_decay(self) -> bool:
-        """Whether `agent.weight_decay` applies. At the rates of another class, such as SGD, it could erase weights."""
+        """Return whether `agent.weight_decay` applies. At SGD's learning rates, say, it could erase the weights."""
         return self.kind is Adam and "weight_decay" not in self.arguments
 
     @model_validator(mode="before")
@@ -64,19 +64,19 @@ class OptimizerConfig(Section):
         return self
 
     def build(self, groups: list[dict[str, Any]], eps: float) -> Optimizer:
-        """Each group has `params` and `lr`."""
+        """Return the optimiser for these parameter groups, each of which has `params` and `lr`."""
         accepted = inspect.signature(self.kind).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
         if not takes_any and (key := min(self.arguments.keys() - accepted.keys(), default=None)):
             raise ConfigError(f"optimizer.{key}: {self.target} has no such argument.{nearest(key, accepted)}")
-        ours: dict[str, Any] = {"lr": groups[0]["lr"]}
+        defaults: dict[str, Any] = {"lr": groups[0]["lr"]}
         if self.takes_eps:
-            ours["eps"] = eps
+            defaults["eps"] = eps
         if self.fused:
-            ours["fused"] = True
+            defaults["fused"] = True
             groups = [group | {"lr": group["params"][0].new_tensor(group["lr"])} for group in groups]
         try:
-            optimizer = self.kind(groups, **ours | self.arguments)
+            optimizer = self.kind(groups, **defaults | self.arguments)
         except (TypeError, ValueError, RuntimeError) as error:
             raise ConfigError(f"optimizer: {self.target} refuses its arguments: {error}") from error
         # This check is for a step inside a CUDA graph, and would open a CUDA context under hardware=cpu too.
@@ -102,8 +102,8 @@ def with_weight_decay(groups: list[dict[str, Any]], weights: set[Tensor], decay:
     plain, decayed = [], []
     for group in groups:
         plain.append(group | {"params": [weight for weight in group["params"] if weight not in weights]})
-        moved = [weight for weight in group["params"] if weight in weights]
-        decayed.append(group | {"params": moved, "weight_decay": decay, "decoupled_weight_decay": True})
+        to_decay = [weight for weight in group["params"] if weight in weights]
+        decayed.append(group | {"params": to_decay, "weight_decay": decay, "decoupled_weight_decay": True})
     return [group for group in plain + decayed if group["params"]]
 
 
@@ -158,14 +158,14 @@ class NamedState:
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-        whole = self.optimizer.state_dict()
+        state_dict = self.optimizer.state_dict()
         for index, weight in enumerate(weights):
             if state := saved["state"].get(self.names[weight]):
-                whole["state"][index] = {key: _laid_out_like(weight, value) for key, value in state.items()}
-        for group, stored in zip(whole["param_groups"], saved["groups"], strict=False):
+                state_dict["state"][index] = {key: _laid_out_like(weight, value) for key, value in state.items()}
+        for group, stored in zip(state_dict["param_groups"], saved["groups"], strict=False):
             _set_lr(group, stored["lr"])
             group.update(stored | {"lr": group["lr"]})
-        self.optimizer.load_state_dict(whole)
+        self.optimizer.load_state_dict(state_dict)
 
 
 def _set_lr(group: dict[str, Any], lr: float) -> None:
@@ -176,7 +176,7 @@ def _set_lr(group: dict[str, Any], lr: float) -> None:
 
 
 def _laid_out_like(weight: Tensor, value: Any) -> Any:
-    """A fused step walks a weight and its moments in the order of their memory."""
+    """Give a moment its weight's memory layout, since a fused step walks both in memory order."""
     same_shape = isinstance(value, Tensor) and value.dim() > 0 and value.shape == weight.shape
     return torch.empty_like(weight, dtype=value.dtype).copy_(value) if same_shape else value
 

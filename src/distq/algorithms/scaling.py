@@ -33,7 +33,7 @@ class Scaling:
         self.size = 0.0  # of a typical return. It is 0 until there has been a reward
 
     def follow(self, replay: ReplayBuffer, updates: int) -> None:
-        """Fit the networks if that is due. The first reward is not kept waiting, since it shows the units."""
+        """Fit the networks if that is due, and at once after the first reward, which shows the returns' units."""
         if replay.steps >= self.next_step and updates >= self.next_update:
             self.next_step = replay.steps + int(NEW_SHARE * len(replay))
             self.next_update = updates + FEWEST_UPDATES
@@ -76,7 +76,7 @@ class Scaling:
                     copy.load_state_dict(fitted.state_dict())
 
     def _widen_thresholds(self, returns: np.ndarray, is_first: bool) -> None:
-        """The range never narrows, and leaves room, since each change alters what the network's input means."""
+        """Widen the threshold range to cover the returns, with a margin, since a change alters the input's meaning."""
         low, high = min(returns.min(), 0), max(returns.max(), 0)
         room = 0.1 * (high - low)
         known_low, known_high = (np.inf, -np.inf) if is_first else self.networks[0].threshold_range.tolist()
@@ -89,7 +89,7 @@ class Scaling:
         self.fit_returns(returns, returns[-max(FEWEST_RECENT, int(RECENT_SHARE * len(returns))) :])
 
     def fit_returns(self, returns: np.ndarray, recent: np.ndarray | None = None) -> None:
-        """Most atoms go where the `recent` returns are, which by default are all."""
+        """Fit the scale, the thresholds and the grid. Most atoms go among the `recent` returns, by default all."""
         if not returns.any():
             return
         known_size, self.size = self.size, typical_size(without_ruin(returns, self.size))

@@ -28,7 +28,7 @@ class StatefulModule(nn.Module):
         self._constructed = self._state_holders()
 
     def _state_holders(self) -> frozenset[str]:
-        """Return the names of its modules, tensors and stateful attributes. A callback may alter a network's inside."""
+        """Return the names of the modules, tensors and stateful attributes, except those inside a network."""
         networks = tuple(f"{name}." for name, module in self.named_modules() if isinstance(module, Network))
         members = [*self.named_modules(), *self.named_parameters(), *self.named_buffers()]
         members += [(name, value) for name, value in vars(self).items() if hasattr(value, "state_dict")]

@@ -43,11 +43,11 @@ class Situation:
 
     @property
     def observation(self) -> Observation:
-        """What the environments show now, as tensors (env, ...)."""
+        """Return the environments' current observations, as tensors (env, ...)."""
         return self.observe()
 
     def checked(self, chosen: Any) -> list[Action]:
-        """Return what an exploration has chosen as a list of actions, or raise if it is no such thing."""
+        """Return an exploration's choice as a list of actions, or raise if they are malformed or illegal."""
         try:
             if self.is_continuous:
                 actions: list[Action] = [[float(entry) for entry in action] for action in chosen]
@@ -73,16 +73,16 @@ class Situation:
 class Exploration(Component):
     @property
     def is_trusted(self) -> bool:
-        """Whether it returns legal actions and draws only from `situation.rng`, so that checks can be skipped."""
+        """Return whether its actions are legal and it draws only from `situation.rng`, so checks can be skipped."""
         return False
 
     @abstractmethod
     def choose(self, situation: Situation, decide: Callable[[], Decision]) -> Any:
-        """An action for each environment, as a list, array or tensor. `decide()` runs the network.
+        """Return an action for each environment, as a list, array or tensor. `decide()` runs the network.
 
         An action is an index, or if it is continuous, a number from −1 to 1 for each dimension.
         """
 
     def metrics(self, situation: Situation) -> dict[str, float]:
-        """Figures for a row of `metrics.csv`."""
+        """Return metrics for a row of `metrics.csv`."""
         return {}

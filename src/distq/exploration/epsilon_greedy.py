@@ -20,16 +20,16 @@ class EpsilonGreedy(Exploration):
         if situation.step // situation.envs % situation.explore_for == 0:
             rows = 1 + (situation.actions if situation.is_continuous else 1)
             situation.state["draws"] = situation.rng.random((rows, situation.envs)).tolist()
-        whether, *which = situation.state["draws"]
-        greedy = decide().action.tolist() if max(whether) >= situation.epsilon else []
+        explore_draws, *action_draws = situation.state["draws"]
+        greedy = decide().action.tolist() if max(explore_draws) >= situation.epsilon else []
 
         def random(env: int) -> Action:
             if situation.is_continuous:
-                return [2 * row[env] - 1 for row in which]
+                return [2 * row[env] - 1 for row in action_draws]
             legal = None if situation.legal is None else situation.legal[env]
-            return random_action(which[0][env], situation.actions, legal)
+            return random_action(action_draws[0][env], situation.actions, legal)
 
-        return [random(env) if whether[env] < situation.epsilon else greedy[env] for env in range(situation.envs)]
+        return [random(env) if explore_draws[env] < situation.epsilon else greedy[env] for env in range(situation.envs)]
 
     def metrics(self, situation: Situation) -> dict[str, float]:
         return {"train/epsilon": situation.epsilon}

@@ -44,7 +44,8 @@ class Sample(NamedTuple):
 
     def batch(self, spaces: Spaces) -> Batch:
         observation, next_observation = (decode(spaces, frames) for frames in self.frames)
-        action, (reward, discount, weight) = _action(spaces, self.numbers[:-3]), self.numbers[-3:]
+        action = _action(spaces, self.numbers[:-3])
+        reward, discount, weight = self.numbers[-3:]
         return Batch(observation, action, reward, discount, next_observation, weight, self._sequence(spaces))
 
     def _sequence(self, spaces: Spaces) -> Sequence | None:

@@ -34,14 +34,14 @@ class Ring(NamedTuple):
 
 
 def _record(spaces: Spaces) -> np.dtype:
-    """`frames[:-1]` are the slots of the observation, and `frames[1:]` those of the next one."""
+    """Return a transition's dtype. `frames[:-1]` are its observation's slots, and `frames[1:]` the next one's."""
     action = ("action", "f4", (len(spaces.action_low),)) if spaces.is_continuous else ("action", "i4")
     flags = [("bootstraps", "?"), ("done", "?"), ("cuts_trace", "?")]
     return np.dtype([("frames", "i4", (spaces.frame_stack + 1,)), action, ("reward", "f4"), *flags], align=True)
 
 
 def footprint(spaces: Spaces, capacity: int, frame_bytes: int | None = None) -> int:
-    """The bytes that a full buffer takes. `frame_bytes` is a frame's size once it is compressed."""
+    """Return the bytes that a full buffer takes. `frame_bytes` is a frame's size once it is compressed."""
     return capacity * ((frame_bytes or spaces.frame_bytes) + _record(spaces).itemsize + 8)
 
 
@@ -80,7 +80,7 @@ class ReplayBuffer:
 
     @property
     def complete(self) -> int:
-        """Transitions from `oldest` up to this one have all the steps that a sample needs."""
+        """Return the number of the first transition that still lacks some of the steps that a sample needs."""
         return self.steps - (self.lookahead - 1) * self.envs
 
     def begin(self, env: int, frame: np.ndarray) -> None:
@@ -106,7 +106,7 @@ class ReplayBuffer:
         self.oldest = max(self.oldest, self.steps - self.capacity)
 
     def current_frames(self) -> Tensor:
-        """What each environment shows now: (env, stack, byte)."""
+        """Return each environment's current frames, (env, stack, byte)."""
         return self.frames.read(np.array(self.current))
 
     def last_rewards(self) -> tuple[np.ndarray, np.ndarray]:
@@ -125,7 +125,7 @@ class ReplayBuffer:
         return self.frames.read(self.transitions["frames"][numbers % self.capacity, :-1])
 
     def returns(self) -> np.ndarray:
-        """Return what followed each stored step, discounted, from the oldest step to the newest."""
+        """Return the discounted return of each stored step, from the oldest step to the newest."""
         numbers = np.arange(self.oldest + -self.oldest % self.envs, self.steps).reshape(-1, self.envs).T
         steps = self.transitions.take(numbers % self.capacity)
         return stored_returns(steps["reward"], steps["bootstraps"], steps["done"], self.gamma).T.ravel()
@@ -144,7 +144,7 @@ class ReplayBuffer:
         return Sample(self.frames.read(slots), send(values, self.device), *sequences)
 
     def rings(self) -> dict[str, Ring]:
-        """The large arrays, as views to save from or to load into."""
+        """Return the large arrays, as views to save from or to load into."""
 
         def slots(array: np.ndarray) -> np.ndarray:
             return array.view(np.uint8).reshape(len(array), -1)
@@ -164,7 +164,7 @@ class ReplayBuffer:
         self.holds_reward = state["holds_reward"]
 
     def _n_steps(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The discounted reward, the discount and the last record of n steps, or of those up to an end or a cut."""
+        """Return the discounted reward, the discount and the last record of n steps, or fewer up to an end or a cut."""
         ahead, samples = np.arange(self.n_step)[:, None], np.arange(len(numbers))
         steps = self.transitions.take((numbers + ahead * self.envs) % self.capacity)  # (n, batch)
         stops = steps["done"] | ~steps["bootstraps"]

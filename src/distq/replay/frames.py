@@ -11,7 +11,7 @@ LIST_ENTRY = 56  # bytes that Python spends on each compressed frame
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:
-    """The array on `device`. A copy from pinned memory joins the GPU's queue, and the host goes on."""
+    """Return the array on `device`. A copy to a GPU goes through pinned memory, so the host does not wait."""
     tensor = torch.from_numpy(array)
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
@@ -24,7 +24,7 @@ class Frames(ABC):
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Tensor:
-        """(...) -> (..., byte), on the device."""
+        """Return the frames (..., byte) in these `rows` (...), on the device."""
 
     @abstractmethod
     def write(self, row: int, frame: np.ndarray) -> None: ...
@@ -86,7 +86,7 @@ class DeviceFrames(Frames):
         self[row : row + 1] = frame[None]
 
     def __setitem__(self, rows: slice, frames: np.ndarray) -> None:
-        """A resume uploads each block in one copy."""
+        """Upload a block of rows in one copy, and grow the tensor if they lie beyond its end."""
         if rows.stop > len(self.tensor):
             self.tensor.resize_(min(self.shape[0], rows.stop + rows.stop // 4), self.shape[1])
         self.tensor[rows] = send(frames, self.device)

@@ -58,8 +58,13 @@ class PrioritizedSampler(Sampler):
 
     def state_dict(self) -> dict[str, Any]:
         priorities = torch.tensor(self.tree.leaves[: self.admitted])
-        own = {"priorities": priorities, "highest": self.highest, "oldest": self.oldest, "admitted": self.admitted}
-        return super().state_dict() | own
+        tree_state = {
+            "priorities": priorities,
+            "highest": self.highest,
+            "oldest": self.oldest,
+            "admitted": self.admitted,
+        }
+        return super().state_dict() | tree_state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

@@ -25,7 +25,7 @@ class SumTree:
             weights = level.take(slots, 0).sum(-1)
 
     def find(self, uniform: np.ndarray) -> np.ndarray:
-        """The slots at these fractions of the total. A slot of weight 0 is never found."""
+        """Return the slots at these fractions of the total weight. A slot of weight 0 is never returned."""
         slots, mass = np.zeros(len(uniform), np.int64), uniform * self.total()
         for level in reversed(self.levels):
             ends = level.take(slots, 0).cumsum(-1)

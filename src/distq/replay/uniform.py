@@ -22,7 +22,7 @@ class Sampler:
         return self.buffer.read(*self.choose(self.generator.random(size)))
 
     def choose(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
-        """Transition numbers and importance weights (batch,), from as many uniform draws."""
+        """Return transition numbers and importance weights (batch,), given as many uniform draws."""
         oldest = self.buffer.oldest
         return oldest + (uniform * (self.buffer.complete - oldest)).astype(np.int64), 1.0
 
@@ -44,7 +44,7 @@ class Replay(Component):
 
     @property
     def ranks_by_loss(self) -> bool:
-        """Whether a priority is the head's loss, and not the head's own measure of its error."""
+        """Return whether a priority is the head's loss, and not the head's own measure of its error."""
         return False
 
     def sampler(self, buffer: ReplayBuffer, seed: int) -> Sampler:
