@@ -38,8 +38,8 @@ def test_updates_are_due_at_any_period(period, step, updates):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "algorithm._target_=support.own_parts.RememberingQ +algorithm.weight=2 replay=prioritized agent.train_every=0.5",
-        "algorithm._target_=support.own_parts.RememberingQ head=fqf hardware.capture=false",
+        "algorithm._target_=support.own_parts.RememberingQ replay=prioritized agent.train_every=0.5",
+        "algorithm._target_=support.own_parts.RememberingQ +algorithm.weight=2 head=fqf hardware.capture=false",
         "algorithm._target_=support.own_parts.RememberingActor env=pendulum actor.hidden=[8] replay.sequence_length=3",
     ],
 )

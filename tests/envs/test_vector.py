@@ -62,7 +62,8 @@ def test_a_replay_that_differs_only_in_earlier_episodes_is_not_exact():
 
 
 def test_an_independent_environment_gets_its_wrappers(tmp_path):
-    overrides = f"{toy('Counter')} env._target_=support.rough.Trusted env.wrappers=[support.toys.Doubled] env.num_envs=2 steps=10"
+    overrides = f"{toy('Counter')} env._target_=support.rough.Trusted env.wrappers=[support.toys.Doubled]"
+    overrides += " env.num_envs=2 steps=10"
     assert train(tmp_path, f"{overrides} eval.episodes=5")["eval_scores"] == [6] * 5
 
 

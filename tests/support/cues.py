@@ -1,4 +1,4 @@
-"""One-step tasks in awkward units, as `env=gym env.id=support.cues:Name`. The action that matches a cue of 0 or 1 pays 1."""
+"""One-step tasks in awkward units. The action that matches a cue of 0 or 1 pays 1."""
 
 import gymnasium as gym
 import numpy as np
