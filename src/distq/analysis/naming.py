@@ -47,7 +47,8 @@ def distinguishing_keys(settings: Sequence[Keys], swept: Iterable[str] = ()) -> 
     for key in dict.fromkeys(swept):
         chosen += [key] if key in varying else [inner for inner in differing if inner.startswith(f"{key}.")]
     chosen += needed_keys(settings, [*USUAL_KEYS, *varying], chosen)
-    chosen += ["head"] if "head" in varying else []
+    if "head" in varying:
+        chosen.append("head")
     return list(dict.fromkeys(chosen)) or ["env", "head"]
 
 
@@ -90,7 +91,9 @@ def describe(setting: Keys, keys: Iterable[str]) -> str:
 
 def ordering(value: Any) -> tuple[int, Any]:
     """Sort numbers by size, then words, then what is absent."""
-    return (2, 0) if value is None else (0, value) if isinstance(value, int | float) else (1, str(value))
+    if value is None:
+        return 2, 0
+    return (0, value) if isinstance(value, int | float) else (1, str(value))
 
 
 def text(value: Any) -> str:
@@ -100,7 +103,7 @@ def text(value: Any) -> str:
 
 
 def brief(value: Any) -> str:
-    """Labels go into figures that are shared, so an absolute path shows only its end."""
+    """Format a value for a label. An absolute path shows only its end, since plots are shared."""
     if isinstance(value, str) and (path := PurePath(value)).is_absolute():
         return f"…/{path.name}#{fingerprint({'path': value})[:4]}"
     return text(value)

@@ -67,7 +67,7 @@ def panels(
 
 
 def look(index: int) -> dict[str, Any]:
-    """Of the line with this number."""
+    """Return the colour, dashes and marker of the line with this index."""
     return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)], "marker": MARKERS[index % 9]}
 
 

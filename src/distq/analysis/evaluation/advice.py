@@ -12,7 +12,7 @@ UNUSED = 2 / 3  # of the atoms
 
 
 def advise(grid: Tensor, returns: Bounds, rows: list[Row], discount: float) -> dict[str, str] | None:
-    """A `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
+    """Return a `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
 
     Clipping takes `support/lost_mean` off every target. Bootstrapping repeats the loss, so it biases
     the values by up to that over 1 − `discount`. The message leaves the figure to the evaluation, which measures it.
@@ -49,7 +49,7 @@ def advise(grid: Tensor, returns: Bounds, rows: list[Row], discount: float) -> d
 
 
 def _round_up(extreme: float) -> float:
-    """5% more, to two significant figures."""
+    """Add 5% and round up to two significant figures. Return 0 unless `extreme` is positive."""
     if extreme <= 0:
         return 0.0
     unit = 10.0 ** (floor(log10(1.05 * extreme)) - 1)

@@ -43,8 +43,8 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: 
         exact = ExactAnswers(agent)
     summary = summarize(agent, episodes, exact, seed)
     scores = np.array(summary.scores)
-    figures = {"step": agent.step} | _score_figures(scores, getattr(agent.policy, "alpha", 0)) | summary.row
-    stored = {name: None if isnan(value) else value for name, value in figures.items()}
+    metrics = {"step": agent.step} | _score_metrics(scores, getattr(agent.policy, "alpha", 0)) | summary.row
+    stored = {name: None if isnan(value) else value for name, value in metrics.items()}
     stored |= {"intervals": summary.intervals, "scores": summary.scores}
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / "evaluation.json", json.dumps(stored, indent=2) + "\n")
@@ -56,7 +56,8 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: 
     if agent.settings.biases_z:
         lines.append(f"Note: {BIASED_Z}.")
     if forecasts := Forecasts.of(episodes):
-        (_draw_cdfs if agent.learns_distribution else _draw_means)(forecasts, seed, folder / "calibration")
+        draw = _draw_cdfs if agent.learns_distribution else _draw_means
+        draw(forecasts, seed, folder / "calibration")
     if video_steps:
         with environment.explaining():
             film = video.record(agent, seed, video_steps)
@@ -67,8 +68,8 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: 
 
 
 def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
-    """Write the table and the figure of one agent's scores under each CVaR α, and return the table to print."""
-    table = pd.DataFrame([{"alpha": alpha} | _score_figures(episodes, alpha) for alpha, episodes in scores.items()])
+    """Write the table and the plot of one agent's scores under each CVaR α, and return the table to print."""
+    table = pd.DataFrame([{"alpha": alpha} | _score_metrics(episodes, alpha) for alpha, episodes in scores.items()])
     write_text(folder / "risk.csv", table.to_csv(index=False, float_format="%.10g"))
     shown = []
     with panels(folder / "risk") as grid:
@@ -82,12 +83,12 @@ def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
     return pd.DataFrame(shown, columns=["alpha", "mean", "cvar_10", "cvar_alpha"]).to_string(index=False)
 
 
-def _score_figures(scores: np.ndarray, alpha: float) -> dict[str, float]:
-    figures = dict(zip(("mean", "ci_low", "ci_high"), intervals.mean(scores), strict=True))
-    figures["sd"] = intervals.deviation(scores)
+def _score_metrics(scores: np.ndarray, alpha: float) -> dict[str, float]:
+    metrics = dict(zip(("mean", "ci_low", "ci_high"), intervals.mean(scores), strict=True))
+    metrics["sd"] = intervals.deviation(scores)
     for name, share in [("cvar_10", 0.1), ("cvar_alpha", alpha)]:
-        figures.update(zip((name, f"{name}_low", f"{name}_high"), intervals.cvar(scores, share), strict=True))
-    return figures
+        metrics.update(zip((name, f"{name}_low", f"{name}_high"), intervals.cvar(scores, share), strict=True))
+    return metrics
 
 
 def _draw_cdfs(forecasts: Forecasts, seed: int, path: Path) -> None:

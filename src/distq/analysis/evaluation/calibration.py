@@ -28,7 +28,7 @@ class Forecasts(NamedTuple):
 
     @classmethod
     def of(cls, episodes: list[Episode], first_steps: int | None = None) -> Self | None:
-        """Of each episode's `first_steps` states: by default twice the median length, so a stuck game weighs little.
+        """Collect each episode's `first_steps` states. The default, twice the median length, limits a stuck game.
 
         Whether a state counts never depends on what followed it, which would select for some outcomes. So once a
         time limit has cut one episode it applies to all, or late states would count only where they died.
@@ -56,7 +56,7 @@ class Forecasts(NamedTuple):
         return transform(self.predicted, self.observed, uniform)
 
     def figures(self, whole: bool, seed: int) -> dict[str, Estimate]:
-        """The bias, and if the `whole` distribution is meant to be right, its coverage and CRPS."""
+        """Return the bias, and if the `whole` distribution is meant to be right, its coverage and CRPS."""
         errors, sizes = (self.predicted.mean() - self.observed).numpy(), self.observed.abs().numpy()
         ones = np.ones(len(errors))
         figures = {"bias": intervals.ratio(errors, ones, self.episodes)}
@@ -71,7 +71,7 @@ class Forecasts(NamedTuple):
         return figures
 
     def start_figures(self, alpha: float | None) -> dict[str, Estimate]:
-        """For the forecasts of first states: Z's mean and its CVaR at `alpha`, and how far each is above the truth."""
+        """Return Z's mean and CVaR at `alpha` in the first states, and how far each is above the observed one."""
         means, returns = self.predicted.mean().numpy(), self.observed.numpy()
         figures = {"start_mean": Estimate(float(means.mean())), "start_bias": intervals.mean(means - returns)}
         if alpha is not None and (observed := intervals.cvar(returns, alpha)).has_interval:
@@ -86,7 +86,7 @@ def _not_negative(estimate: Estimate) -> Estimate:
 
 
 def why_uncalibrated(settings: Settings, episodes: list[Episode]) -> str:
-    """For episodes that give no `Forecasts`."""
+    """Explain why these episodes give no `Forecasts`, and which key to change."""
     gamma, shortest = settings.agent.gamma, min((e for e in episodes if e.discounts[-1]), key=lambda e: len(e.rewards))
     needed, length = steps_to_know(gamma), len(shortest.rewards)
     cause = f"an episode was cut after {length:,} steps, and at γ = {gamma:g} a return is known only after {needed:,}"

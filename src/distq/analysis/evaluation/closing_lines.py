@@ -1,4 +1,4 @@
-"""What a run and `distq-evaluate` print about an evaluation. A figure that has no interval is left out."""
+"""What a run and `distq-evaluate` print about an evaluation. A metric that has no interval is left out."""
 
 from collections.abc import Callable, Mapping
 from math import ceil, inf
@@ -16,7 +16,7 @@ MOST_UNCOVERED = 0.05  # the share of a log's episodes in which a policy may tak
 
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
-    """`result` is a finished run's, or has the keys of `Summary.result`."""
+    """Return the lines to print for a finished run's result, or for a `Summary.result`."""
     if "estimate" in result:
         return [*_log_coverage(result), *_held_out(result), *_estimate(result)]
     return [*_log_coverage(result), *_calibration(result), *_exact_tail(result), *_tail(result), _score(result)]
@@ -38,11 +38,11 @@ def _held_out(result: Mapping[str, Any]) -> list[str]:
         return []
     lines = [f"On {result['estimate']['held_out']:,} held-out episodes:"]
     bias = known["held_out/bias"]
-    lines.append(f"  Z's mean less its target's, summed over an episode, is {_figure(bias)}.")
+    lines.append(f"  Z's mean less its target's, summed over an episode, is {_with_interval(bias)}.")
     if bias.excludes_zero and abs(bias.value) > LARGE_BIAS * abs(result["eval_return_mean"] or inf):
         lines.append("  The estimate may be off by as much. It needs more steps, or more episodes.")
     if coverage := known.get("held_out/coverage_90"):
-        lines.append(f"  Z's 90% interval holds {_figure(coverage, '{:.0%}'.format)} of the targets.")
+        lines.append(f"  Z's 90% interval holds {_with_interval(coverage, '{:.0%}'.format)} of the targets.")
     return lines
 
 
@@ -77,7 +77,7 @@ def _tail(result: Mapping[str, Any]) -> list[str]:
         return []
     name, tail = f"The worst {100 * alpha:g}% of the episodes", intervals.cvar(scores, alpha)
     if tail.has_interval:
-        return [f"{name} score {_figure(tail)}."]
+        return [f"{name} score {_with_interval(tail)}."]
     if result.get("alpha"):
         return [f"{name} have no figure: that takes eval.episodes={ceil(intervals.FEWEST_IN_TAIL / alpha)} or more."]
     return []
@@ -103,27 +103,26 @@ def _calibration(result: Mapping[str, Any]) -> list[str]:
     if "bias" not in known:
         return ["No calibration: it has no interval. distq-evaluate gives one, from two episodes or more."]
     if "relative_crps" in known and row["calibration/uncertainty"] < NEARLY_CERTAIN:
-        error = _figure(known["relative_crps"], lambda share: f"{number(100 * share)}%")
+        error = _with_interval(known["relative_crps"], lambda share: f"{number(100 * share)}%")
         fit = f"the return is nearly certain, and Z is off by {error} of the return's size"
     elif "coverage_90" in known:
-        fit = f"Z's 90% interval holds {_figure(known['coverage_90'], '{:.0%}'.format)} of the returns"
+        fit = f"Z's 90% interval holds {_with_interval(known['coverage_90'], '{:.0%}'.format)} of the returns"
     else:
         fit = "the agent learns no distribution"
     predicted = f"where Z's mean is {number(row['calibration/start_mean'])}"
     lines = [
         f"Calibration: {fit}.",
-        f"  Z's mean less the return is {_figure(known['bias'])} over all states.",
-        f"  At the start it is {_figure(known['start_bias'])}, {predicted}.",
+        f"  Z's mean less the return is {_with_interval(known['bias'])} over all states.",
+        f"  At the start it is {_with_interval(known['start_bias'])}, {predicted}.",
     ]
     if "tail_bias" in known:
         predicted = f"where Z's is {number(row['calibration/start_cvar'])}"
-        lines.append(
-            f"  For the start's CVaR at α = {result['alpha']:g} it is {_figure(known['tail_bias'])}, {predicted}."
-        )
+        bias = _with_interval(known["tail_bias"])
+        lines.append(f"  For the start's CVaR at α = {result['alpha']:g} it is {bias}, {predicted}.")
     return lines
 
 
-def _figure(estimate: Estimate, write: Callable[[float], str] = number) -> str:
+def _with_interval(estimate: Estimate, write: Callable[[float], str] = number) -> str:
     return f"{write(estimate.value)} {_interval(estimate, write)}"
 
 

@@ -23,7 +23,7 @@ class Decisions:
         self.known: dict[bytes, tuple[Action, np.ndarray]] = {}
 
     def __call__(self, frames: np.ndarray, thresholds: Tensor | None = None) -> list[tuple[Action, np.ndarray]]:
-        """For encoded observations (batch, stack, byte): each action, with the atoms and probs (action, 2, atom)."""
+        """Return the action and Z (action, 2, atom) for each encoded observation (batch, stack, byte)."""
         if not self.remembers:
             return self._decide(frames, thresholds)
         if len(self.known) > REMEMBERED:

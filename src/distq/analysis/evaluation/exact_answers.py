@@ -52,29 +52,30 @@ class ExactAnswers:
         return risk
 
     def figures(self, agent: Agent, episodes: list[Episode]) -> dict[str, float]:
-        """W1 at the episodes' first states and actions, between the agent, the truth and the head's fixed point."""
+        """Return the W1 distances between the learned Z, the true Z and the head's fixed point, at the start."""
         if self.truth is None:
             return {}
         grid = agent.saved["grid"]
         if (key := grid.numpy().tobytes()) not in self.fixed_points:
             self.fixed_points[key] = Operator(self.mdp, agent.head, grid, self.choose).solve(1500, 1e-5)
         learned = predicted_at_start(episodes)
-        true, best = (_at_start(each.z, agent, episodes) for each in (self.truth, self.fixed_points[key]))
+        true, best = (_at_start(solution.z, agent, episodes) for solution in (self.truth, self.fixed_points[key]))
         figures: dict[str, Tensor] = {"wasserstein": wasserstein(*learned, *true)}
         if self.fixed_points[key].converged and not whose_fixed_point(agent.head):
             figures |= {"floor": wasserstein(*best, *true), "to_fixed_point": wasserstein(*learned, *best)}
         return {f"calibration/{name}": float(value.mean()) for name, value in figures.items()}
 
     def at_start(self, agent: Agent, episodes: list[Episode]) -> Distribution | None:
-        """The true Z (episode, atom) of each episode's first state and action, if it is known."""
+        """Return the true Z (episode, atom) of each episode's first state and action, if it is known."""
         return None if self.truth is None else _at_start(self.truth.z, agent, episodes)
 
 
 def predicted_at_start(episodes: list[Episode]) -> Distribution:
-    return Distribution(*torch.from_numpy(np.stack([each.predicted[0] for each in episodes])).double().unbind(1))
+    return Distribution(*torch.from_numpy(np.stack([episode.predicted[0] for episode in episodes])).double().unbind(1))
 
 
 def _at_start(z: Distribution, agent: Agent, episodes: list[Episode]) -> Distribution:
-    states = state_numbers(agent.spaces, agent.decode(np.stack([each.first_observation for each in episodes]))).cpu()
+    observations = agent.decode(np.stack([episode.first_observation for episode in episodes]))
+    states = state_numbers(agent.spaces, observations).cpu()
     actions = torch.tensor([episode.actions[0] for episode in episodes])
     return Distribution(*(part[states, actions] for part in z.full()))

@@ -1,4 +1,4 @@
-"""Figures with their 95% intervals, from independent episodes or seeds."""
+"""Estimates with their 95% intervals, from independent episodes or seeds."""
 
 from math import isnan, nan, sqrt
 from typing import NamedTuple
@@ -41,12 +41,12 @@ def mean(samples: np.ndarray) -> Estimate:
 
 
 def deviation(samples: np.ndarray) -> float:
-    """The standard deviation, which is exactly 0 for equal samples."""
+    """Return the standard deviation, which is exactly 0 for equal samples."""
     return float((samples - samples[0]).std(ddof=1)) if len(samples) > 1 else nan
 
 
 def cvar(samples: np.ndarray, alpha: float) -> Estimate:
-    """The mean of the worst `alpha` of the samples, or no figure if too few of them are in that tail.
+    """Return the mean of the worst `alpha` of the samples, or NaN if too few of them are in that tail.
 
     It is q − E[(q − X)⁺] / α at the α-quantile q (Rockafellar and Uryasev 2000), so its error is that of a mean.
     """
@@ -59,7 +59,7 @@ def cvar(samples: np.ndarray, alpha: float) -> Estimate:
 
 
 def ratio(numerators: np.ndarray, denominators: np.ndarray, episodes: np.ndarray) -> Estimate:
-    """The ratio of two sums over states. The states of one episode share their luck, so only `episodes` count."""
+    """Return the ratio of two sums over states, with an interval that is clustered by episode."""
     value, count = numerators.sum() / denominators.sum(), len(np.unique(episodes))
     if count < 2:
         return Estimate(float(value))
@@ -68,7 +68,7 @@ def ratio(numerators: np.ndarray, denominators: np.ndarray, episodes: np.ndarray
 
 
 def proportion(hits: np.ndarray, episodes: np.ndarray) -> Estimate:
-    """The share of states that are hits, with Wilson's interval at the sample size that the episodes are worth."""
+    """Return the fraction of hits, with Wilson's interval at the episodes' effective sample size."""
     share, low, _ = plain = ratio(hits.astype(float), np.ones(len(hits)), episodes)
     if not plain.has_interval:
         return plain
@@ -82,7 +82,7 @@ def proportion(hits: np.ndarray, episodes: np.ndarray) -> Estimate:
 
 
 def number(value: float) -> str:
-    """Three significant figures, or all of the whole part. NaN gives no text."""
+    """Format to three significant figures, or with the whole integer part. NaN gives an empty string."""
     if isnan(value):
         return ""
     return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"

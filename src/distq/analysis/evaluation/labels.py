@@ -1,4 +1,4 @@
-"""What pictures and messages call an agent's actions and its Z."""
+"""What plots and messages call an agent's actions and its Z."""
 
 from typing import TYPE_CHECKING
 
@@ -11,10 +11,12 @@ MOST_ENTRIES = 4
 
 
 def action_label(agent: "Agent", action: "Action") -> str:
-    own = agent.spaces.action(action)
+    env_action = agent.spaces.action(action)
     if not agent.spaces.is_continuous:
-        return f"action {own}"
-    entries = [f"{entry:.2f}" for entry in own.flat[:MOST_ENTRIES]] + ["…"] * (own.size > MOST_ENTRIES)
+        return f"action {env_action}"
+    entries = [f"{entry:.2f}" for entry in env_action.flat[:MOST_ENTRIES]]
+    if env_action.size > MOST_ENTRIES:
+        entries.append("…")
     return f"action [{' '.join(entries)}]"
 
 

@@ -1,4 +1,4 @@
-"""Pictures of Z(s, a)."""
+"""Plots of Z(s, a)."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ MOST_CURVES = 6
 
 
 def save_start_state(agent: Agent, observation: np.ndarray, path: Path) -> None:
-    """Each legal action's CDF in one state, or the actor's. An agent that learns no distribution gets its Q values."""
+    """Plot the CDFs of the best legal actions in one state, or the Q values if the agent learns no distribution."""
     batch = agent.decode(observation[None])
     threshold = agent.threshold(batch, [np.nan], [0.0]) if agent.policy.has_threshold else None
     chosen, z = agent.decide(batch, agent.noise, threshold)

@@ -23,8 +23,10 @@ UNSEEN_WEIGHT = 0.01  # a return counts as known once what lies beyond the play 
 
 
 def steps_to_know(gamma: float) -> float:
-    """How long play must go on after a state for its return to be known."""
-    return inf if gamma == 1 else floor(log(UNSEEN_WEIGHT, gamma)) + 1 if gamma else 1
+    """Return how many steps must follow a state for its return to be known."""
+    if gamma == 1:
+        return inf
+    return floor(log(UNSEEN_WEIGHT, gamma)) + 1 if gamma else 1
 
 
 @dataclass

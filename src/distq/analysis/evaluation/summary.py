@@ -26,17 +26,17 @@ class Summary(NamedTuple):
     scores: list[float]
     distributions: dict[str, Any]  # quantiles of the learned, observed and exact returns, as far as each is known
     uncalibrated: str | None  # why the row has no calibration
-    intervals: Mapping[str, list[float]] = {}  # of the row's figures, where the episodes give one
+    intervals: Mapping[str, list[float]] = {}  # of the row's metrics, where the episodes give one
     alpha: float | None = None  # the policy's, if it guards a tail
     estimate: dict[str, Any] | None = None  # what a log says, where there is no environment to play
 
     @property
     def score(self) -> float:
-        """What the best weights are chosen by. Those with no sound estimate come last."""
+        """Return the score that picks the best weights. Without a sound estimate it is −inf."""
         return -inf if isnan(self.row["eval/return"]) else self.row["eval/return"]
 
     def result(self) -> dict[str, Any]:
-        """The keys of `result.json` that a closing evaluation gives."""
+        """Return the keys of `result.json` that a closing evaluation gives."""
         row = {name: value for name, value in self.row.items() if not isnan(value)}
         return {
             **({"estimate": self.estimate} if self.estimate else {}),
@@ -73,15 +73,15 @@ def play_evaluation(
 def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> Summary:
     forecasts, starts = Forecasts.of(episodes), Forecasts.of(episodes, first_steps=1)
     scores, alpha = [episode.score for episode in episodes], getattr(agent.policy, "alpha", None)
-    figures = {}
+    estimates = {}
     if forecasts and starts:
-        figures = forecasts.figures(agent.learns_distribution, seed) | starts.start_figures(alpha)
-    figures = {f"calibration/{name}": estimate for name, estimate in figures.items()} | _logged_info(episodes)
-    intervals = {name: [estimate.low, estimate.high] for name, estimate in figures.items() if estimate.has_interval}
+        estimates = forecasts.figures(agent.learns_distribution, seed) | starts.start_figures(alpha)
+    estimates = {f"calibration/{name}": estimate for name, estimate in estimates.items()} | _logged_info(episodes)
+    intervals = {name: [estimate.low, estimate.high] for name, estimate in estimates.items() if estimate.has_interval}
     row = {
         "eval/return": float(np.mean(scores)),
         "eval/cut": float(np.mean([episode.cut for episode in episodes])),
-        **{name: estimate.value for name, estimate in figures.items()},
+        **{name: estimate.value for name, estimate in estimates.items()},
         **exact.figures(agent, episodes),
         **exact.risk(agent),
     }

@@ -53,7 +53,7 @@ class Video(NamedTuple):
 
 
 def record(agent: Agent, seed: int, steps: int) -> Video:
-    """Up to `steps` of one episode."""
+    """Record up to `steps` steps of one episode."""
     try:
         moments, missing = _watch(agent, seed, steps, render=True), None
     except Exception as error:  # rendering is the part of an environment that its author has tried least

@@ -27,7 +27,7 @@ class MDP:
 
     @classmethod
     def from_table(cls, table: list[list[Any]], gamma: float, start: Tensor) -> Self:
-        """`table[s][a]` lists (probability, next state, reward, terminated)."""
+        """Build the MDP from `table[s][a]`, which lists (probability, next state, reward, terminated)."""
         width = max(len(outcomes) for actions in table for outcomes in actions)
         padded = [
             [[*outcomes, *[(0, *outcomes[0][1:])] * (width - len(outcomes))] for outcomes in actions]
@@ -39,28 +39,28 @@ class MDP:
 
     @classmethod
     def of(cls, environment: Environment, spaces: Spaces, gamma: float, run_seed: int = 0) -> Self | None:
-        """The MDP, if there are numbered states and a table `P`. A table knows no masks and no time limits."""
+        """Return the MDP, or None without numbered states and a table `P`. Tables ignore masks and time limits."""
         if not spaces.is_tabular or spaces.action_shape or spaces.is_continuous or spaces.extras:
             return None
         with open_copies(environment, 1, run_seed, spaces) as (env,):
-            if (found := env.call("apply", read_table)) is None:
+            if (model := env.call("apply", read_table)) is None:
                 return None
-        table, start = found
+        table, start = model
         return cls.from_table(table, gamma, torch.tensor(start))
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(states, actions)."""
+        """Return the numbers of states and of actions."""
         return self.reward.shape[0], self.reward.shape[1]
 
     def backup(self, z: Distribution, policy: Tensor) -> Distribution:
-        """r + γZ(s', a') with a' from `policy` (state, action), with nothing projected or merged."""
+        """Return r + γZ(s', a') with a' from `policy` (state, action), with nothing projected or merged."""
         atoms, probs = mix(z, policy).full()
         moved = self.reward[..., None] + self.discount[..., None] * atoms[self.following]
         return Distribution(moved.flatten(2), (self.probability[..., None] * probs[self.following]).flatten(2))
 
     def bounds(self, policy: Tensor | None = None) -> Bounds | None:
-        """The lowest and highest return after any action, then `policy` or anything. None if unbounded."""
+        """Return the lowest and highest return after any action, then `policy` or anything. None if unbounded."""
         barred = torch.zeros(self.shape, dtype=torch.bool) if policy is None else policy == 0
         signs = torch.tensor([-1.0, 1.0], dtype=torch.float64)[:, None, None, None]
         highest = torch.zeros(2, *self.shape, dtype=torch.float64)
@@ -75,7 +75,7 @@ class MDP:
 
 
 def mix(z: Distribution, policy: Tensor) -> Distribution:
-    """Z(s), (state, atom), from Z(s, a) and the policy's probabilities."""
+    """Return Z(s), (state, atom), from Z(s, a) and the policy's probabilities."""
     if z.atoms.dim() == 1:  # one grid for all, so the probabilities add
         return Distribution(z.atoms, (policy[..., None] * z.probs).sum(1))
     atoms, probs = z.full()

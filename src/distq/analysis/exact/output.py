@@ -33,11 +33,14 @@ def write_distributions(folder: Path, operator: Operator, solution: Solution, sp
     with panels(folder / "distributions", len(states)) as grid:
         for axes, shown in zip(grid, states, strict=True):
             for index in range(min(spaces.actions, MOST_ACTIONS)):
-                own = Distribution(z.atoms[shown, index], z.probs[shown, index])
-                draw_cdf(axes, own, f"action {index + first_action}, mean {own.mean():.3g}")
+                action_z = Distribution(z.atoms[shown, index], z.probs[shown, index])
+                draw_cdf(axes, action_z, f"action {index + first_action}, mean {action_z.mean():.3g}")
             xlabel = "discounted return" if operator.head.learns_distribution else "Q (this head has no distribution)"
-            title = f"State {shown + first_state}" + ", a start" * (shown == start)
-            title += ", not converged" * (not solution.converged)
+            title = f"State {shown + first_state}"
+            if shown == start:
+                title += ", a start"
+            if not solution.converged:
+                title += ", not converged"
             axes.set(title=title, xlabel=xlabel, ylabel="cumulative probability")
             axes.legend()
 
@@ -46,8 +49,8 @@ def write_risk(folder: Path, alpha: float, z: Distribution | None, shortfall: Sh
     """Write the CVaR of `z` and the best of any policy. Without `z`, the policy is that best one."""
     table = pd.DataFrame({"alpha": sorted({*ALPHAS, alpha})})
     if shortfall is not None:
-        table[["best_cvar", "first_threshold"]] = [shortfall.best_cvar(each) for each in table["alpha"]]
-    table.insert(1, "cvar", table["best_cvar"] if z is None else [float(z.cvar(each)) for each in table["alpha"]])
+        table[["best_cvar", "first_threshold"]] = [shortfall.best_cvar(level) for level in table["alpha"]]
+    table.insert(1, "cvar", table["best_cvar"] if z is None else [float(z.cvar(level)) for level in table["alpha"]])
     write_text(folder / "cvar.csv", table.to_csv(index=False, float_format="%.6g"))
 
 

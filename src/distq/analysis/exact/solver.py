@@ -49,13 +49,13 @@ class Solution(NamedTuple):
         return float((mdp.start[:, None] * self.policy * self.z.mean()).sum())
 
     def at_start(self, mdp: MDP) -> Distribution:
-        """The return (atom,) of a whole episode."""
+        """Return the distribution (atom,) of a whole episode's return."""
         atoms, probs = self.z.full()
         return Distribution(atoms, (mdp.start[:, None] * self.policy)[..., None] * probs).pooled()
 
 
 def finite_mdp(settings: Settings, spaces: Spaces) -> MDP:
-    """Return the MDP that a run with these settings would solve, or refuse them."""
+    """Return the MDP that a run with these settings would solve, or raise if there is none."""
     if (mdp := MDP.of(settings.env, spaces, settings.agent.gamma, settings.seed)) is None:
         raise ConfigError(f"env={settings.env.name} has no transition table `P` over numbered states that it follows")
     if settings.target.shapes_reward:
@@ -64,7 +64,7 @@ def finite_mdp(settings: Settings, spaces: Spaces) -> MDP:
 
 
 def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
-    """`policy` on every state. Among actions that tie up to rounding, it takes the first."""
+    """Return a function that applies `policy` in every state. Ties up to rounding go to the first action."""
     if policy.is_sampled:
         raise ConfigError(
             "a function that takes `rng` gives no probabilities to solve with. Use policy=table", "policy"
@@ -93,7 +93,7 @@ class Operator:
 
     @classmethod
     def of(cls, settings: Settings, spaces: Spaces) -> Self:
-        """The operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
+        """Return the operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
         head, policy = settings.head, settings.policy
         mdp = finite_mdp(settings, spaces)
         bounds = mdp.bounds()
@@ -105,23 +105,23 @@ class Operator:
         return cls(mdp, head, grid, chooser(policy, spaces, policy.read(spaces)))
 
     def clipping_bias(self, solution: Solution) -> float:
-        """How far clipping has moved the start's mean from the policy's true one, if by over 1% of the grid."""
-        moved = self.mdp.backup(solution.z, solution.policy)
-        if "support/clipped" not in (figures := self.head.diagnostics(moved, self.grid.double())):
+        """Return how far clipping has moved the start's mean, or 0 if that is within 1% of the grid's width."""
+        target_z = self.mdp.backup(solution.z, solution.policy)
+        if "support/clipped" not in (diagnostics := self.head.diagnostics(target_z, self.grid.double())):
             return 0.0
         # What is lost at each backup adds up as a reward would.
-        losses = replace(self.mdp, reward=-figures["support/lost_mean"][..., None].expand_as(self.mdp.reward))
+        losses = replace(self.mdp, reward=-diagnostics["support/lost_mean"][..., None].expand_as(self.mdp.reward))
         bias = expected(losses, solution.policy, tolerance=1e-4).start_mean(losses)
         return bias if abs(bias) > 0.01 * (self.grid[-1] - self.grid[0]) else 0.0
 
     def iterates(self) -> Iterator[Distribution]:
-        """Z_0, which is a return of 0, then Z_1 and so on. Each is (state, action, atom) in float64."""
+        """Yield Z_0, which is a return of 0, then Z_1 and so on. Each is (state, action, atom) in float64."""
         noise, grid = Noise(0), self.grid.double()
-        moved = Distribution.equal(torch.zeros(*self.mdp.shape, 1, dtype=torch.float64))
+        target_z = Distribution.equal(torch.zeros(*self.mdp.shape, 1, dtype=torch.float64))
         while True:
-            z = self.head.project(moved, grid, noise)
+            z = self.head.project(target_z, grid, noise)
             yield z
-            moved = self.mdp.backup(z, self.choose(z))
+            target_z = self.mdp.backup(z, self.choose(z))
 
     def solve(self, iterations: int = 5000, tolerance: float = 1e-7) -> Solution:
         """Iterate until no atom moves by `tolerance` of the largest, and no CDF changes by that much."""
@@ -133,14 +133,16 @@ class Operator:
 
 
 def whose_fixed_point(head: Head) -> str | None:
-    """The solver iterates `head.project`. If that was written for another loss than this head's, say for which."""
+    """Name the method whose fixed point `head.project` gives, if this head's loss has another. Else return None."""
     kind = type(head)
     author: Any = next(base for base in kind.__mro__ if "project" in vars(base))
     if author is Head:  # its projection is the one that minimises the quantile loss
         author = Quantile
         if isinstance(head, Quantile) and kind.loss is Quantile.loss and head.kappa:
             return "QR-DQN's at head.kappa=0. The Huber loss has another, which is narrower"
-    methods = ["loss", "extra_losses"] + ["target"] * (author is not Categorical)  # its projection calls `target`
+    methods = ["loss", "extra_losses"]
+    if author is not Categorical:  # whose projection calls `target`
+        methods.append("target")
     if changed := [name for name in methods if getattr(kind, name) is not getattr(author, name)]:
         name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(author, author.__name__)
         return f"{name}'s, since {kind.__name__} has its own {changed[0]}() and no project() to go with it"
@@ -148,19 +150,19 @@ def whose_fixed_point(head: Head) -> str | None:
 
 
 def expected(mdp: MDP, policy: Tensor, tolerance: float = 1e-7) -> Solution:
-    """The Q of `policy` (state, action), which no projection has moved."""
+    """Return the Q of `policy` (state, action), which no projection has moved."""
     return Operator(mdp, Scalar(), torch.zeros(1), lambda z: policy).solve(tolerance=tolerance)
 
 
 def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False) -> Solution | None:
-    """The policy's Z, on a grid fine enough to stand for the true one. None if that has no fixed point."""
+    """Return the policy's Z on a grid fine enough to stand for the true one, or None if it has no fixed point."""
     finder = Quantile(num_atoms=200) if needs_distribution else Scalar()
-    found = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
-    return true_returns(mdp, found.policy) if found.converged else None
+    solution = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
+    return true_returns(mdp, solution.policy) if solution.converged else None
 
 
 def true_returns(mdp: MDP, policy: Tensor) -> Solution | None:
-    """The same for a `policy` (state, action) that is given."""
+    """Return the Z of `policy` (state, action) on a fine grid, or None if it is unbounded or does not converge."""
     if (bounds := mdp.bounds(policy)) is None:
         return None
     atoms = min(max(400_000 // mdp.reward.numel(), 201), 2001)

@@ -34,7 +34,7 @@ def _doubles(*rows: Any) -> Tensor:
 
 
 def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, list[float]]:
-    """The largest distance between two Zs as each operator is applied to both, on a random MDP and policy."""
+    """Return the largest distance between two Zs as each operator is applied to both, on a random MDP and policy."""
     source = torch.Generator().manual_seed(seed)
 
     def random(*shape: int) -> Tensor:
@@ -52,11 +52,11 @@ def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, 
         def project(z: Distribution) -> Distribution:
             return z if head is None else head.project(z, head.grid(Bounds()).double(), Noise(seed))
 
-        found, both = [], [project(z) for z in pair]
+        largest, both = [], [project(z) for z in pair]
         for _ in range(iterations + 1):
-            found.append(float(distance(*both).max()))
+            largest.append(float(distance(*both).max()))
             both = [project(mdp.backup(z, policy)) for z in both]
-        return found
+        return largest
 
     linear = Categorical(num_atoms=21, support=Support(v_min=0, v_max=highest), projection=Linear())
     return {
@@ -67,19 +67,19 @@ def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, 
 
 
 def kl_does_not_shrink(gamma: float, iterations: int = 10) -> dict[str, list[float]]:
-    """One state that pays nothing. The operator draws the atoms together and leaves their probabilities be."""
+    """Return KL and W1 by iteration, in one state that pays nothing: the atoms move, and their probabilities stay."""
     mdp, policy = _mdp([[[(1, 0, 0, False)]]], gamma), torch.ones(1, 1)
     both = [Distribution(_doubles([[0, 1]]), _doubles([probs])) for probs in ([0.5, 0.5], [0.9, 0.1])]
-    found: dict[str, list[float]] = {"KL": [], "W1": []}
+    distances: dict[str, list[float]] = {"KL": [], "W1": []}
     for _ in range(iterations + 1):
-        found["KL"].append(float(kl_divergence(both[0].probs, both[1].probs)))
-        found["W1"].append(float(wasserstein(*both[0], *both[1])))
+        distances["KL"].append(float(kl_divergence(both[0].probs, both[1].probs)))
+        distances["W1"].append(float(wasserstein(*both[0], *both[1])))
         both = [mdp.backup(z, policy) for z in both]
-    return found
+    return distances
 
 
 def control_expands(epsilon: float) -> tuple[float, float]:
-    """The largest W1 to Z* before and after one greedy update (Bellemare et al. 2017, figure 2)."""
+    """Return the largest W1 to Z* before and after one greedy update (Bellemare et al. 2017, figure 2)."""
     onwards, gamble = [(1, 1, 0, False)], [(0.5, 1, epsilon - 1, True), (0.5, 1, epsilon + 1, True)]
     mdp = _mdp([[onwards, onwards], [[(1, 1, 0, True)], gamble]], gamma=1)
     wide = [epsilon - 1, epsilon + 1]
@@ -90,7 +90,7 @@ def control_expands(epsilon: float) -> tuple[float, float]:
 
 
 def projection_errors(counts: Sequence[int]) -> tuple[dict[str, list[float]], dict[str, list[float]]]:
-    """Each fixed point's W1 to the truth, which is uniform on [0, 2], and the error of its mean.
+    """Return each fixed point's W1 to the truth, which is uniform on [0, 2], and the error of its mean.
 
     The grid overhangs the truth, so that no atom lands on a lucky value. What learns no distribution has no W1.
     """
@@ -118,7 +118,7 @@ def projection_errors(counts: Sequence[int]) -> tuple[dict[str, list[float]], di
 
 
 def descend(loss: Callable[[Tensor, Tensor], Tensor], count: int, steps: int = 1000) -> Tensor:
-    """The path (step, `count`) of SGD on `loss(θ, samples)`, where samples are exponential with mean 1."""
+    """Return the path (step, `count`) of SGD on `loss(θ, samples)`, where samples are exponential with mean 1."""
     source, theta, path = torch.Generator().manual_seed(0), torch.zeros(count, requires_grad=True), []
     for step in range(steps):
         (slope,) = torch.autograd.grad(loss(theta, torch.empty(256).exponential_(generator=source)), theta)

@@ -20,12 +20,12 @@ def draw_all(folder: Path) -> list[Path]:
 
 def contraction(path: Path) -> None:
     with panels(path, 2) as (shrinking, kl):
-        for (label, found), rate in zip(theory.contraction(GAMMA).items(), (GAMMA, GAMMA**0.5, GAMMA), strict=True):
-            (line,) = shrinking.plot(found, "o-", ms=3, label=label)
-            shrinking.plot(found[0] * rate ** np.arange(len(found)), "--", color=line.get_color(), lw=0.8)
+        for (label, distances), rate in zip(theory.contraction(GAMMA).items(), (GAMMA, GAMMA**0.5, GAMMA), strict=True):
+            (line,) = shrinking.plot(distances, "o-", ms=3, label=label)
+            shrinking.plot(distances[0] * rate ** np.arange(len(distances)), "--", color=line.get_color(), lw=0.8)
         shrinking.set_title(f"Evaluation contracts (γ = {GAMMA})\ndashed: the bound, γ a step, or √γ for Cramér")
-        for label, found in theory.kl_does_not_shrink(GAMMA).items():
-            kl.plot(found, "o-", ms=3, label=label)
+        for label, distances in theory.kl_does_not_shrink(GAMMA).items():
+            kl.plot(distances, "o-", ms=3, label=label)
         kl.set_title("It need not shrink KL")
         for axes in (shrinking, kl):
             axes.set(xlabel="updates", ylabel="largest distance between two Zs", ylim=(0, None))
@@ -64,7 +64,7 @@ def regression(path: Path) -> None:
         ("κ = 1 biases them", theory.find_quantiles(1), quantiles),
     ]
     with panels(path, 3) as grid:
-        for axes, (title, found, true) in zip(grid, cases, strict=True):
-            axes.plot(found, lw=1)
-            axes.hlines(true, 0, len(found), COLOURS[: len(true)], "--", lw=0.8)
+        for axes, (title, thetas, true) in zip(grid, cases, strict=True):
+            axes.plot(thetas, lw=1)
+            axes.hlines(true, 0, len(thetas), COLOURS[: len(true)], "--", lw=0.8)
             axes.set(title=title, xlabel="steps", ylabel="θ (dashed: true, for exponential X)", ylim=(0, 2.6))

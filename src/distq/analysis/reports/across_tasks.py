@@ -70,8 +70,8 @@ class AcrossTasks:
 def published_curve(keys: Keys) -> pd.DataFrame:
     """Return nnabla-rl's curve for this game and head, if the protocol is theirs, to a little past our last step."""
     table = _atari_table("published")
-    is_theirs = keys["env"] == "atari" and keys["env.protocol"] == "classic"
-    same = (table.index == keys.get("env.game")) & (table["head"] == keys["head"]) & is_theirs
+    is_same_protocol = keys["env"] == "atari" and keys["env.protocol"] == "classic"
+    same = (table.index == keys.get("env.game")) & (table["head"] == keys["head"]) & is_same_protocol
     return table[same & (table["step"] <= 1.5 * keys["steps"])]
 
 

@@ -52,7 +52,7 @@ def split(
         marks = {setting: {(key, setting.keys[key]) for key in keys if key in setting.keys} for setting in task}
         for example, *_ in group(task, *keys):
             if not any(marks[example] < mark for mark in marks.values()):
-                lines = [comparison.title(example) * (len(comparison.tasks) > 1)]
+                lines = [comparison.title(example)] if len(comparison.tasks) > 1 else []
                 lines.append(comparison.labels.setting(example.keys, keys))
                 members = [setting for setting in task if marks[setting] <= marks[example]]
                 panels.append(Panel("\n".join(filter(None, lines)), members))
@@ -83,10 +83,10 @@ def learning_curves(comparison: Comparison) -> Chart:
         parts = [means.assign(x=seeds.index, lowest=seeds.min(axis=None), highest=seeds.max(axis=None))]
         if comparison.options.seed_lines:
             parts += [pd.DataFrame({"x": seeds.index, "y": seeds[seed], "detail": str(seed)}) for seed in seeds]
-        if column == "eval/return" and len(theirs := published_curve(setting.keys)):
-            theirs = theirs.rename(columns={"step": "x", "mean": "y", "min": "low", "max": "high"})
+        if column == "eval/return" and len(published := published_curve(setting.keys)):
+            published = published.rename(columns={"step": "x", "mean": "y", "min": "low", "max": "high"})
             name = comparison.labels.value("head", setting.keys["head"])
-            parts.append(theirs.assign(series=f"nnabla-rl's {name}: lowest to highest of 3 runs"))
+            parts.append(published.assign(series=f"nnabla-rl's {name}: lowest to highest of 3 runs"))
         return pd.concat(parts, ignore_index=True)
 
     caption = "Learning curves: the mean over seeds, with its 95% t interval at each step."
@@ -95,7 +95,7 @@ def learning_curves(comparison: Comparison) -> Chart:
 
 
 def against(comparison: Comparison, key: str, column: str = VALUE) -> Chart:
-    """Chart a figure against a key whose values are numbers. A setting that ignores the key is a level line."""
+    """Chart a metric against a key whose values are numbers. A setting that ignores the key is a level line."""
     settings = [setting for setting in comparison.settings if setting.scored[column].notna().any()]
     settings = [setting for setting in settings if isinstance(setting.keys.get(key, 0), int | float)]
     values = sorted({setting.keys[key] for setting in settings if key in setting.keys})
@@ -144,7 +144,8 @@ def profiles(across: AcrossTasks) -> Chart:
             line = pd.DataFrame(statistics.profile(across.scores[method], thresholds), columns=["y", "low", "high"])
             lines.append(line.assign(x=thresholds, series=across.comparison.label(method)))
         chart.panels = [("", pd.concat(lines, ignore_index=True))]
-        chart.caption += f" These are the best {len(methods)} methods." * (len(methods) < len(across.scores))
+        if len(methods) < len(across.scores):
+            chart.caption += f" These are the best {len(methods)} methods."
     return chart
 
 
@@ -165,7 +166,7 @@ def with_panels(
     keys = sorted(keys, key=lambda key: (key == "head", -sum(key in setting.keys for setting in settings)))
     for cut in range(len(keys) + 1):
         panels, note = split(comparison, settings, keys[:cut])
-        most = MOST_LINES + 3 * (cut + 1 == len(keys))
+        most = MOST_LINES + 3 if cut + 1 == len(keys) else MOST_LINES
         if all(len(group(panel.settings, *keys[cut:])) <= most for panel in panels):
             break
     for title, members in panels:

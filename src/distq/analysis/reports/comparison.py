@@ -93,7 +93,7 @@ class Setting:
 
     @property
     def advice(self) -> dict[str, str] | None:
-        """What at least half of the seeds say about the support."""
+        """Return the advice on the support, if at least half of the seeds give some."""
         given = [result["support_advice"] for result in self.results if result["support_advice"]]
         return given[0] if given and 2 * len(given) >= len(self.results) else None
 
@@ -122,7 +122,8 @@ class Comparison:
         self.options, self.labels = options, Labels(options.label)
         self.metric = ALIASES.get(options.metric, options.metric.removeprefix("calibration/"))
         self.sign = -1 if options.minimize or self.metric in ERRORS else 1
-        self.superlative = "truest" if self.metric in IDEALS else "highest" if self.sign > 0 else "lowest"
+        extreme = "highest" if self.sign > 0 else "lowest"
+        self.superlative = "truest" if self.metric in IDEALS else extreme
         self.baseline = [Condition.parse("--baseline", typed, runs) for typed in options.baseline]
         self.runs = self._measured(_selected(runs, options.where))
         self.settings = [Setting(rows) for _, rows in self.runs.groupby(SETTING, sort=False)]
@@ -160,7 +161,7 @@ class Comparison:
 
     @cached_property
     def effects(self) -> dict[str, list[Effect]]:
-        """For each task with several settings, the effect of each varied key and of each pair that interacts."""
+        """Map each task with several settings to the effects of its varied keys and of the pairs that interact."""
         by_seed = self.runs.pivot(index=SETTING, columns="seed", values=VALUE)
         contests, effects_by_task = [task for task in self.tasks if len(task) > 1], {}
         for task in contests:
@@ -185,7 +186,7 @@ class Comparison:
         return runs.assign(**{VALUE: values.where(np.isfinite(values))})
 
     def _merit(self, setting: Setting) -> tuple[float, float]:
-        """Higher is better. Of two settings with the same mean, the one whose Z has the smaller error leads."""
+        """Return a sort key, higher for a better setting. Between equal means, the lower CRPS wins."""
         if not setting.results:
             return -np.inf, -np.inf
         mean = setting.scores.mean()
@@ -207,10 +208,10 @@ class Comparison:
             return "baseline" if self.baseline else self.superlative
         if not setting.gap.excludes_zero:
             return "unresolved"
-        tails, their_tails = setting.scored["cvar_10"].dropna(), reference.scored["cvar_10"].dropna()
-        if self.metric == SCORE and len(tails) and len(their_tails):
+        tails, reference_tails = setting.scored["cvar_10"].dropna(), reference.scored["cvar_10"].dropna()
+        if self.metric == SCORE and len(tails) and len(reference_tails):
             tail_gap = statistics.gap(
-                setting.as_independent(tails.to_numpy()), reference.as_independent(their_tails.to_numpy()), 2
+                setting.as_independent(tails.to_numpy()), reference.as_independent(reference_tails.to_numpy()), 2
             )
             if setting.gap.value * tail_gap.value < 0 and not tail_gap.low <= 0 <= tail_gap.high:
                 return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other

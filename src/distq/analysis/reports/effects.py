@@ -59,18 +59,18 @@ class Effect(NamedTuple):
 
     @property
     def largest(self) -> Difference | None:
-        """Among those that the seeds resolve, if they resolve any."""
+        """Return the largest difference, among the significant ones if there are any."""
         resolved = [difference for difference in self.differences if difference.estimate.excludes_zero]
         return max(resolved or self.differences, key=lambda difference: abs(difference.estimate.value), default=None)
 
     @property
     def bound(self) -> float:
-        """What no difference exceeds. NaN if the seeds give no interval."""
+        """Return the size that no difference's interval exceeds, or NaN if the seeds give no interval."""
         return float(np.abs([difference.estimate[1:] for difference in self.differences] or [(nan, nan)]).max())
 
 
 def effects(cells: Sequence[Cell], keys: Sequence[str], sign: int = 1, tasks: int = 1) -> list[Effect]:
-    """Return that of each key that varies and each pair that interacts, by share. `sign` is −1 if lower is better."""
+    """Return the effects of the varied keys and of interacting pairs, by share. `sign` is −1 if lower is better."""
     factors = _factors(cells, keys)
     cells, pairs = [cell for cell in cells if len(cell.scores)], list(combinations(factors, 2))
     estimated = [_effect(cells, factors, (key,), sign, KEYS_ERROR_RATE / tasks / len(factors)) for key in factors]
@@ -80,7 +80,7 @@ def effects(cells: Sequence[Cell], keys: Sequence[str], sign: int = 1, tasks: in
 
 
 def _factors(cells: Sequence[Cell], keys: Sequence[str]) -> list[Factor]:
-    """Each key that varies by itself, but for a bound that follows from the other, as when they are swept in pairs."""
+    """Return a factor for each varied key. Bounds that are swept in pairs form one factor."""
 
     def count(*some: str) -> int:
         return len({tuple(cell.values[key] for key in some) for cell in cells if {*some} <= cell.values.keys()})
@@ -121,7 +121,7 @@ def _effect(
 
 
 def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, usual_variance: float) -> Difference:
-    """With the worse level first."""
+    """Estimate the difference between these levels, with the worse level first."""
     signs, corners = zip(*_corners(pairs), strict=True)
     scores = np.array([[block[corner].by_seed for corner in corners] for block in blocks])
     estimate = contrast(np.array(signs), scores, error_rate, usual_variance)
@@ -131,7 +131,7 @@ def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, u
 
 
 def _share(all_cells: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
-    """η², from the blocks that have every level."""
+    """Return η², the fraction of variance explained, from the blocks that have every level."""
     corners = list(product(*levels))
     if not (whole := [block for block in blocks if len(block) == len(corners)]):
         return nan
@@ -144,19 +144,19 @@ def _share(all_cells: Sequence[Cell], blocks: list[Block], levels: list[list[Any
 
 
 def _corners(pairs: Sequence[tuple[Level, Level]]) -> list[tuple[int, tuple[Level, ...]]]:
-    """The signs and the levels of a difference's terms."""
+    """Return the signs and the levels of a difference's terms."""
     signed = product(*(zip((1, -1), pair, strict=True) for pair in pairs))
     return [(prod(sign for sign, _ in corner), tuple(level for _, level in corner)) for corner in signed]
 
 
 def _comes_and_goes(cells: Sequence[Cell], factor: Factor, studied: Factor) -> bool:
-    """Whether some levels of `studied` have the factor, and others never do."""
+    """Return whether some levels of `studied` have the factor, and others never do."""
     having = {cell.level(studied) for cell in cells if cell.level(factor) is not None}
     return bool(having) and any(cell.level(studied) not in having for cell in cells)
 
 
 def _at_best(cells: Sequence[Cell], studied: tuple[Factor, ...], factor: Factor, sign: int) -> list[Cell]:
-    """For each level of what is studied, the cells at its own best level of `factor`."""
+    """Return, for each studied level, the cells at its best level of `factor`."""
     groups: dict[Any, dict[Level | None, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
         groups[tuple(map(cell.level, studied))][cell.level(factor)].append(cell)

@@ -90,14 +90,14 @@ def draw_distributions(comparison: Comparison, path: Path) -> str | None:
             finish(grid, shared_title(comparison), xlabel, "")
             grid[0].figure.supylabel(ylabel)
             for line, (first, *_) in zip(table, rows, strict=True):
-                name = "\n".join(comparison.labels.phrases(first.keys, others)) + "\n(biased Z)" * first.biases_z
-                line[0].set_ylabel(name, size=7)
+                name = "\n".join(comparison.labels.phrases(first.keys, others))
+                line[0].set_ylabel(f"{name}\n(biased Z)" if first.biases_z else name, size=7)
     else:
         parts, note = split(comparison, shown, comparison.varied, MOST_DISTRIBUTIONS)
         with panels(path, len(parts), options.width, options.height or 1.9) as grid:
             for axes, (title, settings) in zip(grid, parts, strict=True):
                 _draw_distribution(axes, settings[0], settings)
-                axes.set_title(title + " (biased Z)" * settings[0].biases_z)
+                axes.set_title(f"{title} (biased Z)" if settings[0].biases_z else title)
             finish(grid, shared_title(comparison), xlabel, ylabel)
     places = {run.distributions.get("states") for setting in shown for run in setting.scored[RUN]}
     states = "the start states" if "visited" not in places else "the states that the closing episodes visited"
@@ -110,7 +110,7 @@ def draw_distributions(comparison: Comparison, path: Path) -> str | None:
 
 
 def _draw_distribution(axes: Axes, setting: Setting, neighbours: list[Setting]) -> None:
-    """The axis spans all but the outermost hundredth of the `neighbours`' distributions."""
+    """Plot a setting's CDFs, on an axis that spans all but the outer 1% of the `neighbours`' distributions."""
     names = ("learned", "observed", "exact")
     inner = np.concatenate([quantiles(other, name)[4:-4] for other in neighbours for name in names])
     margin = 0.06 * np.ptp(inner) or 0.05 * abs(inner[0]) or 1

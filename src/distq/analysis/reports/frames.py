@@ -31,7 +31,7 @@ RUN, KEYS, SETTING = "_run", "_keys", "_setting"
 
 
 def results(*folders: str | Path) -> pd.DataFrame:
-    """Return a row for each run under these folders: the keys that vary, `seed`, `score`, other figures and keys."""
+    """Return a row for each run under these folders: the keys that vary, `seed`, `score`, other metrics and keys."""
     runs = read_runs(folders, warnings.warn)
     return public_columns(runs, _distinguishing(runs))
 
@@ -82,8 +82,8 @@ def read_runs(folders: Sequence[str | Path], note: Callable[[str], None], ignore
         row = {"seed": seed, "status": run.result["status"], "folder": str(run.path)}
         rows[fingerprint(keys), seed] = row | {RUN: run, KEYS: keys, SETTING: fingerprint(keys)}
     runs = pd.DataFrame(rows.values())
-    figures = pd.DataFrame(map(_figures, runs[RUN], runs[KEYS]))
-    runs = pd.concat([runs[["seed", "status"]], figures, runs.iloc[:, 2:], pd.DataFrame(list(runs[KEYS]))], axis=1)
+    metrics = pd.DataFrame(map(_metrics, runs[RUN], runs[KEYS]))
+    runs = pd.concat([runs[["seed", "status"]], metrics, runs.iloc[:, 2:], pd.DataFrame(list(runs[KEYS]))], axis=1)
     order = _distinguishing(runs)
     places = [[*(ordering(row[KEYS].get(key)) for key in order), row["seed"]] for row in rows.values()]
     return runs.iloc[sorted(runs.index, key=places.__getitem__)].reset_index(drop=True)
@@ -114,13 +114,13 @@ def _setting_as_run(run: StoredRun, ignore_edits: bool) -> dict[str, Any]:
     return setting(config | {"code": {} if ignore_edits else unrecorded | config["code"]})
 
 
-def _figures(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
-    """Return one number for each measure. The last are those that the user's code has logged."""
-    figures = dict.fromkeys([SCORE, "sd", "cvar_10", "cvar_alpha", "auc", "clipped", *CALIBRATION, "seconds"], np.nan)
+def _metrics(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
+    """Return one number for each metric. The last are those that the user's code has logged."""
+    metrics = dict.fromkeys([SCORE, "sd", "cvar_10", "cvar_alpha", "auc", "clipped", *CALIBRATION, "seconds"], np.nan)
     if not run.is_finished:
-        return figures
+        return metrics
     episodes, curve = np.array(run.result.get("eval_scores", ()), float), run.curve("eval/return")
-    figures |= {
+    metrics |= {
         SCORE: run.result["eval_return_mean"],
         "sd": intervals.deviation(episodes),
         "cvar_10": intervals.cvar(episodes, 0.1).value,
@@ -131,14 +131,14 @@ def _figures(run: StoredRun, keys: dict[str, Any]) -> dict[str, float]:
         "seconds": run.result["seconds"],
     }
     if estimate := run.result.get("estimate"):  # from a log, with no episodes played
-        figures["cvar_10"] = estimate.get("cvar_10", np.nan)
-        figures["cvar_alpha"] = estimate.get("cvar", np.nan) if "policy.alpha" in keys else np.nan
+        metrics["cvar_10"] = estimate.get("cvar_10", np.nan)
+        metrics["cvar_alpha"] = estimate.get("cvar", np.nan) if "policy.alpha" in keys else np.nan
         if estimate["unsound"]:
-            figures[SCORE] = figures["auc"] = np.nan
+            metrics[SCORE] = metrics["auc"] = np.nan
     for name in (name for name in run.columns if not BUILT_IN.fullmatch(name)):
-        is_taken = name in {*figures, *keys, *RESERVED} or name.startswith("_")
-        figures[f"metric/{name}" if is_taken else name] = run.final(name)
-    return figures
+        is_taken = name in {*metrics, *keys, *RESERVED} or name.startswith("_")
+        metrics[f"metric/{name}" if is_taken else name] = run.final(name)
+    return metrics
 
 
 def _distinguishing(runs: pd.DataFrame) -> list[str]:

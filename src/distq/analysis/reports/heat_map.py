@@ -35,7 +35,7 @@ def usual_pairs(comparison: Comparison) -> list[tuple[str, str]]:
 
 
 def draw_heat_map(comparison: Comparison, path: Path, pair: tuple[str, str]) -> str | None:
-    """The other varied keys pick the panel, so that no cell averages over settings."""
+    """Plot the metric over `pair`. The other varied keys pick the panel, so no cell averages over settings."""
     labels, options, (maps, note) = comparison.labels, comparison.options, _split(comparison, pair)
     scored = [setting for panel in maps for setting in panel.settings if setting.results]
     if not scored:
@@ -96,7 +96,7 @@ def _draw(axes: Axes, labels: Labels, cells: list[Setting], pair: tuple[str, str
         if _is_clipped(setting):
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, hatch="///", ec="#D55E00", lw=0))
         if max(means.shape) <= 7:
-            seeds = f"\n{len(setting.scores)}/{len(setting.runs)}" * (len(setting.scores) < len(setting.runs))
+            seeds = f"\n{len(setting.scores)}/{len(setting.runs)}" if len(setting.scores) < len(setting.runs) else ""
             plate = {"fc": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.15"}
             axes.text(x, y, (minus(number(means[y, x])) + seeds).strip(), ha="center", va="center", size=7, bbox=plate)
     if sum(len(label.get_text()) + 2 for label in axes.get_xticklabels()) > 32:

@@ -46,10 +46,8 @@ class Report:
     def __init__(self, directories: Sequence[str | Path], folder: Path, options: ReportOptions | None = None) -> None:
         options = options or ReportOptions()
         reading_notes: list[str] = []
-        self.folder, self.title = (
-            folder,
-            ", ".join(Path(directory).expanduser().resolve().name for directory in directories),
-        )
+        self.folder = folder
+        self.title = ", ".join(Path(directory).expanduser().resolve().name for directory in directories)
         self.comparison = Comparison(read_runs(directories, reading_notes.append, options.ignore_edits), options)
         _check_names(self.comparison)
         self.across, self.table = AcrossTasks(self.comparison), tables.summary(self.comparison)
@@ -63,7 +61,7 @@ class Report:
 
     @property
     def printable(self) -> str:
-        """The findings, the main tables and the cautions, for a terminal."""
+        """Return the findings, the main tables and the cautions, for a terminal."""
         summary, across = self.shown["summary"], self.shown["across-tasks"]
         columns = [name for name in summary if name in [*self.comparison.columns, *IN_A_TERMINAL, "wasserstein"]]
         parts = ["\n".join(self.findings)]
@@ -78,7 +76,7 @@ class Report:
         return self.printable
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's styles from the notebook."""
+        """Return the page in an iframe, which keeps its styles out of the notebook."""
         return f'<iframe srcdoc="{escape(self.page)}" style="width: 100%; height: 800px; border: 0"></iframe>'
 
     def _titled(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +98,7 @@ class Report:
         return [" ".join(sentence.split()) for sentence in rendered.split("\n\n") if sentence.strip()]
 
     def _write_tables(self) -> dict[str, pd.DataFrame]:
-        """Return the readable form of those that the page shows."""
+        """Write the tables, and return the readable form of those that the page shows."""
         comparison = self.comparison
         files = {
             "summary": self.table,
@@ -124,7 +122,7 @@ class Report:
         return shown
 
     def _draw(self) -> dict[Path, str]:
-        """Return each figure's PNG file and caption."""
+        """Draw the plots, and return each one's PNG file and caption."""
         comparison, options = self.comparison, self.comparison.options
         error = "wasserstein" if comparison.runs["wasserstein"].notna().any() else "crps"
         captions = {"distributions": draw_distributions(comparison, self.folder / "distributions")}
@@ -157,7 +155,10 @@ class Report:
 def edited(settings: list[Setting], part: str) -> list[str]:
     """Return the user's modules and files, of the `env` or the `agent`, in which these settings differ."""
     versions = [
-        version for setting in settings for run in setting.runs[RUN] for version in provenance.recorded(run.result)
+        version
+        for setting in settings
+        for run in setting.runs[RUN]
+        for version in provenance.stored_versions(run.result)
     ]
     return provenance.differing([version for version in versions if version[part]], [part])
 
@@ -174,12 +175,14 @@ def _clear(folder: Path) -> None:
 
 def _check_names(comparison: Comparison) -> None:
     varying = {key for task in comparison.tasks for key in varying_keys(keys_of(task))}
-    for key in {key for pair in comparison.options.heat_map for key in pair} - varying:
+    if constant := {key for pair in comparison.options.heat_map for key in pair} - varying:
+        key = min(constant)
         raise ConfigError(
             f"--heat-map: {key} does not vary among runs that are ranked together.{nearest(key, varying, 0)}"
         )
     known = {comparison.metric, "support", *NAMES, *comparison.runs}
     for setting in comparison.settings:
         known |= {setting.environment, *(brief(value) for value in setting.keys.values() if isinstance(value, str))}
-    for name in comparison.options.label.keys() - known:
+    if unknown := comparison.options.label.keys() - known:
+        name = min(unknown)
         raise ConfigError(f"--label: {name} is no key, value or metric of these runs.{nearest(name, known)}")

@@ -15,7 +15,7 @@ FEWEST_PAIRS = 4  # seeds. Among fewer, collapses in different settings too ofte
 
 
 def contrast(signs: np.ndarray, scores: np.ndarray, error_rate: float, usual_variance: float = 0.0) -> Estimate:
-    """The signed sum of a block's means, averaged over blocks. Its interval misses with the chance `error_rate`.
+    """Return the signed sum of a block's means, averaged over blocks, with an interval at this `error_rate`.
 
     `scores` is (block, term, seed), with NaN where a seed is missing. Runs with one seed may be alike, so each seed is
     one piece of evidence. Of two intervals, each at half the error rate, the narrower counts: that of the contrast
@@ -47,17 +47,17 @@ def contrast(signs: np.ndarray, scores: np.ndarray, error_rate: float, usual_var
 
 
 def _variance(errors: np.ndarray) -> float:
-    """The variance of a sum of (row, seed) errors. Rows may share a seed's luck, and are never taken to cancel it."""
+    """Return the variance of a sum of (row, seed) errors. Correlation between rows may raise it, never lower it."""
     return max(np.square(errors.sum(0)).sum(), np.square(errors).sum())
 
 
 def _without_spread(value: float, first: int, second: int, error_rate: float) -> Estimate:
-    """With no spread to go by, ask how often shuffling so many seeds would part them this cleanly."""
+    """Return a zero-width interval if a permutation test on so many seeds is significant, and else no interval."""
     return Estimate(value, value, value) if 2 / comb(first + second, first) < error_rate else Estimate(value)
 
 
 def gap(group: np.ndarray, best: np.ndarray, compared: int) -> Estimate:
-    """The difference of two means. Its interval holds for all pairs of `compared` groups at once (Games–Howell).
+    """Return the difference of two means, with a Games–Howell interval for all pairs of `compared` groups.
 
     All pairs, because the best is picked as the reference after the scores are seen. Variances may differ.
     """
@@ -79,7 +79,7 @@ def _critical(groups: int, freedom: int) -> float:
 
 
 def pooled_iqm(*tasks: np.ndarray) -> np.ndarray:
-    """The mean of the middle half of all tasks' scores (..., seed)."""
+    """Return the mean of the middle half of all tasks' scores (..., seed)."""
     return stats.trim_mean(np.concatenate(tasks, -1), 0.25, axis=-1)
 
 
@@ -88,7 +88,7 @@ def stratified(tasks: Sequence[np.ndarray]) -> Estimate:
 
 
 def profile(tasks: Sequence[np.ndarray], thresholds: np.ndarray) -> np.ndarray:
-    """The share of runs that score above each threshold, with its interval: (threshold, 3). Tasks count equally."""
+    """Return the share of runs above each threshold, with its interval: (threshold, 3). Tasks count equally."""
 
     def shares(*samples: np.ndarray) -> np.ndarray:
         return np.mean([(sample[..., None] > thresholds).mean(-2) for sample in samples], 0)
@@ -97,18 +97,18 @@ def profile(tasks: Sequence[np.ndarray], thresholds: np.ndarray) -> np.ndarray:
 
 
 def improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
-    """The probability that a run of the first method beats one of the second, averaged over tasks. A tie is a half."""
+    """Return the probability that a run of `first` beats one of `second`, averaged over tasks. A tie counts half."""
 
     def probability(*samples: np.ndarray) -> np.ndarray:
         pairs = zip(samples[: len(first)], samples[len(first) :], strict=True)
-        signs = [np.sign(ours[..., None] - theirs[..., None, :]).mean((-1, -2)) for ours, theirs in pairs]
+        signs = [np.sign(left[..., None] - right[..., None, :]).mean((-1, -2)) for left, right in pairs]
         return (1 + np.mean(signs, 0)) / 2
 
     return Estimate(*map(float, _bootstrap(probability, [*first, *second])))
 
 
 def _bootstrap(statistic: Callable[..., np.ndarray], samples: Sequence[np.ndarray]) -> np.ndarray:
-    """The statistic and the ends of its interval, from resampling the seeds within each sample (Agarwal et al. 2021).
+    """Return the statistic and its interval, from resampling the seeds within each sample (Agarwal et al. 2021).
 
     A plain percentile interval is too narrow for few seeds, so it is expanded as a t interval would be.
     """

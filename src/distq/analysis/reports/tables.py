@@ -43,7 +43,7 @@ def summary(comparison: Comparison) -> pd.DataFrame:
 
 
 def _summary_row(comparison: Comparison, setting: Setting) -> dict[str, Any]:
-    def figures(*names: str) -> Iterator[tuple[str, float]]:
+    def metrics(*names: str) -> Iterator[tuple[str, float]]:
         for name in names:
             columns = [name, f"{name}_low", f"{name}_high"] if name in WITH_INTERVALS else [name]
             yield from zip(columns, setting.mean(name), strict=False)
@@ -57,16 +57,16 @@ def _summary_row(comparison: Comparison, setting: Setting) -> dict[str, Any]:
         **dict(zip(("mean", "ci_low", "ci_high"), setting.mean(), strict=True)),
         "iqm": statistics.pooled_iqm(setting.scores) if setting.results else np.nan,
         "worst": (min if comparison.sign > 0 else max)(setting.scores, default=np.nan),
-        **dict(figures("sd", "cvar_10", "cvar_alpha", "auc")),
+        **dict(metrics("sd", "cvar_10", "cvar_alpha", "auc")),
         **dict(zip(("gap", "gap_low", "gap_high"), setting.gap, strict=True)),
         "verdict": setting.verdict,
-        **dict(figures("clipped", *CALIBRATION, "seconds")),
+        **dict(metrics("clipped", *CALIBRATION, "seconds")),
         "steps": setting.keys["steps"],
         "advice": setting.advice["overrides"] if setting.advice else "",
         "label": comparison.label(setting),
     }
     logged = [name for name in figure_columns(comparison.runs) if name not in row and name != SCORE]
-    return row | dict(figures(*logged))
+    return row | dict(metrics(*logged))
 
 
 def other_keys(comparison: Comparison) -> pd.DataFrame:
@@ -130,7 +130,7 @@ def paper_summary(comparison: Comparison) -> pd.DataFrame:
 
 
 def readable(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
-    """Return strings, with each interval beside its figure, and without the columns that say nothing."""
+    """Return strings, with each interval beside its value, and without the columns that say nothing."""
     shown = table.apply(lambda column: column.map(number if column.dtype.kind == "f" else str))
     for prefix in [name.removesuffix("_low") for name in shown if name.endswith("_low")]:
         if (column := "mean" if prefix == "ci" else prefix) in shown and f"{prefix}_high" in shown:
@@ -152,7 +152,7 @@ def readable(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
 
 def csv(table: pd.DataFrame) -> str:
     def inert(cell: object) -> object:
-        """A spreadsheet would run text that starts like a formula."""
+        """Quote text that a spreadsheet would run as a formula."""
         is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
         return f"'{cell}" if is_formula and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", str(cell)) else cell
 
@@ -170,7 +170,7 @@ def markdown(table: pd.DataFrame) -> str:
 
 
 def latex(table: pd.DataFrame) -> str:
-    """The result needs the booktabs package."""
+    """Return the table as LaTeX, which needs the booktabs package."""
 
     def escape(cell: str) -> str:
         escaped = cell.translate(str.maketrans(LATEX))
