@@ -6,7 +6,7 @@ import gymnasium as gym
 import pytest
 from support.running import checked, train
 
-from distq.storage.provenance import UNRECORDED, differing, extended, provenance
+from distq.storage.provenance import NO_USER_CODE, differing, provenance, with_current_version
 
 FILES = {
     "lab/__init__.py": "import gymnasium\ngymnasium.register('Maze-v0', 'lab.maze:Maze')",
@@ -78,7 +78,7 @@ def test_an_edit_changes_the_part_that_uses_the_file(tmp_path, file, added, env,
     (tmp_path / file).write_text(FILES[file] + added)
     as_a_new_process()
     import_module("lab_head")
-    versions = extended([before], CONFIG)
+    versions = with_current_version([before], CONFIG)
     assert (differing(versions, ["env"]), differing(versions, ["agent"])) == (env, agent)
     assert len(versions) == 1 + bool(env or agent)
 
@@ -141,4 +141,4 @@ def test_a_path_that_the_check_writes_to_is_an_output_and_an_edited_input_is_nev
 
 def test_an_installed_package_counts_by_its_version_and_distq_alone_has_no_record():
     assert provenance(CONFIG)["env"]["yaml"] == version("pyyaml")
-    assert provenance({"env": {"id": "CartPole-v1"}, "head": {"_target_": "distq.heads.scalar.Scalar"}}) == UNRECORDED
+    assert provenance({"env": {"id": "CartPole-v1"}, "head": {"_target_": "distq.heads.scalar.Scalar"}}) == NO_USER_CODE

@@ -18,8 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from distq.commands.refusals import refusing
 from distq.errors import ConfigError
-from distq.launch.config.compose import Composer, Request, composing
-from distq.launch.config.overrides import as_meant, parsed
+from distq.launch.config.compose import Composer, Request, as_meant, composing, parsed
 from distq.launch.config.process import lasting_imports
 
 RunJob = Callable[[Request, Path], Any]
@@ -114,7 +113,7 @@ def _launch(composer: Composer, overrides: Sequence[str], run: RunJob, is_multir
 def _run_job(
     run: RunJob, request: Request, config: DictConfig, context: HydraContext, key: str, subkey: str | None = None
 ) -> JobReturn:
-    """Hydra makes the folder that these keys name, and sets the job's variables and working directory."""
+    """Run a job through Hydra, which makes the folder that these keys name and sets the job's environment."""
 
     def task(_: DictConfig) -> Any:
         folder = Path(config.hydra.runtime.output_dir)

@@ -80,7 +80,8 @@ def _evaluate(arguments: Namespace) -> None:
     settings[0].eval_env.check_fits(trained.spaces)
     # An actor that takes a threshold serves every α and every goal, since those only decide the first one.
     serves = trained.network.takes_threshold and type(settings[0].policy) is type(trained.policy)
-    if trained.spaces.is_continuous and not serves and any(each.policy != trained.policy for each in settings):
+    changes_policy = any(candidate.policy != trained.policy for candidate in settings)
+    if trained.spaces.is_continuous and not serves and changes_policy:
         raise ConfigError("policy: an actor is trained for one policy. Train another with these keys")
     # Training's evaluations, which picked the best weights, played other episodes than these.
     seed, scores = derive(settings[0].seed, Stream.EVALUATION, 0, 0), {}
@@ -89,12 +90,14 @@ def _evaluate(arguments: Namespace) -> None:
             # The run's own seed still decides what the environment's constructor draws.
             agent = Agent(trained.saved | {"config": config | {"seed": trained.settings.seed}})
             alpha = getattr(agent.policy, "alpha", 1.0)
-            policy = f"policy={agent.policy.name}" + f" policy.alpha={alpha:g}" * hasattr(agent.policy, "alpha")
+            policy = f"policy={agent.policy.name}"
+            if hasattr(agent.policy, "alpha"):
+                policy += f" policy.alpha={alpha:g}"
             print(f"The {which} weights, from step {agent.step:,}, with {policy}")
             if agent.policy != trained.policy and not serves:
                 print("Its distributions were learned for another policy, so calibration need not hold.")
-            own_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
-            scores[alpha], lines = assess(agent, seed, arguments.video_steps, own_folder, arguments.record)
+            agent_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
+            scores[alpha], lines = assess(agent, seed, arguments.video_steps, agent_folder, arguments.record)
             print(*lines, sep="\n")
         if len(configs) > 1:
             print(f"\n{compare_alphas(scores, folder)}")
@@ -104,9 +107,10 @@ def _evaluate(arguments: Namespace) -> None:
 
 
 def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
-    """Values stay text, which the settings then check and convert."""
+    """Return `config` with the `given` overrides. Values stay text, which the settings then check and convert."""
     env_keys = [key for key in given if ENV_KEY.match(key)]
-    for key in given.keys() - {*KEYS, *env_keys}:
+    if unknown := given.keys() - {*KEYS, *env_keys}:
+        key = min(unknown)
         raise ConfigError(f"{key}: distq-evaluate takes only {ALL_KEYS}.{nearest(key, KEYS)}")
     episodes = config["eval"]["episodes"]
     changed = config | {

@@ -48,7 +48,7 @@ class Display(Progress):
             raise Interrupted
         self.show_evaluation(finished, steps)
 
-    def record(self, row: Row) -> None:
+    def on_row(self, row: Row) -> None:
         if "train/return" in row:
             self.score = f" | return {row['train/return']:.4g}"
 
@@ -75,7 +75,7 @@ class LoneRun:
         self.display = Display(self.bar, settings.steps, settings.eval.episodes)
 
     def train(self, callbacks: Sequence[Any] = (), command: str | None = None) -> dict[str, Any]:
-        """Returns the result. `command` is the one that would continue the run."""
+        """Train, and return the result. `command` is the one that would continue the run."""
         for note in self._notes():
             self.bar.info(note)
         settings, start = self.settings, f"from step {self.steps_before:,} " if self.steps_before else ""
@@ -125,12 +125,12 @@ class LoneRun:
             yield f"Note: {BIASED_Z}."
         if caveat := settings.caveat():
             yield caveat
-        if other := self.folder.other_user_code(self.job.config):
-            yield f"Note: this run was trained under {other}, and reports set it apart."
+        if changes := self.folder.describe_code_changes(self.job.config):
+            yield f"Note: this run was trained under {changes}, and reports set it apart."
 
 
 def train_alone(request: Request, path: Path) -> float:
-    """Returns the score. A run that fails or is interrupted exits with a non-zero code."""
+    """Train one run, and return its score. Exit with a non-zero code if it fails or is interrupted."""
     ignore_output_errors()
     with lasting_imports():
         run = LoneRun(request, path)

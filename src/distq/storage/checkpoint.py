@@ -31,7 +31,7 @@ def save(path: Path, data: dict[str, Any]) -> None:
 
 
 def serialized(data: dict[str, Any]) -> io.BytesIO:
-    """Refuses what `load` would refuse, so that a checkpoint that cannot be read never replaces one that can."""
+    """Serialize `data`. Raise if `load` would, so that an unreadable checkpoint never replaces a readable one."""
     buffer = io.BytesIO()
     torch.save(data, buffer)
     buffer.seek(0)
@@ -57,7 +57,7 @@ def load(path: Path) -> dict[str, Any]:
 
 
 def save_run(folder: RunFolder, state: dict[str, Any], rings: dict[str, Ring], restarts: int) -> None:
-    """`restarts` changes when old slots were altered in place, so that every block is written again."""
+    """Write the replay's new blocks, then `state`. A change in `restarts` has every block written again."""
     directory = _directory(folder)
     directory.mkdir(parents=True, exist_ok=True)
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
@@ -92,7 +92,7 @@ def _directory(folder: RunFolder) -> Path:
 
 
 def _blocks(rings: dict[str, Ring], restarts: int) -> Iterator[tuple[str, Any, slice]]:
-    """Each block's file name, its ring's slots, and its rows of them."""
+    """Yield each block's file name, its ring's slots, and its rows of them."""
     for name, (slots, written) in rings.items():
         size, width = slots.shape
         laps, cursor = divmod(written, size)

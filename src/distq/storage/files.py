@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
+    """Yield a file that replaces `path` once it is complete and on the disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -29,6 +29,6 @@ def write_text(path: Path, text: str) -> None:
 
 
 def folder_name(text: str) -> str:
-    """`text` as one path component. Text that had to change gains a hash, so that no two names collide."""
+    """Return `text` as one path component. Text that had to change gains a hash, so that no two names collide."""
     plain = re.sub(r"[^\w.+=,@ -]|^[. ]", "_", text).encode()[:120].decode(errors="ignore")
     return text if text and plain == text else f"{plain}-{sha256(text.encode()).hexdigest()[:8]}"

@@ -38,13 +38,24 @@ class InUse(ConfigError):
 
 
 def check_format(stored: Any, path: Path) -> None:
-    found = stored.get("format") if isinstance(stored, dict) else None
-    if found not in range(1, FORMAT + 1):
-        raise ConfigError(f"{path} has format {found}; this distq reads formats 1 to {FORMAT}")
+    stored_format = stored.get("format") if isinstance(stored, dict) else None
+    if stored_format not in range(1, FORMAT + 1):
+        raise ConfigError(f"{path} has format {stored_format}; this distq reads formats 1 to {FORMAT}")
+
+
+def migrated_config(config: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Take the `format` key out of a config read from `path`, and return it in the current format."""
+    stored_format = config.pop("format", None) or migrations.format_of_unversioned(config)
+    check_format({"format": stored_format}, path)
+    return migrations.config(config, stored_format)
+
+
+def already_taken(steps: int, path: Path, taken: int) -> ConfigError:
+    return ConfigError(f"steps={steps}, but the run in {path} has already taken {taken}")
 
 
 def refuse_built_in(names: Iterable[str]) -> None:
-    """A user's metric under such a name would pass for a score or a loss in reports."""
+    """Raise if a user's metric has the name of a built-in column, for which it would pass in reports."""
     if taken := [name for name in names if BUILT_IN.fullmatch(name)]:
         raise ConfigError(f"{taken[0]} is one of distq's own columns. Log your metric under another name")
 
@@ -88,9 +99,7 @@ class RunFolder:
             raise ConfigError(f"{path} is not valid YAML") from error
         if not (isinstance(config, dict) and {"head", "env", "seed", "steps"} <= config.keys()):
             raise ConfigError(f"{path} is not the config of a distq run")
-        stored_format = config.pop("format", None) or migrations.format_of_unversioned(config)
-        check_format({"format": stored_format}, path)
-        return migrations.config(config, stored_format)
+        return migrated_config(config, path)
 
     def result(self) -> dict[str, Any] | None:
         path = self.path / "result.json"
@@ -105,18 +114,18 @@ class RunFolder:
         check_format(result, path)
         return result
 
-    def progress(self) -> dict[str, Any]:
-        """The result, or an empty one if it cannot be read."""
+    def result_or_empty(self) -> dict[str, Any]:
+        """Return the result, or an empty one if it cannot be read."""
         with suppress(ConfigError, OSError):
             return self.result() or {}
         return {}
 
     def steps_done(self) -> int:
-        return self.progress().get("steps", 0)
+        return self.result_or_empty().get("steps", 0)
 
     def is_finished(self, steps: int) -> bool:
-        """Whether `last_finished` is the result of a launch with these steps."""
-        result = self.progress()
+        """Return whether `last_finished` is the result of a launch with these steps."""
+        result = self.result_or_empty()
         if result.get("status") == "finished":
             # A callback may have stopped it early. If its time ran out, the next launch goes on.
             return result.get("planned_steps", result["steps"]) >= steps and not result.get("out_of_time")
@@ -126,14 +135,14 @@ class RunFolder:
         return earned["planned_steps"] == steps and result["steps"] > earned["steps"]
 
     def is_past(self, steps: int, num_envs: int) -> bool:
-        """Whether it has trained beyond these steps, and kept no result for them."""
-        result = self.progress()
+        """Return whether it has trained beyond these steps, and kept no result for them."""
+        result = self.result_or_empty()
         kept = result.get("last_finished", {}).get("planned_steps") == steps
         return result.get("steps", 0) >= steps + num_envs and not kept
 
     def last_finished(self) -> dict[str, Any] | None:
-        """The result of the last launch that finished, and under `planned_steps` the `steps` that it was given."""
-        result = self.progress()
+        """Return the last finished launch's result, with the `steps` that it was given under `planned_steps`."""
+        result = self.result_or_empty()
         if result.get("status") != "finished":
             return result.get("last_finished")
         return {"planned_steps": min(result["steps"], (self.config() or result)["steps"])} | result
@@ -141,16 +150,16 @@ class RunFolder:
     def has_training(self) -> bool:
         return bool(self.steps_done()) or self.checkpoint.exists() or self.weights("last").exists()
 
-    def other_user_code(self, config: dict[str, Any]) -> str | None:
-        """Words for the user's modules and files that may have changed since they trained this run."""
-        result = self.progress()
-        earlier = provenance.recorded(result) if self.has_training() and result else []
-        if not (names := provenance.differing(provenance.extended(earlier, config))):
+    def describe_code_changes(self, config: dict[str, Any]) -> str | None:
+        """Name the user's modules and files that may have changed since they trained this run, or return None."""
+        result = self.result_or_empty()
+        earlier = provenance.stored_versions(result) if self.has_training() and result else []
+        if not (names := provenance.differing(provenance.with_current_version(earlier, config))):
             return None
         return f"{'another' if 'user_code' in result else 'an unrecorded'} version of {', '.join(names)}"
 
     def check_resumable(self, config: dict[str, Any]) -> None:
-        """Refuse a config that would spoil the work in this folder."""
+        """Raise if launching `config` would spoil the work in this folder."""
         with suppress(DamagedResult):
             self.result()  # one of another format is refused
         stored, done, trained = self.config(), self.steps_done(), self.has_training()
@@ -167,7 +176,7 @@ class RunFolder:
         if trained and (changes := differences(stored, config)):
             raise ConfigError(f"{self.path} holds a run with another {', '.join(changes)}. Use another name.")
         if self.is_past(config["steps"], config["env"]["num_envs"]):
-            raise ConfigError(f"steps={config['steps']}, but the run in {self.path} has already taken {done}")
+            raise already_taken(config["steps"], self.path, done)
         if trained and not self.checkpoint.exists() and not self.is_finished(config["steps"]):
             raise ConfigError(f"the run in {self.path} cannot continue without {self.checkpoint}")
 
@@ -176,7 +185,7 @@ class RunFolder:
         write_text(self.path / "config.yaml", text)
 
     def write_result(self, result: dict[str, Any]) -> None:
-        """A finished run that was given more steps keeps its score until it has a new one."""
+        """Write `result.json`. A finished run that was given more steps keeps its score until it has a new one."""
         if result["status"] != "finished" and (earned := self.last_finished()):
             result = result | {"last_finished": earned}
         write_text(self.path / "result.json", json.dumps({"format": FORMAT, **result}, indent=2) + "\n")
@@ -185,7 +194,7 @@ class RunFolder:
         write_text(self.path / "distributions.json", json.dumps(quantiles) + "\n")
 
     def distributions(self, step: int) -> dict[str, Any] | None:
-        """Those of the closing evaluation at `step`. A run of format 1 has none."""
+        """Return the quantiles of the closing evaluation at `step`, or None. A run of format 1 has none."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             quantiles = json.loads((self.path / "distributions.json").read_bytes())
             return quantiles if quantiles["step"] == step else None

@@ -23,7 +23,7 @@ Conditions = dict[str, list[str]]
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A nested config as dotted keys."""
+    """Return a nested config as dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in config.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
@@ -31,7 +31,7 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def identity(config: dict[str, Any]) -> dict[str, Any]:
-    """The keys that decide the weights and the learning curve at any given step."""
+    """Return the keys that decide the weights and the learning curve at any given step."""
 
     def free(key: str) -> bool:
         elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
@@ -41,7 +41,7 @@ def identity(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def setting(config: dict[str, Any]) -> dict[str, Any]:
-    """The keys that all seeds of a setting share, as a user types them: `head`, not `head.name`."""
+    """Return the keys that all seeds of a setting share, as a user types them: `head`, not `head.name`."""
     keys = {
         key.removesuffix(".name") if key.count(".") == 1 else key: value
         for key, value in identity(config).items()
@@ -53,7 +53,7 @@ def setting(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_run(config: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
-    """The config, with what else decided the result: the real precision, the starting weights and the user's code.
+    """Return the config with what else decided the result: the precision, the starting weights and the user's code.
 
     Runs are seeds of one setting if `setting` is equal for this. The report and wandb's groups both go by that.
     """
@@ -84,12 +84,12 @@ def with_launch(earlier: Conditions, bf16: bool, callbacks: Sequence[object]) ->
 
 
 def _in_turn(values: Iterable[str]) -> str:
-    """A run that was continued across a change has each value, and so is pooled with neither."""
+    """Join successive values with arrows, so that a run continued across a change is pooled with neither side."""
     return "→".join(value for value, _ in groupby(values))
 
 
 def _callback_name(callback: object) -> str:
-    """Its class, and a hash of its methods and arguments. If it keeps one under another name, all attributes count."""
+    """Return its class name and a hash of its methods and arguments, or of all attributes if their names differ."""
     kind, attributes = type(callback), vars(callback)
     parameters = inspect.signature(kind).parameters
     names = parameters if parameters.keys() <= attributes.keys() else attributes
@@ -102,7 +102,7 @@ def _callback_name(callback: object) -> str:
 
 
 def plain_content(value: Any) -> Any:
-    """Plain data that is equal in every process. Of any other object, only the class is known."""
+    """Reduce `value` to plain data that is equal in every process. Other objects give only their class name."""
     match value:
         case FunctionType():
             captured = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
@@ -146,7 +146,7 @@ def fingerprint(keys: dict[str, Any]) -> str:
 
 @cache
 def versions() -> dict[str, str]:
-    """Library versions, and under `code` a hash of distq's source."""
+    """Return library versions, and under `code` a hash of distq's source."""
     source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     libraries = {name: version(name) for name in LIBRARIES}
     return {"code": sha256(source).hexdigest()[:12], "python": platform.python_version(), **libraries}

@@ -23,7 +23,7 @@ from distq.storage.identity import fingerprint, plain_content
 # Under `env` and `agent`, the hash of each local module and data file, and the version of each installed package.
 Provenance = dict[str, dict[str, str]]
 
-UNRECORDED: Provenance = {"env": {}, "agent": {}}  # also that of a run with no code but distq's
+NO_USER_CODE: Provenance = {"env": {}, "agent": {}}  # also that of a run that recorded none
 COVERED = {"distq", "torch", "pytorch_lightning", "numpy", "gymnasium", "ale_py", *sys.stdlib_module_names}
 # These keys name neither code nor data, or what they name has a hash of its own.
 NOT_HASHED = re.compile(
@@ -41,9 +41,10 @@ def provenance(config: dict[str, Any], at_launch: Provenance | None = None) -> P
 
     Folders keep the hashes that they had `at_launch`, since reading them takes long.
     """
-    hashes, (env, agent) = hash_modules(config), _texts_by_part(config)
+    hashes = hash_modules(config)
+    _, agent = _texts_by_part(config)
     listed = tuple(f"{name}." for name in config["env"].get("outputs", ()))
-    for key, text in (_registration(config)[1] | env).items():
+    for key, text in _env_texts(config).items():
         if f"{ENV_KEY.sub('', key, 1)}.".startswith(listed):
             continue
         if file := _file(text):
@@ -57,7 +58,7 @@ def provenance(config: dict[str, Any], at_launch: Provenance | None = None) -> P
 
 
 def hash_modules(config: dict[str, Any]) -> Provenance:
-    """A module that is loaded keeps the hash that it had at the first call, since that is the code that runs."""
+    """Hash the user's modules. A loaded module keeps its first hash, since that is the code that runs."""
     (env, agent), (modules, _) = _texts_by_part(config), _registration(config)
     return {
         "env": _code([*modules, *_dotted_names(env), *_loaded_in_check(config)]),
@@ -68,7 +69,7 @@ def hash_modules(config: dict[str, Any]) -> Provenance:
 @contextmanager
 def watching_outputs(config: dict[str, Any]) -> Iterator[None]:
     """Note which of the paths that the environment's keys name are created or changed meanwhile."""
-    texts = _registration(config)[1] | _texts_by_part(config)[0]
+    texts = _env_texts(config)
     before = {key: _modified(text) for key, text in texts.items()}
     yield
     _written.update((key, Path(text).absolute()) for key, text in texts.items() if _modified(text) != before[key])
@@ -76,7 +77,7 @@ def watching_outputs(config: dict[str, Any]) -> Iterator[None]:
 
 def outputs(config: dict[str, Any]) -> tuple[str, ...]:
     """Return `env.outputs`, and the other keys whose paths the environment was seen to write to."""
-    texts = _registration(config)[1] | _texts_by_part(config)[0]
+    texts = _env_texts(config)
     seen = [ENV_KEY.sub("", key, 1) for key, text in texts.items() if (key, Path(text).absolute()) in _written]
     return tuple(dict.fromkeys([*config["env"].get("outputs", ()), *seen]))
 
@@ -91,15 +92,17 @@ def named_in(config: dict[str, Any]) -> dict[str, list[str]]:
     return {part: [name for name in names[part] if name and name.partition(".")[0] not in COVERED] for part in names}
 
 
-def extended(earlier: list[Provenance], config: dict[str, Any], same_launch: bool = False) -> list[Provenance]:
+def with_current_version(
+    earlier: list[Provenance], config: dict[str, Any], same_launch: bool = False
+) -> list[Provenance]:
     """Return the versions that a run has trained under, in order, if it trains on now."""
     now = provenance(config, earlier[-1] if same_launch else None)
     return earlier if earlier[-1:] == [now] else [*earlier, now]
 
 
-def recorded(stored: dict[str, Any]) -> list[Provenance]:
+def stored_versions(stored: dict[str, Any]) -> list[Provenance]:
     """Return the versions in a result or in a checkpoint's history."""
-    return stored.get("user_code") or [UNRECORDED]
+    return stored.get("user_code") or [NO_USER_CODE]
 
 
 def differing(versions: list[Provenance], parts: Iterable[str] = ("env", "agent")) -> list[str]:
@@ -109,7 +112,7 @@ def differing(versions: list[Provenance], parts: Iterable[str] = ("env", "agent"
 
 
 def refuse_modules_in(folder: Path, saved: Any) -> None:
-    """Refuse saved data in which any text names a module inside `folder`, since importing that would run it.
+    """Raise if any text in saved data names a module inside `folder`, since importing that would run it.
 
     A module that the caller has already imported is one that they trust.
     """
@@ -138,6 +141,11 @@ def _texts_by_part(config: dict[str, Any]) -> tuple[dict[str, str], dict[str, st
     return env, {key: text for key, text in texts.items() if key not in env}
 
 
+def _env_texts(config: dict[str, Any]) -> dict[str, str]:
+    """Return the environment's texts by key: those that it was registered with, and over them the config's."""
+    return _registration(config)[1] | _texts_by_part(config)[0]
+
+
 def _registration(config: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
     """Return the names of the code behind `env.id`, and the texts among the arguments that it was registered with."""
     from distq.envs.registered import load_entry  # it imports PyTorch, for which `--help` should not wait
@@ -148,7 +156,11 @@ def _registration(config: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         return [], {}
     creator = getattr(creator, "func", creator)
     entry = spec.entry_point if isinstance(spec.entry_point, str) else f"{creator.__module__}.{creator.__name__}"
-    names = [config["env"]["id"].rpartition(":")[0], entry, *(one.entry_point for one in spec.additional_wrappers)]
+    names = [
+        config["env"]["id"].rpartition(":")[0],
+        entry,
+        *(wrapper.entry_point for wrapper in spec.additional_wrappers),
+    ]
     return [name.replace(":", ".") for name in names], dict(_texts(spec.kwargs, "env.kwargs."))
 
 
@@ -280,12 +292,13 @@ def _source(name: str, path: Path) -> tuple[str, list[str]]:
         digest, imports = _read(name, path)
         held = [value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)]
         # A package also holds whichever of its modules anyone else has loaded.
-        memory["_distq_source"] = digest, imports + [one for one in held if not one.startswith(f"{name}.")]
+        outside = [imported for imported in held if not imported.startswith(f"{name}.")]
+        memory["_distq_source"] = digest, imports + outside
     return memory["_distq_source"]
 
 
 def _read(name: str, path: Path) -> tuple[str, list[str]]:
-    """Comments, docstrings and layout do not count. An import inside a function does, since it may run at any step."""
+    """Return a hash of the module's syntax tree, less docstrings, and all its imports, also those in functions."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(path.read_bytes())

@@ -11,6 +11,8 @@ from distq.storage.files import write_text
 from distq.storage.folder import Row
 from distq.storage.identity import fingerprint
 
+OFFLINE = "wandb logged offline"
+
 
 @dataclass(frozen=True)
 class WandbFolder:
@@ -37,7 +39,7 @@ class WandbFolder:
         (self.path / "rows").unlink(missing_ok=True)
 
     def superseded(self) -> list[str]:
-        """The former ids whose runs the server may still count as a seed of their setting."""
+        """Return the former ids whose runs the server may still count as a seed of their setting."""
         return (self._read("superseded") or "").split()
 
     def set_superseded(self, ids: list[str]) -> None:
@@ -50,7 +52,7 @@ class WandbFolder:
         write_text(self.path / "view", url)
 
     def logged_rows(self) -> dict[int, str]:
-        """By step, the fingerprint of each row that was logged under the current id."""
+        """Map each step to the fingerprint of the row that was logged under the current id."""
         lines = [line.split() for line in (self._read("rows") or "").splitlines()]
         return {int(line[0]): line[1] for line in lines if len(line) == 2}
 
@@ -59,7 +61,7 @@ class WandbFolder:
             print(int(row["step"]), fingerprint(row), file=file)
 
     def launches(self, offline: bool) -> list[Path]:
-        """The folders that wandb made, one for each launch, oldest first."""
+        """Return the folders that wandb made, one for each launch, oldest first."""
         return sorted(self.path.glob("offline-run-*" if offline else "run-*"))
 
     def link_from_sweep(self, launch: Path) -> None:
@@ -74,7 +76,7 @@ class WandbFolder:
                     link.unlink()
 
     def unsent(self) -> str | None:
-        """Why the server lacks some of this run, if it does."""
+        """Return why the server lacks some of this run, if it does."""
         return self._read("unsent")
 
     def mark_unsent(self, reason: str) -> None:
@@ -98,7 +100,7 @@ def sync_hints(root: Path, pattern: str = "") -> list[str]:
         if not latest or any(latest[0].glob("*.synced")):
             continue
         if offline_launches:
-            offline.add(folder.unsent() or "wandb logged offline")
+            offline.add(folder.unsent() or OFFLINE)
         elif reason := folder.unsent():
             online[reason].append(_as_typed(latest[0]))
     everything = f"{_as_typed(root)}/{pattern}wandb/offline-run-*"
@@ -111,5 +113,5 @@ def sync_hints(root: Path, pattern: str = "") -> list[str]:
 
 
 def _as_typed(path: Path) -> str:
-    """A path outside the working directory stays absolute. So does that folder itself, which may be Hydra's choice."""
+    """Quote a path for the shell. It is relative only if it is strictly inside the working directory."""
     return shlex.quote(str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path))

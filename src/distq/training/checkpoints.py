@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Timer
 
 from distq.storage import checkpoint
-from distq.training.run import Run, copied
+from distq.training.run import Run, cpu_copy
 
 
 class Checkpoints(Callback):
@@ -32,7 +32,7 @@ class Checkpoints(Callback):
         if record.history.best is not None:
             checkpoint.save(record.folder.weights("best"), record.history.best)
         record.count_saving()
-        record.report(steps=run.data.step, updates=run.algorithm.updates, weights_sha256=last["sha256"])
+        record.write_result(steps=run.data.step, updates=run.algorithm.updates, weights_sha256=last["sha256"])
         self.saved_at = run.data.step, run.algorithm.updates
 
     def refuse_unsavable(self) -> None:
@@ -63,7 +63,7 @@ class Checkpoints(Callback):
             lightning["epoch"] = self.trainer.current_epoch
             for callback in writers:
                 callback.on_save_checkpoint(self.trainer, module, lightning)
-        return self.run.state_dict() | {"callbacks": states, "lightning": copied(lightning)}
+        return self.run.state_dict() | {"callbacks": states, "lightning": cpu_copy(lightning)}
 
 
 def _writes_to_checkpoints(callback: Callback) -> bool:

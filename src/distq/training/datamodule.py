@@ -61,14 +61,14 @@ class ReplayDataModule(LightningDataModule):
                 self.act(module.decide, send=not module.recorder.is_due())
             while self.update_due:
                 yield self.sample()
-            if not module.record():
+            if not module.pause_if_due():
                 return
             with module.profile("step"):
                 module.collect()
 
     @property
     def step(self) -> int:
-        """The run's one clock: the steps that are stored, summed over its environments."""
+        """Return the run's one clock: the steps that are stored, summed over its environments."""
         return self.buffer.steps
 
     @property

@@ -36,7 +36,7 @@ class Evaluation(Callback):
         return self._evaluate(self.run.snapshot(), closing=True)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        """The evaluation stands for Lightning's validation, at whose end some callbacks act."""
+        """Call the callbacks' `on_validation_end`, since the evaluation stands for Lightning's validation."""
         for callback in self.run.callbacks:
             callback.on_validation_end(trainer, module)
 
@@ -61,9 +61,8 @@ class Evaluation(Callback):
         run.record.history.is_altered |= not run.data.collector.envs.is_exact
         if is_last or (step // settings.eval.every).bit_count() == 1:  # evaluations 1, 2, 4, 8 and so on
             path = run.record.folder.path / "pictures" / f"z-{step:09d}.png"
-            from distq.analysis.evaluation.pictures import (
-                save_start_state,  # the first step should not wait for Matplotlib
-            )
+            # The first step should not wait for Matplotlib.
+            from distq.analysis.evaluation.pictures import save_start_state
 
             save_start_state(agent, episodes[0].first_observation, path)
             run.record.logger.picture(path)

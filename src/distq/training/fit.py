@@ -45,7 +45,7 @@ def train(
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
-        stack.enter_context(threadpool_limits(1, "blas"))  # NumPy's products are small, and jobs share the cores
+        stack.enter_context(threadpool_limits(1, "blas"))  # NumPy's matmuls are small, and jobs share the cores
         for logger in map(logging.getLogger, ("pytorch_lightning", "lightning_fabric")):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
@@ -75,7 +75,7 @@ def train(
 
 
 def _position(record: RunRecord) -> tuple[int, int, str]:
-    """Members of a pack keep one clock, and store their frames alike."""
+    """Return what the members of a pack must share: the step, the updates and the layout of frames."""
     return record.saved_step, record.result["updates"], repr(record.spaces and record.spaces.parts)
 
 
@@ -113,13 +113,13 @@ def _drive(recorders: list[Recorder]) -> None:
         for recorder in recorders:
             run_trainer(recorder)
     else:
-        from distq.training.pack import Pack
+        from distq.training.pack import PackTrainer
 
-        Pack(recorders).fit()
+        PackTrainer(recorders).fit()
 
 
 def _needs_trainer(run: Run) -> bool:
-    """Lightning drives a run, unless nothing of the user's needs it and its steps would cost over 5% of the time."""
+    """Return True unless nothing of the user's needs Lightning and its overhead would be over 5% of the time."""
     settings = run.settings
     if run.callbacks or settings.is_stepwise or settings.logger.target or settings.hardware.capture is False:
         return True
@@ -151,6 +151,6 @@ def _read_policy(policy: Policy, spaces: Spaces) -> Any:
 
 @contextmanager
 def _convolutions_in_float32() -> Iterator[None]:
-    """By default cuDNN rounds a float32 convolution's inputs to TF32. It also gets to time its kernels here."""
+    """Keep cuDNN from rounding a float32 convolution's inputs to TF32, and let it benchmark its kernels."""
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
         yield

@@ -46,7 +46,7 @@ class Metrics(Callback):
         metrics = self.run.take_metrics() | evaluation
         row = self.history.callback_metrics | metrics | {"step": self.run.data.step}
         self.run.record.add_row(row)
-        self.run.progress.record(row)
+        self.run.progress.on_row(row)
         self.tell_callbacks(metrics)
         self.tell_loggers(metrics)
 

@@ -48,7 +48,7 @@ class AgentModule(LightningModule):
         self.algorithm.clip_gradients()
 
     def optimizer_step(self, epoch: int, index: int, optimizer: Any, closure: Any = None) -> None:
-        """`closure` is Lightning's: it calls `training_step` and `backward`."""
+        """Take one update. Lightning's `closure` calls `training_step` and `backward`."""
         self.run.begin_update()
         if self.captured:
             closure()
@@ -61,11 +61,11 @@ class AgentModule(LightningModule):
         return self.algorithm.optimizer
 
     def configure_callbacks(self) -> list[Callback]:
-        """Given to the Trainer itself, `OnExceptionCheckpoint` would make it resume from a file that is not ours."""
+        """Return the callbacks. If the Trainer got them, `OnExceptionCheckpoint` would make it resume by itself."""
         return [*self.recorder.callbacks, *self.run.callbacks]
 
     def transfer_batch_to_device(self, batch: Sample, *args: Any) -> Sample | Batch:
-        """The replay has put it there. A captured update decodes it by itself."""
+        """Decode the sample, which is on the device already. A captured update decodes it by itself."""
         self.seed_callbacks()
         return batch if self.captured else batch.batch(self.run.spaces)
 
@@ -80,7 +80,7 @@ class AgentModule(LightningModule):
         self.recorder.collect()
         self._leave_if_ended()
 
-    def record(self) -> bool:
+    def pause_if_due(self) -> bool:
         """Evaluate, log and save, as far as each is due. Return whether the epoch goes on."""
         if not self.recorder.is_due():
             return True
@@ -95,7 +95,7 @@ class AgentModule(LightningModule):
         return not (evaluated or self.recorder.is_at_end)
 
     def seed_callbacks(self) -> None:
-        """What callbacks draw from the global generators then depends only on the seed and on how far the run is."""
+        """Seed the global generators, so that callbacks' draws depend only on the seed and the run's position."""
         if self.run.callbacks:
             seed_globals(self.callback_seed + self.data.step + self.data.samples_drawn, self.device)
 
@@ -114,7 +114,7 @@ class AgentModule(LightningModule):
         checkpoint["agent"] = self.run.snapshot(weights) | {"format": FORMAT}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A callback that averages weights copies the module. The copy has its own networks, and shares the rest."""
+        """Copy the networks and share the rest, for a callback that averages weights."""
         twin = copy(self)
         twin._modules = deepcopy(self._modules, memo)
         return twin

@@ -9,7 +9,7 @@ from distq.training.accelerate.algorithms import CapturedAlgorithms, fast_matmul
 from distq.training.recorder import Recorder
 
 
-class Pack:
+class PackTrainer:
     """The loop of `ReplayDataModule`, for any number of members. One that fails or stops is dropped; the rest go on."""
 
     def __init__(self, members: list[Recorder]) -> None:

@@ -20,21 +20,21 @@ class Progress:
         self.errors: list[BaseException] = []  # that made runs fail
 
     def advance(self, step: int) -> None:
-        """Called for each step of the environments, so it must be cheap."""
+        """Note the current step. This is called for each step of the environments, so it must be cheap."""
         self.step = step
 
     def heartbeat(self) -> None:
-        """A sign of life from work that takes no steps, and that a stop may abandon."""
+        """Signal life during work that takes no steps. Raise `Interrupted` if a stop was asked for."""
         if self.stopping:
             raise Interrupted
         self.advance(self.step)
 
     def evaluating(self, finished: int, steps: int) -> None:
-        """An evaluation has `finished` so many episodes, and its current ones have taken `steps`."""
+        """Note that an evaluation has `finished` so many episodes, and that its current ones have taken `steps`."""
         self.heartbeat()
 
-    def record(self, row: Row) -> None:
-        """A run has added a row to its metrics."""
+    def on_row(self, row: Row) -> None:
+        """Receive a row that a run has added to its metrics."""
 
     def info(self, text: str) -> None:
         """Tell the user something."""

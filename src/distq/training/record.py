@@ -13,7 +13,7 @@ from distq.envs.spaces import Spaces
 from distq.errors import ConfigError, NotFinite, WorkerDied
 from distq.settings import Settings
 from distq.storage import checkpoint, provenance
-from distq.storage.folder import MetricsCsv, Row, RunFolder
+from distq.storage.folder import MetricsCsv, Row, RunFolder, already_taken
 from distq.storage.identity import Conditions, versions, with_launch
 from distq.storage.job import Job
 from distq.training.wandb_logger import RunLogger
@@ -49,14 +49,12 @@ class RunRecord:
         self.settings: Settings = job.settings or Settings.parse(job.config)
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
         self.history = History(**self.saved["history"]) if self.saved else History()
-        earlier = provenance.recorded(self.saved["history"]) if self.saved else []
+        earlier = provenance.stored_versions(self.saved["history"]) if self.saved else []
         self.saved_step = self.saved["data"]["buffer"]["steps"] if self.saved else 0
         self.spaces = self._stored_spaces()
-        self.history.user_code = provenance.extended(earlier, self.job.config)
+        self.history.user_code = provenance.with_current_version(earlier, self.job.config)
         if self.saved_step >= self.settings.steps + self.settings.env.num_envs:  # a kill can leave result.json behind
-            raise ConfigError(
-                f"steps={self.settings.steps}, but the run in {job.path} has already taken {self.saved_step}"
-            )
+            raise already_taken(self.settings.steps, job.path, self.saved_step)
         self.result: dict[str, Any] = {
             "status": "interrupted",  # until something else is written, which a kill would prevent
             "error": None,
@@ -89,7 +87,7 @@ class RunRecord:
         """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
         self.clock = time.perf_counter()
         self.begun = True
-        self.report()  # first, while config.yaml has the steps that an earlier score belongs to
+        self.write_result()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
         self.curve = MetricsCsv(self.folder, self.history.rows)
         self.logger = logger
@@ -101,7 +99,7 @@ class RunRecord:
         self.ended = True
         if self.logger.stop_requested and self.result["status"] == "interrupted":
             with suppress(OSError):
-                self.report(error="stopped from wandb")
+                self.write_result(error="stopped from wandb")
         self.logger.close(self.result)
 
     def has_row(self, step: int) -> bool:
@@ -115,15 +113,17 @@ class RunRecord:
         """Bring the history's seconds and its record of the user's code up to now."""
         self.clock, before = time.perf_counter(), self.clock
         self.history.seconds += self.clock - before
-        self.history.user_code = provenance.extended(self.history.user_code, self.job.config, same_launch=True)
+        self.history.user_code = provenance.with_current_version(
+            self.history.user_code, self.job.config, same_launch=True
+        )
 
     def count_saving(self) -> None:
         """Count the time since `tick` as learning. A pack's members wait for each other's checkpoints."""
         if self.history.learning_steps:
             self.history.learning_seconds += (time.perf_counter() - self.clock) * self.result["pack"]
 
-    def report(self, **changes: Any) -> None:
-        """Write `result.json`."""
+    def write_result(self, **changes: Any) -> None:
+        """Update the result with `changes` and the history, and write `result.json`."""
         history = self.history
         speed = history.learning_steps / history.learning_seconds if history.learning_steps else None
         self.result |= {
@@ -143,7 +143,8 @@ class RunRecord:
     def fail(self, error: BaseException, step: int) -> None:
         """Give up on this run alone. Its last checkpoint stays as it is."""
         explained = isinstance(error, NotFinite | ConfigError | WorkerDied)
-        self.error, text = error, f"{error if explained else f'{type(error).__name__}: {error}'} (at step {step})"
+        cause = str(error) if explained else f"{type(error).__name__}: {error}"
+        self.error, text = error, f"{cause} (at step {step})"
         untouched = self.saved is not None and not self.begun
         if isinstance(error, WorkerDied) or isinstance(error.__cause__, WorkerDied):
             self.result["worker_died"] = True  # a sweep then tries again
@@ -153,7 +154,7 @@ class RunRecord:
         self.result |= {"status": "failed", "error": text, "out_of_memory": is_out_of_memory(error)}
         with suppress(OSError):  # the failure may be a full disk
             if not untouched:
-                self.report()
+                self.write_result()
                 self.folder.write_config(self.job.config)
             self.folder.note("".join(traceback.format_exception(error)))
 
@@ -165,7 +166,7 @@ class RunRecord:
             self.fail(error, step)
 
     def _stored_spaces(self) -> Spaces | None:
-        """A checkpoint of format 1 or 2 has no spaces, but the weights beside it do."""
+        """Return the checkpoint's spaces. In formats 1 and 2, only the weights beside it have them."""
         if self.saved is None:
             return None
         last = self.folder.weights("last")
@@ -174,6 +175,6 @@ class RunRecord:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """PyTorch's allocator has an error of its own. CUDA and cuBLAS say it in their text."""
+    """Return whether the GPU ran out of memory, as PyTorch's allocator, CUDA or cuBLAS reports it."""
     texts = ("CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in texts)

@@ -17,7 +17,7 @@ from distq.training.checkpoints import Checkpoints
 from distq.training.evaluation import Evaluation, ExactAnswersCache
 from distq.training.metrics import Metrics
 from distq.training.record import FAILURES, is_out_of_memory
-from distq.training.run import Run, copied
+from distq.training.run import Run, cpu_copy
 
 CHECK_EVERY = 1000  # steps
 START_UP = 4  # updates, in which the loss is compiled and the update captured
@@ -57,7 +57,7 @@ class Recorder(Callback):
             is_explained = isinstance(error, NotFinite | ConfigError) or is_out_of_memory(error)
             if self.step > self.record.result["steps"] and not is_explained:
                 with suppress(NotFinite, OSError):
-                    self._refuse_divergence()
+                    self._raise_if_diverged()
                     self.run.data.collector.crashed_mid_step = not isinstance(error, WorkerDied)
                     self.checkpoints.save()
             self._fail(error)
@@ -81,7 +81,7 @@ class Recorder(Callback):
         """Add a row of metrics if one is due. Return whether it has an evaluation."""
         evaluates = self._reached(self.settings.eval.every)
         with self.record.guard(self.step):
-            self._refuse_divergence()  # first, so that nothing broken is logged or saved
+            self._raise_if_diverged()  # first, so that nothing broken is logged or saved
             is_due = evaluates or self._reached(self.settings.log.every)
             if not (is_due and self.record.should_train) or self.record.has_row(self.step):
                 return False
@@ -120,7 +120,7 @@ class Recorder(Callback):
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         """Save before the callbacks' closing hooks, so that a run with more steps is as if it had never stopped."""
         self._save_last()
-        self.trained_weights = copied(dict(self.run.algorithm.online.named_parameters()))
+        self.trained_weights = cpu_copy(dict(self.run.algorithm.online.named_parameters()))
         timers = [callback for callback in self.run.callbacks if isinstance(callback, Timer)]
         self.is_out_of_time |= any((timer.time_remaining() or inf) <= 0 for timer in timers)
 
@@ -133,7 +133,7 @@ class Recorder(Callback):
         last = run.snapshot()
         if last["sha256"] != record.result["weights_sha256"]:
             checkpoint.save(record.folder.weights("last"), last)
-            record.report(weights_sha256=last["sha256"])
+            record.write_result(weights_sha256=last["sha256"])
         closing = self.evaluation.closing()
         score = closing.score
         if record.history.best is None or score > record.history.best["score"]:
@@ -148,11 +148,11 @@ class Recorder(Callback):
         record.tick()
         record.folder.write_distributions(closing.distributions)
         outcome = closing.result() | (early if self.step < self.settings.steps else {})
-        record.report(status="finished", support_advice=advice, **outcome)
+        record.write_result(status="finished", support_advice=advice, **outcome)
 
     def _save_last(self) -> None:
         if not self.checkpoints.is_current:
-            self._refuse_divergence()
+            self._raise_if_diverged()
             self.checkpoints.save()
 
     def _fail(self, error: BaseException) -> None:
@@ -166,7 +166,7 @@ class Recorder(Callback):
         before = self.step - self.settings.env.num_envs
         return period > 0 and self.step > 0 and self.step // period > before // period
 
-    def _refuse_divergence(self) -> None:
+    def _raise_if_diverged(self) -> None:
         for name, mean in self.run.algorithm.metrics.means().items():
             if (name == "train/loss" or name.startswith("loss/")) and not isfinite(mean):
                 raise NotFinite("the loss is not finite" if name == "train/loss" else f"{name} is not finite")

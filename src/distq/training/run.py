@@ -90,14 +90,14 @@ class Run:
 
     def snapshot(self, weights: dict[str, Any] | None = None) -> dict[str, Any]:
         """Return all that an `Agent` needs, by default with the weights that act."""
-        weights = copied(weights or self.algorithm.acting.state_dict())
+        weights = cpu_copy(weights or self.algorithm.acting.state_dict())
         return {
             "config": self.record.job.config,
             "spaces": self.spaces.model_dump(),
             "weights": weights,
             "sha256": weights_sha256(weights),
-            "scaling": copied(self.algorithm.scaling.state_dict()),
-            "grid": copied(self.algorithm.online.grid),
+            "scaling": cpu_copy(self.algorithm.scaling.state_dict()),
+            "grid": cpu_copy(self.algorithm.online.grid),
             "policy": self.policy_data,
             "step": self.data.step,
         }
@@ -105,8 +105,8 @@ class Run:
     def state_dict(self) -> dict[str, Any]:
         """Return what a resume needs beside the data."""
         return {
-            "algorithm": copied(self.algorithm.state_dict()),
-            "gradients": copied([get_total_norm(self.gradients)] if self.gradients else []),  # only the norm is needed
+            "algorithm": cpu_copy(self.algorithm.state_dict()),
+            "gradients": cpu_copy([get_total_norm(self.gradients)] if self.gradients else []),  # only their norm
             "spaces": self.spaces.model_dump(),
             "history": vars(self.record.history),
         }
@@ -152,6 +152,6 @@ class Run:
         self.progress.info(" ".join(notes))
 
 
-def copied(tree: Any) -> Any:
+def cpu_copy(tree: Any) -> Any:
     """Copy all tensors to the CPU. A view of a pack's memory would be saved with all of that memory."""
     return tree_map_only(Tensor, lambda tensor: tensor.detach().to("cpu", copy=True), tree)

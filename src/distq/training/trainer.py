@@ -26,17 +26,17 @@ PROFILERS: dict[str, Any] = {"simple": SimpleProfiler, "advanced": AdvancedProfi
 
 
 def build_callbacks(settings: Settings, given: Sequence[Callback] = ()) -> list[Callback]:
-    """The config's callbacks, then those `given` from Python."""
+    """Return the config's callbacks, then those `given` from Python."""
     for callback in given:
         if not isinstance(callback, Callback):
             raise ConfigError(f"callbacks: {callback!r} is not an instance of pytorch_lightning.Callback")
     if given and settings.hardware.capture is True:
         raise ConfigError("hardware.capture=true would replay updates without a callback's hooks")
-    return [*(each.build(Callback, f"callbacks.{name}") for name, each in settings.callbacks.items()), *given]
+    return [*(spec.build(Callback, f"callbacks.{name}") for name, spec in settings.callbacks.items()), *given]
 
 
 def check_plugins(settings: Settings) -> None:
-    """A logger is only looked for, since making one may start a run on its server."""
+    """Build the callbacks and find the logger's class. Making a logger might start a run on its server."""
     build_callbacks(settings)
     if settings.logger.target is not None:
         try:

@@ -1,4 +1,4 @@
-"""Copying one run's metrics, pictures and result to wandb."""
+"""Copying one run's metrics, images and result to wandb."""
 
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ class RunLogger:
     def log(self, row: Row) -> None: ...
 
     def picture(self, path: Path) -> None:
-        """It goes out with the row of its step."""
+        """Keep an image, to be logged with the row of its step."""
 
     def close(self, result: dict[str, Any]) -> None: ...
 
@@ -55,7 +55,7 @@ class WandbLogger(RunLogger):
 
     def open(self, rows: list[Row]) -> None:
         self.saved_step = int(rows[-1]["step"]) if rows else 0
-        config = as_run(self.job.config, RunFolder(self.job.path).progress())
+        config = as_run(self.job.config, RunFolder(self.job.path).result_or_empty())
         keys, sweep = setting(config), self.job.path.parent.name if self.job.title else None
         code = config["code"] | {"distq": versions()["distq"]}
         tags = [str(tag)[:64] for tag in (keys["head"], keys.get("env.game") or keys["env"], sweep) if tag]
@@ -116,7 +116,7 @@ class WandbLogger(RunLogger):
             self.run.log(row | media, step=step, commit=True)
 
     def _start_over(self) -> None:
-        """wandb cannot take rows back, so a run that has left their path goes on under a new id."""
+        """Log all rows again under a new id, since wandb cannot take rows back."""
         finish_run(self.run)
         self.session.info("This resume did not repeat the rows that wandb had, so a new wandb run has the whole curve.")
         self.folder.renew_id()

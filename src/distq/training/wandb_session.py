@@ -12,14 +12,13 @@ from typing import Any, Self
 
 from distq.lightning_config import Logger
 from distq.redaction import redact
-from distq.storage.wandb_folder import WandbFolder
+from distq.storage.wandb_folder import OFFLINE, WandbFolder
 
 CONNECT_SECONDS = 10
 UPLOAD_SECONDS = 30  # for all that a run has not sent when it ends
 CONFIRM_SECONDS = 5  # for the server to show that a run has ended
 PATIENCE_SECONDS = 45  # with any one call, once training has ended
 
-OFFLINE = "wandb logged offline"
 INCOMPLETE = "wandb's server did not confirm that it has the last rows and the result"
 
 
@@ -49,7 +48,7 @@ class WandbSession:
         self.calls.put(call)
 
     def start(self, folder: WandbFolder, logger: Logger, on_stop: Callable[[], None], **fields: Any) -> Any:
-        """The folder's wandb run: online if there is a key and the server takes it, else offline.
+        """Start the folder's wandb run: online if there is a key and the server takes it, else offline.
 
         `fields` go to `wandb.init`. `on_stop` is called, from another thread, for wandb's Stop button.
         """
@@ -94,7 +93,7 @@ class WandbSession:
                 folder.set_superseded(ids[1:])
 
     def finish(self, run: Any, folder: WandbFolder, exit_code: int = 0) -> None:
-        """The runs of a pack upload side by side, so a slow server is waited for once."""
+        """Finish the run in its own thread, so that a pack waits for a slow server only once."""
 
         def upload() -> None:
             with self._forgiving():
@@ -160,10 +159,10 @@ def _settings(on_stop: Callable[[], None]) -> Any:
 
 
 def _explain(error: Exception) -> str:
-    """Why a run could not start online. The error's own text could hold a key."""
-    found = re.search(r"(?:error|HTTP|Error) ([45]\d\d)\b", str(error))
-    if found is None:
+    """Say why a run could not start online, without the error's own text, which could hold a key."""
+    status = re.search(r"(?:error|HTTP|Error) ([45]\d\d)\b", str(error))
+    if status is None:
         return "wandb's server did not answer"
-    if found[1] in ("401", "403", "404"):
-        return f"wandb's server refused the key, logger.entity or logger.project (HTTP {found[1]})"
-    return f"wandb's server refused the run (HTTP {found[1]})"
+    if status[1] in ("401", "403", "404"):
+        return f"wandb's server refused the key, logger.entity or logger.project (HTTP {status[1]})"
+    return f"wandb's server refused the run (HTTP {status[1]})"

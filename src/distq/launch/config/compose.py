@@ -1,5 +1,6 @@
 """From overrides to what a job asks for. Hydra composes the chosen files, and the typed values are laid over them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.types import RunMode
@@ -19,11 +21,14 @@ from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from distq.errors import ConfigError
 from distq.launch.config import files, hints, layers, options
 from distq.launch.config.layers import KINDS, TUNED, Layer
-from distq.launch.config.overrides import parsed
-from distq.storage import migrations
-from distq.storage.folder import check_format
+from distq.storage.folder import migrated_config
 from distq.storage.identity import flatten
 from distq.storage.provenance import refuse_modules_in
+
+TEXT_KEYS = re.compile(
+    r"[+]*(name|init|\w+\.(name|project|entity|path)|hydra\.(run|sweep)\.dir|hydra\.job\.env_set\.\w+)"
+)
+HYDRAS_SIGNS = re.compile(r"""["'\[\]{}()\\]|^null$""")
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,12 @@ class Request:
 
     @property
     def users_keys(self) -> set[str]:
-        """The keys of `config` that the user sets: directly, in a recipe's table, or through `tuned`."""
+        """Return the keys of `config` that the user sets: directly, in a recipe's table, or through `tuned`."""
         values = flatten(self.config)
         keys = {key.removeprefix(f"recipe.{values.get('recipe.kind')}.") for key in self.values}
         for scope in ("tuned", f"tuned.{values.get('head.name')}"):
             keys |= {key for name, key in TUNED.items() if f"{scope}.{name}" in keys}
-        return {key for key in values if key in keys or any(one.startswith(f"{key}.") for one in keys)}
+        return {key for key in values if key in keys or any(inner.startswith(f"{key}.") for inner in keys)}
 
 
 class _Composition(NamedTuple):
@@ -97,7 +102,7 @@ class Composer:
         self.base = files.base_values()
         self.group_options = cache(self.loader.get_group_options)  # none for a key that is no group
         self.compositions: dict[tuple[str, ...], _Composition] = {}
-        self.looks: dict[str, tuple[str | None, bool]] = {}  # at each environment of the launch
+        self.env_traits: dict[str, tuple[str | None, bool]] = {}  # `inspect_env` of each environment
 
     def outline(self, overrides: Sequence[str]) -> DictConfig:
         """Return Hydra's config before the recipe is applied. It says what to launch, and opens no environment."""
@@ -115,7 +120,7 @@ class Composer:
     def requests(
         self, cells: Sequence[Sequence[str]], first: int | None = None, others: Sequence[Sequence[str]] = ()
     ) -> list[Request]:
-        """`first` is the first cell's job number, and `others` are further cells that the sweep may come to."""
+        """Return each cell's request. `first` is the first job number, and `others` are cells that may follow."""
         drafts = [self._draft(overrides) for overrides in [*cells, *others]]
         taken = [options.keys_taken(draft.config) for draft in drafts]
         offered = options.keys_for_all_heads(self.base).union(*taken)
@@ -180,14 +185,14 @@ class Composer:
         for key in filter(lambda key: key.startswith("tuned."), users_values):
             layers.assign(users_tuned, key, users_values[key])
         typed = {parsed(line).key_or_group for line in overrides}
-        chosen, overlay = _make_room(chosen, self.overlay, typed)
+        chosen, overlay = _drop_replaced_sections(chosen, self.overlay, typed)
         if hydras_keys := overlay.pop("hydra", None):
             with open_dict(tree):
                 tree.hydra.merge_with(hydras_keys)
         return _Composition(tree, {}, [chosen, users_tuned, overlay], users_values | flatten(overlay), notes)
 
     def _users_values(self, overrides: list[str], chosen: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """Return those of the `chosen` values that the user's files set, and a note on each of theirs that lost."""
+        """Return the `chosen` values that the user's files set, and a note on each that a later file overrides."""
         if self.folder is None:
             return {}, []
         values, paths = {}, {}
@@ -212,9 +217,9 @@ class Composer:
             self._write(draft, draft.config, number)
         with env_override(dict(tree.hydra.job.env_set)):
             env = options.without({"env": _resolve(tree, "env", env)}, ignored)["env"]
-            if repr(env) not in self.looks:
-                self.looks[repr(env)] = layers.look_at(env)
-        table = layers.recipe_table(draft.config, *self.looks[repr(env)], given)
+            if repr(env) not in self.env_traits:
+                self.env_traits[repr(env)] = layers.inspect_env(env)
+        table = layers.recipe_table(draft.config, *self.env_traits[repr(env)], given)
         config = _changed(layers.merge(self.base, table, *draft.composition.layers), draft.changes)
         return config | {"recipe": options.without(config["recipe"], KINDS) | table["recipe"]}
 
@@ -236,7 +241,7 @@ class Composer:
         return tree
 
     def _check_keys(self, draft: _Draft, offered: Collection[str], ignored: Collection[str]) -> None:
-        """Refuse what nothing would read. Checking the settings refuses any other key that was added with a plus."""
+        """Raise for a key that nothing would read. The settings check any other key that was added with a plus."""
         in_files = flatten(layers.merge(self.base, *draft.composition.layers))
         for change in draft.changes:
             is_added = change.is_add() or change.is_force_add()
@@ -256,6 +261,23 @@ class Composer:
             paths = [path for folder in files.ConfigFolders.folders for path in folder.glob("head/*.y*ml")]
             heads = {str(head["name"]) for head, _ in map(files.read, paths) if "name" in head}
             layers.check_tuned(entries, draft.config, heads)
+
+
+@cache  # a sweep's cells repeat their overrides, and the parser is slow
+def parsed(override: str) -> Override:
+    return OverridesParser.create().parse_overrides([override])[0]
+
+
+def as_meant(override: str) -> str:
+    """Quote text that Hydra would misread, such as `name=1.10` or `name=übung`, and fix typographic minuses."""
+    key, equals, text = override.partition("=")
+    if not TEXT_KEYS.fullmatch(key):
+        text = files.with_plain_minus(text)
+        if text.isascii() or not re.fullmatch(r"[\w ,./~-]+", text):
+            return f"{key}{equals}{text}"
+    if HYDRAS_SIGNS.search(text) or not text:
+        return override
+    return f"{key}={','.join(QuotedString(part, Quote.single).with_quotes() for part in text.split(','))}"
 
 
 def _overlaps(first: str, second: str) -> bool:
@@ -295,20 +317,18 @@ def _check_values(config: dict[str, Any]) -> None:
 
 
 def _read_overlay(path: Path) -> Layer:
-    """A config that a run stored is brought up to today's format."""
+    """Read an overlay file. A config that a run stored is migrated to the current format."""
     content = dict(files.read(path)[0])
     is_run = path.name == "config.yaml" and (path.parent / "result.json").exists()
     if is_run:
         refuse_modules_in(path.parent, content)
     if is_run or "format" in content:
-        stored_format = content.pop("format", None) or migrations.format_of_unversioned(content)
-        check_format({"format": stored_format}, path)
-        return migrations.config(content, stored_format)
+        return migrated_config(content, path)
     return content
 
 
-def _make_room(chosen: Layer, overlay: Layer, typed_groups: set[str]) -> tuple[Layer, Layer]:
-    """An overlay's section that names a class replaces the default option whole. Any other only adds its keys."""
+def _drop_replaced_sections(chosen: Layer, overlay: Layer, typed_groups: set[str]) -> tuple[Layer, Layer]:
+    """Drop the default sections for which the overlay names a class, and the overlay's that a typed option replaces."""
     replaced = {name for name, section in overlay.items() if isinstance(section, dict) and "_target_" in section}
     if replaced and (clashes := typed_groups & {*replaced, "experiment"}):
         raise ConfigError("the config file has its own. Set its keys, or start without the file.", min(clashes))

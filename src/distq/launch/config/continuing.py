@@ -41,7 +41,7 @@ class StoredJob:
 
     @cached_property
     def swept(self) -> list[str]:
-        return RunFolder(self.path).progress().get("swept", [])
+        return RunFolder(self.path).result_or_empty().get("swept", [])
 
     @property
     def default_steps(self) -> int | None:
@@ -54,7 +54,7 @@ class Continued(NamedTuple):
 
 
 def stored_jobs(paths: Iterable[Path]) -> list[StoredJob]:
-    """Return those of `paths` that hold a run. A damaged config is left for its folder to refuse."""
+    """Return those of `paths` that hold a run. A damaged config is skipped, and its folder raises later."""
     jobs = []
     for path in paths:
         with suppress(ConfigError):
@@ -75,7 +75,7 @@ def continue_from(request: Request, stored: Sequence[StoredJob]) -> Continued:
         return Continued(request.config, None)
     refuse_modules_in(job.path, job.config)
     config = _with_stored_settings(request, job)
-    before, after = (_setting(one) | {"steps": one["steps"]} for one in (config, today))
+    before, after = (_setting(version) | {"steps": version["steps"]} for version in (config, today))
     changed = [key for key in before | after if before.get(key) != after.get(key) and not key.endswith("._target_")]
     kept = [f"{key.removesuffix('.name')}={_text(before, key)} (now {_text(after, key)})" for key in changed]
     return Continued(config, kept)

@@ -13,7 +13,6 @@ from omegaconf import MISSING, OmegaConf
 from yaml import YAMLError
 
 from distq.errors import ConfigError
-from distq.launch.config.overrides import with_plain_minus
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries the configs inside the package. A checkout has them at its top.
@@ -56,7 +55,7 @@ class ConfigFiles(ConfigSource):
         return Path(self.path, config_path).is_dir()
 
     def is_config(self, config_path: str) -> bool:
-        """An overlay named `config` does not hide the file that it is laid over."""
+        """Return whether the file exists. An overlay named `config` does not hide the file that it is laid over."""
         path = find(Path(self.path), config_path)
         return path is not None and not (config_path == "config" and is_overlay(path))
 
@@ -73,7 +72,7 @@ def find(folder: Path, config_path: str) -> Path | None:
 
 
 def is_overlay(path: Path) -> bool:
-    """A top-level file with no defaults list cannot be a whole config, so it is laid over distq's."""
+    """Return whether a top-level file has no defaults list, and so is laid over distq's config."""
     return "defaults" not in read(path)[0]
 
 
@@ -104,6 +103,11 @@ def _parse(text: str) -> tuple[dict[str, Any], str | None]:
         raise ConfigError("it must hold keys and their values")
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     return content, header and header[1]
+
+
+def with_plain_minus(text: str) -> str:
+    """Replace the typographic minus or dash of a number that was pasted from a document."""
+    return re.sub(r"(?<!\w)[−–](?=\.?\d)", "-", text)
 
 
 def _unset(value: Any) -> Any:

@@ -60,7 +60,7 @@ def _unknown_option(group: str, option: str, options: list[str]) -> ConfigError:
 
 
 def _owners() -> dict[str, list[str]]:
-    """Each key of the shipped configs, and the options that set it."""
+    """Map each key of the shipped configs to the options that set it."""
     owners = defaultdict(list)
     for path in [files.CONF / "config.yaml", *sorted(files.CONF.glob("*/*.yaml"))]:
         (content, package), group = files.read(path), path.parent.name

@@ -15,7 +15,7 @@ PRIVATE = re.compile(r"hydra\.job\.env_set.*(key|token|secret|pass|auth|credenti
 
 
 def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:
-    """The command that launches into `folder` again. By default, `key` puts folders under `parent`."""
+    """Return the command that launches into `folder` again. By default, `key` puts folders under `parent`."""
     words = [word for word in sys.argv[1:] if not PRIVATE.search(word)]
     if folder.parent.resolve() != (_launch_folder() / parent).resolve() or any(word.startswith(key) for word in words):
         words = [*(word for word in words if not word.startswith(key)), f"{key}={_quoted(str(shown(folder)))}"]
@@ -30,13 +30,13 @@ def continuation(folder: Path, name: str | None, parent: str, key: str) -> str:
 
 
 def shown(path: Path) -> Path:
-    """Relative to where the command was typed, if it is inside."""
+    """Return the path relative to where the command was typed, if it is inside that folder."""
     start = _launch_folder()
     return path.relative_to(start) if path.is_relative_to(start) else path
 
 
 def _launch_folder() -> Path:
-    """Under hydra.job.chdir, it is not the working directory."""
+    """Return where the command was typed, which under hydra.job.chdir is not the working directory."""
     return Path(HydraConfig.get().runtime.cwd) if HydraConfig.initialized() else Path.cwd()
 
 

@@ -102,7 +102,7 @@ def recipe_table(config: Layer, kind: str | None, may_be_copied: bool, given: Co
 
 
 def check_tuned(entries: Collection[str], config: Layer, heads: Collection[str]) -> None:
-    """Refuse a user's entry of `tuned` that nothing would ever read."""
+    """Raise for a user's entry of `tuned` that nothing would ever read."""
     values = flatten(config)
     formulas = " ".join(value for value in values.values() if isinstance(value, str) and "${tuned:" in value)
     scopes = {*heads, values.get("head.name"), values.get("env.name")}
@@ -150,7 +150,7 @@ def _enough_atoms(usual: int, *, _root_: DictConfig) -> int:
 
 
 def _head_class(head: Any) -> Any:
-    """If the section names no head, checking the settings says why."""
+    """Return the class that the section names, or else `Head`. Checking the settings reports the error."""
     from distq.heads.base import Head  # it imports PyTorch, for which `--help` should not wait
 
     with suppress(ConfigError, AttributeError):
@@ -158,8 +158,8 @@ def _head_class(head: Any) -> Any:
     return Head
 
 
-def look_at(env: Layer) -> tuple[str | None, bool]:
-    """Return its kind, and whether several copies are safe. If it does not open, checking the settings says why."""
+def inspect_env(env: Layer) -> tuple[str | None, bool]:
+    """Return the environment's kind and whether several copies are safe, or (None, False) if it does not open."""
     from distq.envs.base import Environment
 
     with suppress(Exception), warnings.catch_warnings(action="ignore"), watching_outputs({"env": env}):

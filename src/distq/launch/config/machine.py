@@ -19,7 +19,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """Return the number of cores that this process may use."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limits = [_numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") for group in _cgroups("cpu")]
     return max(1, min([allowed, *(limit[0] // limit[1] for limit in limits if len(limit) == 2 and limit[0] > 0)]))
@@ -69,7 +69,7 @@ def gigabytes(size: float) -> str:
 
 
 def _missing_kernels(index: int) -> str | None:
-    """Machine code (`sm`) runs on later cards of its own generation, and PTX (`compute`) on all later cards."""
+    """Say why PyTorch cannot use this GPU, or return None. `sm` code suits one generation, and PTX all later ones."""
     card, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
     targets = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))
     for kind, major, minor in targets:
@@ -87,19 +87,19 @@ def _say_once(text: str) -> None:
 
 
 def _cgroups(controller: str) -> list[Path]:
-    """This process's group and those above it, since each one's limit applies. Slurm limits the job, not the task."""
+    """Return this process's cgroup and its ancestors, since each one's limit applies. Slurm limits the whole job."""
     groups = []
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             root = CGROUPS / controller if controllers else CGROUPS  # v1 has a tree for each controller
-            own = Path(path.lstrip("/"))
-            groups += [root / group for group in [own, *own.parents]]
+            innermost = Path(path.lstrip("/"))
+            groups += [root / group for group in [innermost, *innermost.parents]]
     return groups
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """What these files hold. Those of the other cgroup version are absent, and `max` means no limit."""
+    """Return the integers in these files. Missing files and `max`, which means no limit, give none."""
     numbers = []
     for name in names:
         with suppress(OSError, ValueError):

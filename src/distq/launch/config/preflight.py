@@ -39,7 +39,7 @@ class PreflightResult:
 
     @property
     def gpu_replay_bytes(self) -> int:
-        """The size that the replay reaches on a GPU, where frames are not compressed."""
+        """Return the size that the replay reaches on a GPU, where frames are not compressed."""
         return footprint(self.spaces, min(self.settings.replay.capacity, self.settings.steps))
 
 
@@ -58,7 +58,7 @@ class Preflight:
             _check_single_steps(settings)
             _check_first_update_is_reached(settings)
         if settings.data and self.local:
-            _fit("the log", settings.data.memory(), {f"data.{settings.data.key}": 1})
+            _check_memory("the log", settings.data.memory(), {f"data.{settings.data.key}": 1})
         if (env := repr((settings.env, settings.eval.env))) not in self.spaces:
             with warnings.catch_warnings(action="ignore"), provenance.watching_outputs(config):
                 self.spaces[env] = settings.env.spaces()
@@ -86,11 +86,12 @@ class Preflight:
             self.networks[key] = _measure(settings, spaces)
         _try_plugins(settings)
         if settings.algorithm.target is not None:
-            _refuse_unregistered(settings.build_algorithm(spaces, settings.policy.read(spaces), torch.device("cpu")))
+            algorithm = settings.build_algorithm(spaces, settings.policy.read(spaces), torch.device("cpu"))
+            _check_weights_are_registered(algorithm)
         weights, small = self.networks[key]
         if self.local:
             machine.devices(settings.hardware, small)
-            _refuse_too_large(settings, spaces, frame_bytes, weights)
+            _check_sizes(settings, spaces, frame_bytes, weights)
         memory = footprint(spaces, min(settings.replay.capacity, settings.steps), frame_bytes) + 4 * COPIES * weights
         episodes = 10 if settings.eval.episodes == "auto" else settings.eval.episodes  # more only if they are short
         memory += 8 * len(settings.head.grid(Bounds())) * episodes * settings.eval.max_steps  # forecasts
@@ -107,18 +108,18 @@ def _with_files(settings: Settings, spaces: Spaces, outputs: tuple[str, ...]) ->
     return settings.model_copy(update={"env": settings.env.model_copy(update={"outputs": outputs}), "policy": policy})
 
 
-def _refuse_too_large(settings: Settings, spaces: Spaces, frame_bytes: int, weights: int) -> None:
+def _check_sizes(settings: Settings, spaces: Spaces, frame_bytes: int, weights: int) -> None:
     capacity, sizes = settings.replay.capacity, _network_sizes(settings, spaces)
-    _fit("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
-    _fit("the network", 4 * COPIES * weights, sizes)
+    _check_memory("the replay", footprint(spaces, capacity, frame_bytes), {"replay.capacity": capacity})
+    _check_memory("the network", 4 * COPIES * weights, sizes)
     sizes["agent.batch_size"] = settings.agent.batch_size
     if settings.replay.sequence_length:
         sizes["replay.sequence_length"] = settings.replay.sequence_length
-    _fit("a batch", _batch_bytes(settings, spaces), sizes)
+    _check_memory("a batch", _batch_bytes(settings, spaces), sizes)
 
 
 def check_actions(settings: Settings, spaces: Spaces) -> None:
-    """Refuse what has no meaning for this kind of action."""
+    """Raise for a setting that has no meaning for this kind of action."""
     network, actor = settings.network, settings.actor
     for_discrete = {
         f"policy={settings.policy.name}": settings.policy.fixed and not isinstance(settings.policy, Function),
@@ -167,14 +168,14 @@ def idle_keys(settings: Settings, spaces: Spaces) -> dict[str, str]:
 
 
 def _check_single_steps(settings: Settings) -> None:
-    """This is checked for training alone, since weights that were learned from longer returns may track a threshold."""
+    """Raise if a threshold policy would train on n-step returns. Evaluating such weights is allowed."""
     if settings.policy.has_threshold and settings.agent.n_step > 1:
         cause = f"policy={settings.policy.name} learns from single steps, each with a new threshold. Set it to 1"
         raise InvalidCombination(cause, "agent.n_step")
 
 
 def _check_first_update_is_reached(settings: Settings) -> None:
-    """A transition enters the replay only once its environment has taken `n_step` more steps."""
+    """Raise if the run ends before any transition enters the replay, which takes `n_step` steps."""
     agent, envs = settings.agent, settings.env.num_envs
     if agent.learning_starts < settings.steps <= agent.n_step * envs:
         raise InvalidCombination(
@@ -185,7 +186,7 @@ def _check_first_update_is_reached(settings: Settings) -> None:
 
 
 def _batch_bytes(settings: Settings, spaces: Spaces) -> int:
-    """About what one update holds: its observations, and the network's activations for them."""
+    """Estimate the bytes that one update holds: its observations, and the network's activations for them."""
     hidden = settings.network.hidden
     activations = sum(hidden[:-1]) + settings.head.activations(sum(hidden[-1:]), spaces.actions)
     if spaces.is_continuous:
@@ -206,14 +207,14 @@ def _network_sizes(settings: Settings, spaces: Spaces) -> dict[str, int]:
 
 
 def _stored_frame_bytes(settings: Settings, spaces: Spaces) -> int:
-    """Where frames are compressed, twice the size of the first one, since later screens may be busier."""
+    """Estimate a stored frame's bytes. Compressed, that is twice the first one's, as later screens may be busier."""
     if (first := settings.env.first_frame()) is None:
         return spaces.frame_bytes
     return min(2 * CompressedFrames.size(first), spaces.frame_bytes + LIST_ENTRY)
 
 
 def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
-    """The network's number of weights, and whether it is small. Plain PyTorch code allocates none for this."""
+    """Return the network's number of weights, and whether it is small. Built-in networks allocate nothing here."""
     encoder = settings.network.user_encoder
     is_plain = encoder is None and is_capturable(type(settings.head))
     try:
@@ -225,12 +226,12 @@ def _measure(settings: Settings, spaces: Spaces) -> tuple[int, bool]:
         kind = "" if isinstance(error, ConfigError) else f"{type(error).__name__}: "
         part = f"network.encoder={settings.network.encoder}" if encoder else f"head={settings.head.name}"
         raise ConfigError(f"{part}: {kind}{error}") from error
-    _refuse_unregistered(network)
+    _check_weights_are_registered(network)
     parameter_groups(network, settings.agent.lr, settings.head.learning_rates())
     return network.size, network.is_small
 
 
-def _refuse_unregistered(network: nn.Module) -> None:
+def _check_weights_are_registered(network: nn.Module) -> None:
     known = set(network.parameters())
     for module in network.modules():
         for name, value in vars(module).items():
@@ -252,8 +253,8 @@ def _try_plugins(settings: Settings) -> None:
         check_plugins(settings)
 
 
-def _fit(what: str, needed: int, sizes: dict[str, int]) -> None:
-    """Refuse what exceeds this machine's memory. The largest of the `sizes` that it grows with takes the blame."""
+def _check_memory(what: str, needed: int, sizes: dict[str, int]) -> None:
+    """Raise if `needed` exceeds this machine's memory, naming the key with the largest of the `sizes`."""
     if needed > (total := machine.total_memory()):
         largest, *others = sorted(sizes, key=lambda key: -sizes[key])
         cause = f"{what} needs {machine.gigabytes(needed)}, and this machine has {machine.gigabytes(total)} of memory"

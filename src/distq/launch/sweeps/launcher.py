@@ -17,8 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError
 
 from distq.errors import ConfigError
-from distq.launch.config.compose import Composer
-from distq.launch.config.overrides import parsed
+from distq.launch.config.compose import Composer, parsed
 from distq.launch.config.process import lasting_imports, start_fork_server
 
 MOST_CELLS = 10_000
@@ -36,8 +35,8 @@ class SweepStopped(BaseException):
 def grid(config: DictConfig, overrides: Sequence[str], context: HydraContext) -> list[list[str]]:
     """Return the overrides of each cell. The grid is counted before it is expanded."""
     axes = _axes(config, overrides, context)
-    for key in (key for key, lines in axes.items() if not lines):
-        raise ConfigError("a grid needs a list of values. An interval is for experiment=optuna", key)
+    if intervals := [key for key, lines in axes.items() if not lines]:
+        raise ConfigError("a grid needs a list of values. An interval is for experiment=optuna", intervals[0])
     if (cells := prod(map(len, axes.values()))) > MOST_CELLS:
         swept = ", ".join(key for key, lines in axes.items() if len(lines) > 1)
         raise ConfigError(f"this grid has more than the limit of {MOST_CELLS:,} cells. Split it.", swept)
@@ -65,7 +64,7 @@ def _axes(config: DictConfig, overrides: Sequence[str], context: HydraContext) -
 
 def multirun(composer: Composer, config: DictConfig, overrides: Sequence[str], context: HydraContext) -> int:
     """Run a sweep, and return its exit code. `config` is the launch's outline."""
-    _refuse_what_cannot_hold(config)
+    _check_hydra_settings(config)
     is_grid = config.hydra.runtime.choices["hydra/sweeper"] == "basic"
     cells = grid(config, overrides, context) if is_grid else []
     with ExitStack() as resources:
@@ -131,7 +130,7 @@ class _Batches:
 
 
 def _job_return(result: dict[str, Any] | None, overrides: Sequence[str]) -> JobReturn:
-    """An impossible cell or a stopped job, which has no score, gets the worst there is and is no failure."""
+    """Convert a result for Hydra. An impossible cell or a stopped job scores −inf, and is no failure."""
     returned = JobReturn(overrides=list(overrides), status=JobStatus.COMPLETED)
     if result is None or result["status"] == "interrupted":
         returned.return_value = -inf
@@ -151,7 +150,7 @@ def _shared_variables(config: DictConfig) -> dict[str, str]:
     return variables
 
 
-def _refuse_what_cannot_hold(config: DictConfig) -> None:
+def _check_hydra_settings(config: DictConfig) -> None:
     hydra: Any = OmegaConf.to_container(config.hydra)
     choices = hydra["runtime"]["choices"]
     if choices["hydra/launcher"] != "distq":

@@ -25,7 +25,7 @@ class Local:
         self.tasks: list[_Process] = []
 
     def start(self, pack: Pack) -> Task:
-        """On the device that has the fewest packs."""
+        """Start the pack on the device that has the fewest packs."""
         self.tasks = [task for task in self.tasks if not task.done()]
         load = Counter(task.device for task in self.tasks)
         self.tasks.append(_Process(pack.with_gpu_room(self.gpu_room), min(self.devices, key=load.__getitem__)))
@@ -52,12 +52,9 @@ class _Process(Task):
         try:
             return self.future.result()
         except pebble.ProcessExpired as death:
-            killed = (
-                f"was killed by signal {-death.exitcode} ({signal.strsignal(-death.exitcode)})"
-                if death.exitcode < 0
-                else ""
-            )
-            raise Died(f"its process {killed or f'exited with code {death.exitcode}'}") from None
+            if (code := death.exitcode) < 0:
+                raise Died(f"its process was killed by signal {-code} ({signal.strsignal(-code)})") from None
+            raise Died(f"its process exited with code {code}") from None
         except (Exception, CancelledError, KeyboardInterrupt) as error:
             raise Died(f"its process ended with {error!r}") from None
 

@@ -38,7 +38,7 @@ class Pack:
         return replace(self, jobs=tuple(replace(job, replay_on_gpu=fits) for job in self.jobs))
 
     def alone(self, job: Job) -> "Pack":
-        """One member, to try again. The death of a pack counts against none of its members."""
+        """Return a pack of this one job, to retry it. The death of a larger pack counts against none of its members."""
         return replace(self, jobs=(job,), retries=self.retries + (len(self.jobs) == 1))
 
 
@@ -50,7 +50,7 @@ class Capacity:
 
     @classmethod
     def of(cls, hardware: Hardware, small: bool = False) -> "Capacity":
-        """`small` says whether all of the sweep's networks are."""
+        """Return what this hardware can run at once. `small` says whether all of the sweep's networks are small."""
         if hardware.slurm is not None:
             return cls("cuda" if hardware.accelerator == "gpu" else "cpu", hardware.jobs or 1, float("inf"))
         devices = machine.devices(hardware, small)
@@ -62,7 +62,7 @@ class Capacity:
         return cls(kind, processes, 0.9 * machine.free_memory())
 
     def at_once(self, packs: list[Pack]) -> list[Pack]:
-        """The first of `packs` that fit together. One always does."""
+        """Return the first of `packs` that fit together. The very first always fits."""
         fitting: list[Pack] = []
         for pack in packs[: self.processes]:
             if fitting and sum(other.memory for other in [*fitting, pack]) > self.memory:
@@ -72,7 +72,7 @@ class Capacity:
 
 
 def make_packs(jobs: list[Job], needs: dict[Path, PreflightResult], capacity: Capacity) -> list[Pack]:
-    """Packs that keep every process busy, the longest first. `needs` also has the jobs that are done."""
+    """Return packs that keep every process busy, the longest first. `needs` also has the jobs that are done."""
     groups: dict[tuple[str, int], list[Job]] = defaultdict(list)
     for job in jobs:
         shared = {key: value for key, value in flatten(job.config).items() if key not in OWN_KEYS or value is None}

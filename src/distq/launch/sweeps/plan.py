@@ -81,14 +81,14 @@ def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
 
 
 def _key(config: dict[str, Any]) -> Key:
-    """A key that is null and one that is absent are the same, as they are to a folder."""
+    """Return a job's fingerprint and steps. A null key counts as absent, as it does for a folder."""
     return fingerprint({key: value for key, value in identity(config).items() if value is not None}), config["steps"]
 
 
 def _folders(
     sweep: Path, configs: dict[Key, dict[str, Any]], stored: list[continuing.StoredJob], telling: list[str]
 ) -> dict[Key, Path]:
-    """Jobs are found by their stored configs. More steps continue one, and a shorter twin gets its own folder."""
+    """Return each job's folder, found by its stored config. More steps continue a job, and fewer get a new folder."""
     free = {_key(job.config): job.path for job in stored}
     paths = {key: free.pop(key) for key in configs if key in free}
     taken = {job.path for job in stored}
@@ -100,13 +100,13 @@ def _folders(
         else:
             stem = _folder_name(config, telling)
             names = chain([stem, f"{stem}-{name}"], (f"{stem}-{name}-{number}" for number in count(2)))
-            paths[key] = next(sweep / one for one in names if sweep / one not in taken)
+            paths[key] = next(sweep / candidate for candidate in names if sweep / candidate not in taken)
             taken.add(paths[key])
     return paths
 
 
 def _folder_name(config: dict[str, Any], telling: list[str]) -> str:
-    """Such as `c51-num_atoms_5-seed0`. It has no sign that would need quotes in an override like `init=`."""
+    """Return a name such as `c51-num_atoms_5-seed0`, which needs no quotes in an override like `init=`."""
     values, words = setting(config), []
     for key in (key for key in telling if key in values):
         value = re.sub(r"[^\w.+-]+", "_", brief(values[key])).strip("_")

@@ -43,17 +43,17 @@ def asks_for_gpu(flags: dict[str, Any]) -> bool:
 
 
 def parameters(pack: Pack, hardware: Hardware) -> dict[str, Any]:
-    """For submitit's executor: the user's flags, and ours where the user has said nothing."""
-    theirs = user_flags(hardware)
-    ours = {"cpus_per_task": pack.threads, "mem": f"{pack.memory * 3 // 2_000_000}M", "job_name": "distq"}
-    if hardware.accelerator == "gpu" and not asks_for_gpu(theirs):
-        ours["gpus_per_node"] = 1
-    flags = {key: value for key, value in ours.items() if not theirs.keys() & RIVALS.get(key, ())} | theirs
-    own = {key: flags.pop(key) for key in SUBMITIT_OWN & flags.keys()}
-    own |= {key: [own[key]] for key in ("setup", "teardown", "srun_args") if isinstance(own.get(key), str)}
+    """Return the parameters of submitit's executor: the user's flags, and distq's defaults for the rest."""
+    given = user_flags(hardware)
+    defaults = {"cpus_per_task": pack.threads, "mem": f"{pack.memory * 3 // 2_000_000}M", "job_name": "distq"}
+    if hardware.accelerator == "gpu" and not asks_for_gpu(given):
+        defaults["gpus_per_node"] = 1
+    flags = {key: value for key, value in defaults.items() if not given.keys() & RIVALS.get(key, ())} | given
+    native = {key: flags.pop(key) for key in SUBMITIT_OWN & flags.keys()}
+    native |= {key: [native[key]] for key in ("setup", "teardown", "srun_args") if isinstance(native.get(key), str)}
     if isinstance(flags.get("time"), int):  # submitit reckons in minutes, and would fail to requeue on 4:00:00
-        own["time"] = flags["time"]
-    return own | {"additional_parameters": {key: value for key, value in flags.items() if value is not False}}
+        native["time"] = flags["time"]
+    return native | {"additional_parameters": {key: value for key, value in flags.items() if value is not False}}
 
 
 @contextmanager
@@ -68,6 +68,6 @@ def own_environment(hardware: Hardware) -> Iterator[None]:
 
 
 def may_pass(refusal: str) -> bool:
-    """Whether `sbatch` may accept the same job later. Its words on a submit limit also cover limits on size or time."""
+    """Return whether `sbatch` may accept the job later. Its "submit limit" also covers limits on size or time."""
     names_a_limit = re.search(r"\b(QOS|Assoc)[A-Z]\w+", refusal)
     return bool(BUSY.search(refusal) or ("submit limit" in refusal and not names_a_limit))

@@ -40,7 +40,7 @@ class Task(ABC):
         self.beat: Beat | None = None
 
     def silence(self) -> float:
-        """Seconds since its last sign of life. Time in a queue does not count, nor time that the sweep was frozen."""
+        """Return the seconds since its last heartbeat, less any time in a queue or while the sweep was frozen."""
         self.looked, before = time.monotonic(), self.looked
         self.silent += min(self.looked - before, LONGEST_GLANCE)
         beat = Beat.read(self.pack) or self.beat
@@ -56,7 +56,7 @@ class Task(ABC):
 
     @abstractmethod
     def results(self) -> dict[Path, dict[str, Any]]:
-        """Raises `Died` if there are none."""
+        """Return each job's result, or raise `Died` if there are none."""
 
     @abstractmethod
     def stop(self) -> None:
@@ -85,7 +85,7 @@ class Schedule:
         self.total = sum(job.config["steps"] - self.before[job.path] for job in jobs)
 
     def run(self, done_already: int) -> dict[Path, dict[str, Any]]:
-        """The results of the jobs that were settled. No worker outlives this call."""
+        """Run the packs, and return the results of the jobs that ended. No worker outlives this call."""
         began = time.monotonic()
         try:
             while (self.waiting or self.running) and not self.progress.stopping:
@@ -117,7 +117,10 @@ class Schedule:
         deadline = time.monotonic() + STOP_GRACE
         while self.running:
             for task in self.running:
-                task.stop() if time.monotonic() < deadline else task.kill()
+                if time.monotonic() < deadline:
+                    task.stop()
+                else:
+                    task.kill()
             time.sleep(0.2)
             self._watch()
 
@@ -179,7 +182,7 @@ class Schedule:
         waiting = len(self.before) - len(self.results) - running
         done = done_already + len(self.results) - failed
         text = f"{done} done | {running} running | {failed} failed | {waiting} waiting"
-        if returns := [each for task in self.running if task.beat for each in task.beat.returns]:
+        if returns := [score for task in self.running if task.beat for score in task.beat.returns]:
             text += " | return " + " to ".join(dict.fromkeys(map(number, (min(returns), max(returns)))))
         self.bar.show(share, text, elapsed * (1 - share) / share if share > 0 else None)
 
@@ -187,7 +190,7 @@ class Schedule:
 def _give_up(job: Job, cause: str) -> dict[str, Any]:
     """Record the failure of a job that could not record it itself."""
     folder = RunFolder(job.path)
-    result = {"steps": 0} | folder.progress() | {"status": "failed", "error": cause}
+    result = {"steps": 0} | folder.result_or_empty() | {"status": "failed", "error": cause}
     with suppress(OSError, ConfigError), locked(job.path, wait=5):
         folder.write_result(result)
         folder.note(f"The sweep gave up on this job: {cause}.")

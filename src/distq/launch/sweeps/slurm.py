@@ -44,7 +44,7 @@ class Slurm:
         return _Submission(pack, self)
 
     def submit(self, pack: Pack) -> submitit.Job | None:
-        """None if it is to be tried again later. Raises `Died` if Slurm takes other packs but not this one."""
+        """Submit the pack, or return None to try later. Raise `Died` if Slurm takes other packs but not this one."""
         if time.monotonic() < self.paused_until:
             return None
         executor = submitit.SlurmExecutor(self.folder, max_num_timeout=MOST_REQUEUES)
@@ -60,7 +60,7 @@ class Slurm:
         return job
 
     def state(self, job_id: str) -> str | None:
-        """None once the job has left the queue. Unlike `sacct`, `squeue` works without accounting."""
+        """Return the job's state, or None once it has left the queue. Unlike `sacct`, `squeue` needs no accounting."""
         if time.monotonic() - self.asked > ASK_EVERY:
             answer = self._run("squeue", f"--user={os.getuid()}", "--all", "--noheader", "--format=%i %T %o")
             self.asked = time.monotonic()
@@ -71,7 +71,7 @@ class Slurm:
         return self.queue.get(job_id)
 
     def cancel(self, job_id: str) -> bool:
-        """Whether Slurm heard it. It sends SIGTERM, and SIGKILL a while later."""
+        """Cancel the job, and return whether Slurm heard. It sends SIGTERM, and SIGKILL a while later."""
         return self._run("scancel", job_id).returncode == 0
 
     def _refused(self, refusal: str) -> None:
@@ -79,15 +79,15 @@ class Slurm:
         for leftover in [*self.folder.glob(f"{'[0-9a-f]' * 32}.pkl"), *self.folder.glob(".submission_file_*")]:
             leftover.unlink()
         if not sbatch.may_pass(refusal):
-            raise (
-                Died(f"Slurm refused it: {refusal}") if self.accepted_any else ConfigError(f"hardware.slurm: {refusal}")
-            )
+            if self.accepted_any:
+                raise Died(f"Slurm refused it: {refusal}")
+            raise ConfigError(f"hardware.slurm: {refusal}")
         if refusal not in self.refusals:
             self.refusals.add(refusal)
             self.info(f"Slurm takes no more jobs for now, so the sweep waits and tries again: {refusal}")
 
     def _cancel_strays(self, job_ids: list[str]) -> None:
-        """A submission that timed out may have gone through. It was never handed its pack, so it cannot train."""
+        """Cancel jobs whose submission timed out but went through. They never got their pack, so they cannot train."""
         for job_id in job_ids:
             if not JobPaths(self.folder, job_id).submitted_pickle.exists():
                 self.cancel(job_id)

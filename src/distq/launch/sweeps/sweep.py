@@ -41,7 +41,9 @@ class Sweep:
 
     def plan(self, requests: list[Request]) -> Plan:
         local = requests[0].config.get("hardware", {}).get("slurm") is None
-        requests = [replace(one, variables=dict(one.variables.items() - self.variables.items())) for one in requests]
+        requests = [
+            replace(request, variables=dict(request.variables.items() - self.variables.items())) for request in requests
+        ]
         plan = make_plan(requests, self.folder, Preflight(local))
         for note in plan.notes:
             self.bar.info(note)
@@ -50,7 +52,7 @@ class Sweep:
         return plan
 
     def run(self, plan: Plan) -> list[dict[str, Any] | None]:
-        """Each request's result, or None for an impossible one."""
+        """Train the plan's jobs, and return each request's result, or None for an impossible one."""
         if plan.jobs:
             self._train(plan)
         return [self.results.get(path, {"status": "interrupted"}) if path else None for path in plan.cells]
@@ -79,7 +81,7 @@ class Sweep:
         return 128 + self.progress.stopping if self.progress.stopping else int(bool(failed) or page is None)
 
     def _report(self, settings: Settings) -> Path | None:
-        """The report's page, if it could be written."""
+        """Write the report and return its page, or None if it could not be written."""
         with lasting_imports():
             from distq.analysis.reports.report import Report
             from distq.launch.sweeps.summary_run import log_summary
@@ -116,7 +118,7 @@ class Sweep:
             self.results |= schedule.run(done_already=len(self.jobs) - len(todo))
 
     def _needs_work(self, job: Job, requests: list[Request]) -> bool:
-        """Also puts its config in its folder, from which a report learns what is planned."""
+        """Return whether the job has to train. Also write its config, from which a report learns what is planned."""
         folder = RunFolder(job.path)
         try:
             folder.check_resumable(job.config)
@@ -128,13 +130,13 @@ class Sweep:
         except (ConfigError, OSError) as error:
             self.results[job.path] = {"status": "refused", "error": str(error)}
             return False
-        other = folder.other_user_code(job.config)
+        changes = folder.describe_code_changes(job.config)
         if finished := folder.is_finished(job.config["steps"]):
             result = self.results[job.path] = folder.last_finished() or {}
             if (code := result["versions"]["code"]) != versions()["code"]:
-                other = other or f"other code ({code})"
-        if other:
-            self.bar.info(f"{'Finished' if finished else 'Begun'} under {other}, and kept: {job.title}")
+                changes = changes or f"other code ({code})"
+        if changes:
+            self.bar.info(f"{'Finished' if finished else 'Begun'} under {changes}, and kept: {job.title}")
         return not finished
 
     def _announce(self, plan: Plan, packs: list[Pack], capacity: Capacity) -> None:

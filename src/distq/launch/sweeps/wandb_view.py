@@ -25,7 +25,7 @@ from distq.storage.wandb_folder import WandbFolder
 
 FIELDS = ["panel", "series", "detail", "x", "y", "low", "high", "x_low", "x_high"]
 MOST_GROUPS, MOST_ROWS = 50, 10_000  # in a line plot, and in a table that wandb draws whole
-Z_FIGURES = {
+Z_METRICS = {
     "coverage_90": "Share of returns in Z's 90% interval (true: 0.9)",
     "bias": "Z's mean less the return (true: 0)",
     "start_bias": "Z's mean less the return, at the start (true: 0)",
@@ -65,7 +65,7 @@ class View:
             ],
             "Atoms and bounds": [panel for key, chart in bounds for panel in self._lines(key.partition(".")[2], chart)],
             "Learned Z": self._lines("distributions", _cumulative_distributions(comparison)),
-            "Calibration and clipping": self._dots("calibration", Z_FIGURES),
+            "Calibration and clipping": self._dots("calibration", Z_METRICS),
             "Risk": [*self._lines("risk", charts.risk(comparison)), *self._dots("tails", TAILS)],
         }
         self.folded = {
@@ -106,9 +106,9 @@ class View:
         parts = [(title or chart.title or chart.ylabel, points) for title, points in chart.panels]
         return self._panels("lines", name, [(shared | {"title": title}, points) for title, points in parts])
 
-    def _dots(self, name: str, figures: dict[str, str]) -> list[TablePanel]:
+    def _dots(self, name: str, metrics: dict[str, str]) -> list[TablePanel]:
         comparison, parts = self.report.comparison, []
-        for column, meaning in figures.items():
+        for column, meaning in metrics.items():
             for task in comparison.tasks[: charts.MOST_PANELS]:
                 rows = [(comparison.label(setting), *setting.mean(column)) for setting in task]
                 points = pd.DataFrame(rows, columns=["series", "x", "x_low", "x_high"]).dropna(subset="x")
@@ -144,7 +144,7 @@ def _cumulative_distributions(comparison: Comparison) -> charts.Chart:
 
 
 def _grouped_curves(column: str) -> Any:
-    """wandb's own mean of each setting, which also follows a run that is still training."""
+    """Return wandb's own plot of each setting's mean, which also follows a run that is still training."""
     return panels.LinePlot(
         title=f"{column}: mean, lowest and highest seed",
         x="step",
@@ -159,12 +159,12 @@ def _grouped_curves(column: str) -> Any:
 
 @cache
 def chart_specs() -> dict[str, Any]:
-    """Vega-Lite specifications, in which wandb fills in `${field:…}` and `${string:…}`."""
+    """Return the Vega-Lite specifications, in which wandb fills in `${field:…}` and `${string:…}`."""
     return json.loads(Path(__file__).with_name("wandb_charts.json").read_text(encoding="utf-8"))
 
 
 def _stored_chart(entity: str, kind: str) -> str:
-    """A chart's name has the hash of its content, so one that the server already has is the same."""
+    """Upload a chart and return its id. The name has the content's hash, so one that exists is the same."""
     name = f"distq-{kind}-{fingerprint(chart_specs()[kind])}"
     with suppress(Exception):  # wandb has no public error for a name that is taken
         wandb.Api().create_custom_chart(entity, name, f"distq {kind}", "vega2", "private", chart_specs()[kind])

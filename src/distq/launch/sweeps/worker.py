@@ -54,7 +54,7 @@ class Heartbeat(Progress):
             with suppress(OSError):
                 self.path.write_text(" ".join(map(str, [os.getpid(), step, now, *self.returns])))
 
-    def record(self, row: Row) -> None:
+    def on_row(self, row: Row) -> None:
         if "train/return" in row:
             self.returns.append(row["train/return"])
 
@@ -78,7 +78,7 @@ def work(heartbeat: Heartbeat, device: str, *signals: signal.Signals) -> dict[Pa
 
 
 def work_as_child(pack: Pack, device: str, lifeline: Connection) -> dict[Path, dict[str, Any]]:
-    """`work`, with its output in the first job's log, until the sweep closes the `lifeline` or dies."""
+    """Call `work`, with its output in the first job's log, until the sweep closes the `lifeline` or dies."""
     with RunFolder(pack.jobs[0].path).log.open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)

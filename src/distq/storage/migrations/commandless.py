@@ -30,7 +30,7 @@ def _is_same(stored: Values, today: Values, key: str) -> bool:
 
 
 def _support_option(values: Values) -> tuple[bool, ...]:
-    """The options of `support` have no name, so these marks tell them apart."""
+    """Return marks that tell the options of `support` apart, since those have no name."""
     low, high = values.get("support.v_min"), values.get("support.v_max")
     is_symmetric = high is not None and low == -high
     return low is None, high is None, is_symmetric, values.get("support.spacing") == "symlog"

@@ -57,7 +57,7 @@ def config(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def agent(saved: dict[str, Any]) -> dict[str, Any]:
-    """`last.pt` or `best.pt`. It keeps its hash, by which runs under `policy=saved` know it."""
+    """Migrate `last.pt` or `best.pt`. It keeps its hash, by which runs under `policy=saved` know it."""
     weights, policy = saved["weights"], saved["policy"]
     return saved | {
         "config": config(saved["config"]),
@@ -115,8 +115,8 @@ def _weights(weights: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
 
 
 def _name(name: str, weights: dict[str, "Tensor"]) -> str:
-    if found := re.fullmatch(r"(.*)\.layers\.(\d+)\.(\w+)", name):
-        stream, depth, leaf = found.groups()
+    if match := re.fullmatch(r"(.*)\.layers\.(\d+)\.(\w+)", name):
+        stream, depth, leaf = match.groups()
         is_last = f"{stream}.layers.{int(depth) + 1}.weight" not in weights
         name = f"{stream}.output.{leaf}" if is_last else f"{stream}.hidden.{depth}.layer.{leaf}"
     for old, new in RENAMED_WEIGHTS:

@@ -39,7 +39,7 @@ class CapturedAlgorithms:
         self._update: Captured[Update] = Captured(updating, rows, partial(give_up, "The update"), fast_matmuls)
 
     def act(self, inputs: Sequence[Sequence[Tensor]]) -> list[Decision]:
-        """Each algorithm's inputs are its current frames, and any thresholds."""
+        """Return each algorithm's decision. Its inputs are its current frames, and any thresholds."""
         return self._act(inputs)
 
     def update(self, samples: Sequence[Sample]) -> list[Update]:

@@ -27,7 +27,7 @@ ALONG = {
     *("sum", "mean", "amax", "argmax", "cumsum", "sort", "gather", "scatter", "scatter_add", "cat", "stack"),
     *("_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data"),
 }
-BATCHED_PRODUCTS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.baddbmm.default}
+BATCHED_MATMULS = {aten.mm.default: aten.bmm.default, aten.addmm.default: aten.baddbmm.default}
 
 
 def for_pack(call: Call, rows: Rows, generators: Sequence[torch.Generator]) -> list[Call]:
@@ -38,7 +38,10 @@ def for_pack(call: Call, rows: Rows, generators: Sequence[torch.Generator]) -> l
     calls = [call.map(rows.member(member)) for member in range(rows.members)]
     if call.kwargs.get("generator") is None:
         return calls
-    return [own._replace(kwargs=own.kwargs | {"generator": g}) for own, g in zip(calls, generators, strict=True)]
+    return [
+        lone._replace(kwargs=lone.kwargs | {"generator": generator})
+        for lone, generator in zip(calls, generators, strict=True)
+    ]
 
 
 def _batched(call: Call, rows: Rows) -> Call | None:
@@ -50,7 +53,7 @@ def _batched(call: Call, rows: Rows) -> Call | None:
         return rows.of(tensor[(None,) * (result.dim() - tensor.dim())])
 
     if name in EXACT or name == "quantile_terms":
-        # With an `alpha` the product may or may not be fused, and a tensor without axes does not promote types.
+        # With an `alpha` the multiplication may or may not be fused, and a tensor without axes does not promote types.
         scalars = [tensor for tensor in tensors_in(call.args) if not tensor.dim() and result.dim()]
         plain = arguments.get("alpha", 1) == 1 and all(scalar.dtype == result.dtype for scalar in scalars)
         return call.map(broadcast) if plain else None
@@ -64,12 +67,13 @@ def _batched(call: Call, rows: Rows) -> Call | None:
         values = list((arguments | {"dim": shifted}).items())
         args, kwargs = tuple(value for _, value in values[: len(call.args)]), dict(values[len(call.args) :])
         return call._replace(args=args, kwargs=kwargs).map(rows.of)
-    if call.func in BATCHED_PRODUCTS:
-        batched = call.map(broadcast)._replace(func=BATCHED_PRODUCTS[call.func])
+    if call.func in BATCHED_MATMULS:
+        batched = call.map(broadcast)._replace(func=BATCHED_MATMULS[call.func])
         return batched if not result.is_cpu or gives_same_bits(batched, _one_by_one) else None  # a GPU is never exact
     return None
 
 
 def _one_by_one(func: Any, result: Tensor, *args: Tensor) -> None:
-    for place, *own in zip(result, *args, strict=True):
-        torch.addmm(*own, out=place) if len(own) == 3 else torch.mm(*own, out=place)
+    for place, *operands in zip(result, *args, strict=True):
+        matmul: Any = torch.addmm if len(operands) == 3 else torch.mm
+        matmul(*operands, out=place)

@@ -52,10 +52,10 @@ class Captured(Generic[Result]):
 
     def _plain(self, inputs: Inputs) -> list[Result]:
         with self.context():
-            return [member.function(*own) for member, own in zip(self.members, inputs, strict=True)]
+            return [member.function(*args) for member, args in zip(self.members, inputs, strict=True)]
 
     def _replay(self, inputs: Inputs) -> list[Result]:
-        torch._foreach_copy_(self.inputs, [tensor for own in inputs for tensor in own])
+        torch._foreach_copy_(self.inputs, [tensor for args in inputs for tensor in args])
         self.program()
         return self.results
 
@@ -80,9 +80,9 @@ class Captured(Generic[Result]):
 
     def _capture(self, inputs: Inputs) -> None:
         first, rows = self.members[0], self.rows
-        fixed = [[tensor.clone() for tensor in own] for own in inputs]
+        fixed = [[tensor.clone() for tensor in args] for args in inputs]
         for tensors in zip(
-            *([*member.state(), *own] for member, own in zip(self.members, fixed, strict=True)), strict=True
+            *([*member.state(), *args] for member, args in zip(self.members, fixed, strict=True)), strict=True
         ):
             rows.gather(tensors)
         tape = Tape([*first.state(), *fixed[0]])
@@ -91,7 +91,7 @@ class Captured(Generic[Result]):
         draws = any(call.kwargs.get("generator") is not None for call in tape.calls)
         generators = [member.noise.generator for member in self.members] if draws else []
         calls = [packed for call in tape.calls for packed in for_pack(call, rows, generators)]
-        self.inputs = [tensor for own in fixed for tensor in own]
+        self.inputs = [tensor for args in fixed for tensor in args]
         self.program = kernels.program(calls, self.inputs[0].device, generators)
         self.results = [tree_map_only(Tensor, rows.member(index), result) for index in range(rows.members)]
 
@@ -100,7 +100,7 @@ class Captured(Generic[Result]):
 
     @contextmanager
     def _undone(self) -> Iterator[list[Any]]:
-        """Afterwards, the members' state and noise are as they were."""
+        """Restore the members' state and noise on exit. Yield a copy of that state."""
         state = [tensor for member in self.members for tensor in member.state()]
         before = [tensor.detach().clone() for tensor in state]
         try:

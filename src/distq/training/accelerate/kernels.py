@@ -24,14 +24,14 @@ BOUND = {
 
 def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
     light = [(call, in_numpy(call)) for call in calls]
-    kernels = [each for call, replacements in light for each in replacements or [kernel(call)]]
+    kernels = [run_kernel for call, replacements in light for run_kernel in replacements or [kernel(call)]]
     with_onednn = any(needs_onednn(call) for call, replacements in light if not replacements)
-    products = onednn.Products if with_onednn else nullcontext
+    matmuls = onednn.Products if with_onednn else nullcontext
 
     def run() -> None:
-        with torch.inference_mode(), np.errstate(all="ignore"), products():
-            for each in kernels:
-                each()
+        with torch.inference_mode(), np.errstate(all="ignore"), matmuls():
+            for run_kernel in kernels:
+                run_kernel()
 
     return cuda_graph(run, device, generators) if device.type == "cuda" else run
 
@@ -57,7 +57,7 @@ def cuda_graph(
 
 
 def kernel(call: Call) -> Callable[[], Any]:
-    """A call that leaves its results where the recorded one did."""
+    """Return a function that repeats the call, and writes its results where the recorded one did."""
     func, args, kwargs, outputs = call
     if not outputs:
         return partial(func.op, *args, **kwargs)

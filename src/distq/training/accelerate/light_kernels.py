@@ -20,18 +20,18 @@ Kernels = list[Callable[[], Any]]
 
 UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative, "abs": np.abs}
 LARGEST_RESULT = 10_000  # elements, beyond which PyTorch's loops make up for its start
-LARGEST_PRODUCT = 2_000_000  # multiplications, likewise for oneDNN
+LARGEST_MATMUL = 2_000_000  # multiplications, likewise for oneDNN
 
 
 def in_numpy(call: Call) -> Kernels:
-    """The kernels that replace `call`, if there are any."""
+    """Return the NumPy kernels that replace `call`, if there are any."""
     name, tensors = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])
     if call.kwargs or not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
         return []
-    args: list[Any] = [each.numpy() if isinstance(each, Tensor) else each for each in call.args]
+    args: list[Any] = [arg.numpy() if isinstance(arg, Tensor) else arg for arg in call.args]
     result = tensors[0].numpy()
     if call.name in PRODUCTS:
-        return _numpy_product(result, *args) if _is_small(call) and gives_same_bits(call, _by_numpy) else []
+        return _numpy_matmul(result, *args) if _is_small(call) and gives_same_bits(call, _by_numpy) else []
     if name == "quantile_terms":
         quantiles, targets, levels, kappa = args
         return [compiled_kernel(quantiles, targets, levels, kappa, result, tensors[1].numpy())]
@@ -39,24 +39,24 @@ def in_numpy(call: Call) -> Kernels:
         return []
     # IEEE 754 leaves each of these one answer.
     if name in UFUNCS and len(args) == UFUNCS[name].nin:
-        return [partial(UFUNCS[name], *(np.asarray(each, np.float32) for each in args), result)]
+        return [partial(UFUNCS[name], *(np.asarray(arg, np.float32) for arg in args), result)]
     if name == "relu":
         return [partial(np.maximum, args[0], np.zeros_like(result), out=result)]
     return []
 
 
 def needs_onednn(call: Call) -> bool:
-    """Whether it is a product in oneDNN that MKL cannot take over."""
+    """Return whether the call is a oneDNN matmul that MKL cannot take over."""
     return onednn.is_on() and call.name in PRODUCTS and not (_is_small(call) and gives_same_bits(call, _by_mkl))
 
 
-def _numpy_product(result: np.ndarray, *args: np.ndarray) -> Kernels:
+def _numpy_matmul(result: np.ndarray, *args: np.ndarray) -> Kernels:
     *bias, left, right = args
-    return [partial(np.matmul, left, right, result), *(partial(np.add, result, each, result) for each in bias)]
+    return [partial(np.matmul, left, right, result), *(partial(np.add, result, term, result) for term in bias)]
 
 
 def _by_numpy(func: Any, result: Tensor, *args: Tensor) -> None:
-    for kernel in _numpy_product(result.numpy(), *(each.numpy() for each in args)):
+    for kernel in _numpy_matmul(result.numpy(), *(arg.numpy() for arg in args)):
         kernel()
 
 
@@ -66,4 +66,4 @@ def _by_mkl(func: Any, result: Tensor, *args: Tensor) -> None:
 
 
 def _is_small(call: Call) -> bool:
-    return call.args[-2].numel() * call.args[-1].shape[-1] <= LARGEST_PRODUCT
+    return call.args[-2].numel() * call.args[-1].shape[-1] <= LARGEST_MATMUL

@@ -1,7 +1,6 @@
-"""Float32 products in oneDNN. PyTorch gives them to MKL, which leaves an AMD processor's AVX-512 unused.
+"""Float32 matmuls in oneDNN. PyTorch gives them to MKL, which leaves an AMD processor's AVX-512 unused.
 
-PyTorch turns to oneDNN only when it is allowed to round to bfloat16. oneDNN takes that leave only on AMX units, so
-without them the arithmetic stays float32.
+Setting `fp32_precision='bf16'` sends matmuls to oneDNN. Without AMX it still computes in float32.
 """
 
 from functools import cache
@@ -11,7 +10,7 @@ import torch
 
 
 class Products:
-    """A context in which the CPU's products go through oneDNN, or with `on` false do not."""
+    """A context in which the CPU's matmuls go through oneDNN, or with `on` false do not."""
 
     matmul: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
@@ -31,7 +30,7 @@ def is_on() -> bool:
 
 @cache
 def is_faster() -> bool:
-    """Whether this is a processor that gains. Should a later oneDNN round on it, the answer is no."""
+    """Return whether oneDNN is faster on this processor, and still computes in full float32."""
     has = torch.cpu.get_capabilities()
     if not has.get("avx512_bf16") or has.get("amx_bf16") or not torch.backends.mkldnn.is_available():
         return False

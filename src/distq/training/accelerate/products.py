@@ -23,11 +23,11 @@ Way = Callable[..., None]  # from the operator, the result's place and the opera
 
 
 def gives_same_bits(call: Call, way: Way) -> bool:
-    """As the recorded product does, with the kernels that are in force now."""
+    """Return whether `way` gives the same bits as the recorded matmul, under the current kernels."""
     tensors = tensors_in([call.outputs, call.args])
     if call.kwargs or tensors[0].dtype != torch.float32:
         return False
-    layouts = tuple((each.shape, each.stride(), each.storage_offset() % (LINE // 4)) for each in tensors)
+    layouts = tuple((tensor.shape, tensor.stride(), tensor.storage_offset() % (LINE // 4)) for tensor in tensors)
     return _compare(call.func, layouts, way, onednn.is_on())
 
 

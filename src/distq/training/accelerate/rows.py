@@ -54,7 +54,7 @@ class Rows:
             self.add(tensor)
 
     def of(self, tensor: Tensor) -> Tensor:
-        """The first member's view as (member, ...)."""
+        """Return the first member's view as (member, ...)."""
         if (block := self.blocks.get(address(tensor))) is None:
             return tensor.expand(self.members, *tensor.shape)
         rows = block.view(tensor.dtype)
@@ -63,7 +63,7 @@ class Rows:
         )
 
     def member(self, index: int) -> Callable[[Tensor], Tensor]:
-        """A function from the first member's views to this one's."""
+        """Return a function from the first member's views to this one's."""
         return lambda tensor: self.of(tensor.detach())[index]
 
     def _assign(self, tensor: Tensor, block: Tensor) -> Tensor:

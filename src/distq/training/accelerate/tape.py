@@ -88,11 +88,11 @@ def tensors_in(tree: Any) -> list[Tensor]:
 
 
 def address(tensor: Tensor) -> int:
-    """Equal for all views of one block of memory."""
+    """Return the address of the tensor's storage, which all its views share."""
     return tensor.untyped_storage().data_ptr()
 
 
 def _written(call: Call) -> list[Tensor]:
     declared = call.func._schema.arguments
     values = dict(zip((argument.name for argument in declared), call.args, strict=False)) | call.kwargs
-    return tensors_in([values.get(each.name) for each in declared if each.alias_info and each.alias_info.is_write])
+    return tensors_in([values.get(arg.name) for arg in declared if arg.alias_info and arg.alias_info.is_write])
