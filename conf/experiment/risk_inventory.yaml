@@ -3,6 +3,7 @@ defaults:
   - risk_stakes
   - override /env: inventory
 name: risk_inventory
+steps: 150_000
 policy: {alpha: 0.1}
 eval: {episodes: 2000}
 hydra:

@@ -64,7 +64,7 @@ def test_the_default_target_is_the_plain_return_and_tqcs_is_not():
     assert dropped.compute_target(steps()).atoms.tolist() == [[2, 3, 4]] * 4
 
     soft, data = fixed_critics("actor.entropy_bonus=true", [2, 4]), steps()
-    _, log_density = soft.online.actor.draw(data.next_observation, Noise(soft.noise.seed))
+    _, log_density = soft.online.actor.draw(soft.target.features(data.next_observation), Noise(soft.noise.seed))
     torch.testing.assert_close(soft.compute_target(data).atoms, tensor([2, 3]) - 0.5 * 0.1 * log_density[:, None])
     assert [each.parts.actor.biases_z for each in (fixed_critics("", [0, 0]), dropped, soft)] == [False, True, True]
 

@@ -7,7 +7,7 @@ from support.running import ROOT, checked, train
 
 pytestmark = pytest.mark.presets
 
-NEED_MORE = {"gym", "atari", "finite", "toytext"}
+NEED_MORE = {"gym", "atari", "finite", "toytext", "none"}
 
 
 def last_of(values):

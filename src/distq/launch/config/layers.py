@@ -45,7 +45,7 @@ def merge(*layers: Layer) -> Layer:
         for scope, entries in config.get("tuned", {}).items():
             if isinstance(entries, dict):
                 config["tuned"][scope] = {name: entries[name] for name in entries if name not in for_all_heads}
-        update(config, layer | {"tuned": tuned} if "tuned" in layer else layer)
+        update(config, {key: value for key, value in layer.items() if key != "tuned" or tuned})
     return config
 
 
