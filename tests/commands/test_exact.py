@@ -52,4 +52,4 @@ def test_the_theory_experiment_draws_its_figures(tmp_path):
 def test_the_true_cvar_is_that_of_the_policys_real_return(tmp_path, policy, cvar):
     command(tmp_path, "exact", "name=x", "env=risky", "head.num_atoms=11", f"policy={policy}")
     found = {row["alpha"]: float(row["cvar"]) for row in rows(tmp_path / "outputs/x", "cvar.csv")}
-    assert (found["0.1"], found["1"]) == pytest.approx((cvar, 5.58 if policy == "greedy" else 3.6), abs=0.02)
+    assert (found["0.1"], found["1"]) == pytest.approx((cvar, 3.6 if policy == "step_cvar" else 5.58), abs=0.02)

@@ -20,7 +20,7 @@ import distq
         ("agent.gama=0.9", "agent.gama: unknown key. Did you mean agent.gamma?"),
         ("lr=0.1", "Did you mean agent.lr?"),
         ("head.atoms=5", "Did you mean head.num_atoms?"),
-        ("policy.alpha=0.1", "It comes with policy=cvar."),
+        ("policy.alpha=0.1", "It comes with policy=cvar"),
         ("env.kwargs.size=8", "+env.kwargs.size="),
         ("head=qrdqn", "Did you mean qr?"),
         ("+head.typo=1", "head.typo: unknown key"),

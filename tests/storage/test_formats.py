@@ -24,11 +24,16 @@ STORED = ROOT / "tests/storage"
 PICTURE = torch.tensor([[19, 15, 208, 209], [1, 2, 200, 205], [24, 19, 227, 215], [18, 29, 221, 218]])[..., None]
 
 
-@pytest.mark.parametrize("stored", ["format-1", "format-1-iqn", "format-1-pictures"])
-def test_a_stored_folder_opens_whole_and_continues(tmp_path, stored):
+def copy_of(stored, tmp_path):
     folder = shutil.copytree(STORED / stored, tmp_path / "run")
     path = folder / "config.yaml"
     path.write_text(path.read_text().replace("toys:", "support.toys:"))  # where its environment is now
+    return folder
+
+
+@pytest.mark.parametrize("stored", ["format-1", "format-1-iqn", "format-1-pictures"])
+def test_a_stored_folder_opens_whole_and_continues(tmp_path, stored):
+    folder = copy_of(stored, tmp_path)
     before, config = column(folder, "train/loss"), RunFolder(folder).config()
     assert distq.load(folder, "best").step in column(folder, "eval/return")
     if result(folder)["status"] == "finished":
@@ -45,7 +50,7 @@ def test_a_stored_agent_predicts_what_its_own_release_did():
 
 
 def test_the_optimizer_the_target_and_the_replay_are_carried_over(tmp_path):
-    folder = shutil.copytree(STORED / "format-1-pictures", tmp_path / "run")
+    folder = copy_of("format-1-pictures", tmp_path)
     old = torch.load(folder / "checkpoints/resume.pt")["learner"]
     frames = {path.name: path.read_bytes() for path in folder.glob("checkpoints/replay/*")}
     config = RunFolder(folder).config()

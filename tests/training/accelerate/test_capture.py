@@ -45,10 +45,11 @@ def test_a_captured_pack_has_the_bits_of_plain_calls(monkeypatch, overrides, mem
         for agent in (*packed, plain):
             agent.begin_update(update * 60)
             agent.acting_noise.seek(update)
-        found = pack.update(batches)[-1], pack.act([each.frames[0, :1] for each in batches])[-1]
+        thresholds = [torch.tensor([0.1 * update])] if plain.policy.has_threshold else []
+        found = pack.update(batches)[-1], pack.act([[each.frames[0, :1], *thresholds] for each in batches])[-1]
         with fast_matmuls():
             expected = plain.update(batches[-1].batch(CARTPOLE))
-        expected = expected, plain.act(decode(CARTPOLE, batches[-1].frames[0, :1]))
+        expected = expected, plain.act(decode(CARTPOLE, batches[-1].frames[0, :1]), *thresholds)
         torch.testing.assert_close(found, expected, atol=0, rtol=0)
     torch.testing.assert_close(state(packed[-1]), state(plain), atol=0, rtol=0)
 

@@ -101,6 +101,8 @@ def _parse(text: str) -> tuple[dict[str, Any], str | None]:
         content = None
     if not isinstance(content, dict):
         raise ConfigError("it must hold keys and their values")
+    if content.get("tuned", ...) is None:  # all its entries are commented out. A null would erase the preset's
+        del content["tuned"]
     header = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     return content, header and header[1]
 

@@ -39,13 +39,13 @@ def merge(*layers: Layer) -> Layer:
     """Return a new config, in which later layers win. A `tuned` value for all heads replaces earlier ones for one."""
     config: Layer = {}
     for layer in layers:
-        if not isinstance(tuned := layer.get("tuned") or {}, dict):
+        if not isinstance(tuned := layer.get("tuned", {}), dict):
             raise ConfigError(f"expected keys, as in tuned: {{lr: 1e-3}}, and not {tuned!r}", "tuned")
         for_all_heads = TUNED.keys() & tuned
         for scope, entries in config.get("tuned", {}).items():
             if isinstance(entries, dict):
                 config["tuned"][scope] = {name: entries[name] for name in entries if name not in for_all_heads}
-        update(config, {key: value for key, value in layer.items() if key != "tuned" or tuned})
+        update(config, layer)
     return config
 
 
