@@ -71,7 +71,8 @@ def test_step_cvar_takes_the_safe_route_where_greedy_takes_the_risky_one(tmp_pat
 
 def test_prioritized_replay_comes_to_favour_what_stays_surprising(tmp_path):
     sure_or_coin = "env.states=[[[{reward:1}],[{probability:0.5,reward:0},{probability:0.5,reward:2}]]]"
-    learn(tmp_path, f"env=finite {sure_or_coin} head=dqn steps=2000 replay=prioritized replay.alpha=1")
+    in_real_units = "head=dqn agent.scale_returns=false replay=prioritized replay.alpha=1"
+    learn(tmp_path, f"env=finite {sure_or_coin} {in_real_units} steps=2000")
     priorities = torch.load(tmp_path / "outputs/run/checkpoints/resume.pt")["data"]["sampler"]["priorities"]
     assert priorities.quantile(torch.tensor([0.2, 0.8]).double()).tolist() == pytest.approx([0, 1], abs=0.25)
 
