@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_map_only
 from distq.algorithms.parts import Parts
 from distq.envs.observations import Observation, with_threshold
 from distq.exploration.base import Decision
+from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise
-from distq.networks.behaviour import UNSUPPORTED
 from distq.networks.modes import evaluating
 from distq.networks.network import Network, Prediction
 from distq.policies.utility import Utility
@@ -31,7 +31,7 @@ class ActionSelector:
 
     def scores(self, observation: Observation, prediction: Prediction) -> Tensor:
         """Return the policy's score of each action, (batch, action). The greedy policy's is Q."""
-        return _supported(self.rule(observation, self.head.z(prediction)), prediction)
+        return self._scores(observation, self.head.z(prediction), prediction)
 
     def decide(
         self,
@@ -50,7 +50,7 @@ class ActionSelector:
         if threshold is not None and not network.takes_threshold:  # it learned without one, and goes by its own Z
             limit = FURTHEST * z.full().atoms.flatten(1).abs().amax(1)
             observation = with_threshold(observation, threshold.clamp(-limit, limit))
-        scores = _supported(self.rule(observation, z), prediction)
+        scores = self._scores(observation, z, prediction)
         if action is None:
             action = self.policy.choose(scores, noise)
         return Decision(action, scores, *z.full(), dict(prediction.extras))
@@ -63,6 +63,14 @@ class ActionSelector:
         if torch.compiler.is_exporting() or starts.any():
             return torch.where(starts, self._first_threshold(network, observation), threshold)
         return threshold
+
+    def _scores(self, observation: Observation, z: Distribution, prediction: Prediction) -> Tensor:
+        """An agent that learned from a log keeps to the actions that the log supports."""
+        if prediction.restraint is None:
+            return self.rule(observation, z)
+        is_unsupported, penalty = prediction.restraint()
+        scores = self.rule(observation, Distribution(z.atoms - penalty[..., None], z.probs))
+        return scores.masked_fill(is_unsupported, -torch.inf)
 
     def _first_threshold(self, network: Network, observation: Observation) -> Tensor:
         assert isinstance(self.policy, Utility)
@@ -86,12 +94,6 @@ class ActionSelector:
         if self.spaces.is_continuous:
             return network(observation, self.policy.continuous_action(self.spaces, observation), noise)
         return None, network(observation, noise)
-
-
-def _supported(scores: Tensor, prediction: Prediction) -> Tensor:
-    """Return the scores with −∞ for each action that the offline data does not support."""
-    unsupported = prediction.extras.get(UNSUPPORTED)
-    return scores if unsupported is None else scores.masked_fill(unsupported[..., 0], -torch.inf)
 
 
 class Thresholds:

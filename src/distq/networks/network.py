@@ -75,6 +75,8 @@ class Prediction(NamedTuple):
     grid: Tensor  # the points that the values belong to: (atom,), or (batch, 1, atom) if each state has its own
     extras: Mapping[str, Tensor] = MappingProxyType({})  # whatever else the head needs, each (batch, action or 1, any)
     scale: Tensor | None = None  # the return that is 1 in the head's units, unless those are the real ones
+    # After learning from a log, this returns the actions that it rules out, and each one's penalty (batch, action).
+    restraint: Callable[[], tuple[Tensor, Tensor]] | None = None
 
     def in_float32(self, scale: Tensor | None) -> "Prediction":
         extras = {name: extra.float() for name, extra in self.extras.items()}

@@ -1,7 +1,7 @@
 """What a run and `distq-evaluate` print about an evaluation. A metric that has no interval is left out."""
 
 from collections.abc import Callable, Mapping
-from math import ceil, inf
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from distq.analysis.evaluation.intervals import Estimate, number
 
 NEARLY_CERTAIN = 0.02  # `uncertainty`, below which a Z that misses by a hair covers nothing
 USUAL_ALPHA = 0.1
-LARGE_BIAS = 0.05  # of an estimate from a log
 MOST_UNCOVERED = 0.05  # the share of a log's episodes in which a policy may take an action that the log hardly has
 
 
@@ -37,10 +36,7 @@ def _held_out(result: Mapping[str, Any]) -> list[str]:
     if "held_out/bias" not in known:
         return []
     lines = [f"On {result['estimate']['held_out']:,} held-out episodes:"]
-    bias = known["held_out/bias"]
-    lines.append(f"  Z's mean less its target's, summed over an episode, is {_with_interval(bias)}.")
-    if bias.excludes_zero and abs(bias.value) > LARGE_BIAS * abs(result["eval_return_mean"] or inf):
-        lines.append("  The estimate may be off by as much. It needs more steps, or more episodes.")
+    lines.append(f"  Z's mean less its target's, summed over an episode, is {_with_interval(known['held_out/bias'])}.")
     if coverage := known.get("held_out/coverage_90"):
         lines.append(f"  Z's 90% interval holds {_with_interval(coverage, '{:.0%}'.format)} of the targets.")
     return lines
