@@ -1,11 +1,13 @@
 """Learning from a log: the studies in docs/logs.md.
 
-Run `python benchmarks/logs.py STUDY FOLDER`, with `finite`, `inventory`, `control`, `peer` or `rows` as the study.
-Further arguments are overrides. `peer` needs d3rlpy in an environment of its own: see `peers/run_d3rlpy.py`.
+Run `python benchmarks/logs.py STUDY FOLDER`. The studies are `finite`, `inventory`, `control`, `peer`, `speed` and
+`rows`, and further arguments are overrides. `peer` and `speed` read the logs of `control`. `peer` needs d3rlpy in an
+environment of its own: see `peers/run_d3rlpy.py`.
 """
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -22,6 +24,7 @@ from distq.analysis.exact.mdp import MDP
 from distq.analysis.exact.solver import chooser, truth
 from distq.data.table import Table
 from distq.envs.risk_tasks import Inventory
+from distq.launch.config.compose import composing
 from distq.maths.distances import wasserstein
 from distq.settings import Settings
 
@@ -101,8 +104,6 @@ def finite(folder):
 
 
 def settings_of(*overrides):
-    from distq.launch.config.compose import composing
-
     with composing(None) as composer:
         return Settings.parse(composer.request(overrides).config)
 
@@ -160,6 +161,24 @@ def peer(folder):
             print(f"{name} seed={seed}:", saved.read_text())
 
 
+def speed(folder):
+    """Updates for each second of processor time, with d3rlpy's network, batch and loss. `peer` gives its own."""
+    keys = [
+        "env=lunarlander",
+        "data=table",
+        f"data.path={folder}/lunarlander.csv",
+        "eval.episodes=1",
+        "eval.max_steps=1",
+    ]
+    for number, choice in enumerate([["head=dqn", "algorithm=cql", "data.support=0"], ["head=c51"]]):
+        seconds = []
+        for index, steps in enumerate([50, 500, 2500]):  # the first run only warms up
+            start = time.process_time()
+            train(folder / f"speed-{number}-{index}", *keys, *choice, f"steps={steps}")
+            seconds.append(time.process_time() - start)
+        print(*choice, f"{2000 / (seconds[2] - seconds[1]):.0f} updates a second")
+
+
 def rows(folder):
     """The processor time and the memory that reading takes, for ever more rows."""
     rng = np.random.default_rng(0)
@@ -179,12 +198,10 @@ def rows(folder):
 
 
 def peak_memory():
-    import resource
-
     return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 if __name__ == "__main__":
     destination = Path(sys.argv[2]).absolute()
     destination.mkdir(parents=True, exist_ok=True)
-    {"finite": finite, "inventory": inventory, "control": control, "peer": peer, "rows": rows}[sys.argv[1]](destination)
+    {study.__name__: study for study in (finite, inventory, control, peer, speed, rows)}[sys.argv[1]](destination)

@@ -40,16 +40,12 @@ cql = d3rlpy.algos.DiscreteCQLConfig(
     target_update_interval=20,
     observation_scaler=d3rlpy.preprocessing.StandardObservationScaler(),
     encoder_factory=d3rlpy.models.VectorEncoderFactory([128, 128], use_layer_norm=True),
-    q_func_factory=d3rlpy.models.QRQFunctionFactory(n_quantiles=51)
-    if "qr" in sys.argv[5:]
-    else d3rlpy.models.MeanQFunctionFactory(),
 ).create("cpu:0")
-updates = 1000 if "short" in sys.argv[5:] else UPDATES
 stamps = []
 cql.fit(
     dataset,
-    updates,
-    updates,
+    UPDATES,
+    UPDATES,
     logger_adapter=d3rlpy.logging.NoopAdapterFactory(),
     show_progress=False,
     callback=lambda *_: stamps.append(time.process_time()),

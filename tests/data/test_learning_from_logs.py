@@ -48,6 +48,20 @@ def test_control_improves_on_the_log_and_takes_no_action_that_it_lacks(tmp_path,
     assert model.run(["action"], {"observation": START[None]})[0].tolist() == [1]
 
 
+def test_a_rarer_action_must_promise_more_and_z_does_not_pay_for_that(tmp_path, costs):
+    """Action 1 is 4 times rarer and 1 better. The logged returns have a standard deviation of about 1.2."""
+    outcome = train(tmp_path / "run", f"{costs} {QUICK} head=qr data.caution=2")
+    assert distq.load(tmp_path / "run").act(START) == 0
+    assert distq.load(tmp_path / "run").distribution(START).mean()[:2].tolist() == pytest.approx([-4, -3], abs=0.3)
+    assert outcome["eval_return_mean"] == pytest.approx(-4, abs=0.1)
+
+
+def test_a_z_that_held_out_episodes_contradict_gives_no_estimate(tmp_path, costs):
+    outcome = train(tmp_path / "run", f"{costs} {QUICK} head=qr agent.lr=0 steps=10")
+    assert outcome["evaluation"]["held_out/bias"] > 1  # Z is still about 0, and any policy costs at least 2
+    assert outcome["eval_return_mean"] is None
+
+
 def test_a_function_s_z_is_learned_from_another_policy_s_log(tmp_path, costs):
     train(tmp_path / "run", f"{costs} {QUICK} policy=function policy.function=support.rules.second")
     atoms, probs = distq.load(tmp_path / "run").distribution(START, 1)

@@ -17,12 +17,14 @@ _LATEST: dict[Any, Log] = {}  # the jobs of a sweep and the members of a pack re
 
 
 class Data(Component):
-    """distq fills in `sha256`, so a resume notices if the data has changed."""
+    """A source of logged episodes. distq fills in `sha256`, so a resume notices if the data has changed."""
 
     key: ClassVar[str]  # the field that says where it is
 
     # Control takes only actions whose logged probability is at least this share of a uniform policy's.
     support: Number = Field(0.05, ge=0, lt=1)
+    # A rarer action must promise this many standard deviations of the logged returns more, for each factor of e.
+    caution: Number = Field(0.1, ge=0, le=1000)
     sha256: str | None = None
 
     @abstractmethod
@@ -41,10 +43,10 @@ class Data(Component):
         """Return the rows for an environment's spaces or, without one, with the spaces that they show."""
 
     def read(self, spaces: Spaces | None, finite_horizon: bool = False) -> Log:
-        """Without `spaces`, a `finite_horizon` is the length of the longest episode."""
+        """Return the checked log. Without `spaces`, a `finite_horizon` is the length of the longest episode."""
         try:
             stamps = [(stat.st_ctime_ns, stat.st_size) for stat in map(Path.stat, self.files())]
-            source = repr([self.model_dump(exclude={"sha256", "support"}), stamps])
+            source = repr([self.model_dump(exclude={"sha256", "support", "caution"}), stamps])
             if (log := _LATEST.get((source, repr(spaces or finite_horizon)))) is None:
                 _LATEST.clear()
                 rows, fitting = self.rows(spaces)
@@ -69,7 +71,7 @@ OptionalData = Annotated[Data | None, BeforeValidator(lambda config: config and 
 
 
 class NoEnvironment(Environment):
-    """`env=none`. Its `data` is the config's own, and is not stored twice."""
+    """The option `env=none`. Its `data` is a copy of the config's section, and is not stored again."""
 
     self_contained: ClassVar[bool] = True
 

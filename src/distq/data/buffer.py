@@ -13,7 +13,7 @@ from distq.replay.frames import HostFrames
 
 
 class LogBuffer(ReplayBuffer):
-    """It shares the log's frames. `steps` is only the run's clock, which counts updates."""
+    """This buffer shares the log's frames. Its `steps` is only the run's clock, which counts updates."""
 
     frames: HostFrames
 
@@ -26,7 +26,7 @@ class LogBuffer(ReplayBuffer):
         clips_rewards: bool = False,
         sequence_length: int = 0,
     ) -> None:
-        """It holds the steps of these `episodes`, as often as each is named."""
+        """Fill the buffer with the steps of these `episodes`, which may repeat."""
         steps = log.steps_of(episodes)
         super().__init__(log.spaces, 1, len(steps), 1, gamma, device, sequence_length=sequence_length)
         self.frames.array, transitions = log.frames, self.transitions
@@ -62,10 +62,10 @@ class LogBuffer(ReplayBuffer):
 
     @cached_property
     def sampled_returns(self) -> np.ndarray:
-        """The lowest and the highest return, and a sample of the others."""
+        """Return the lowest and the highest return, and a sample of the others."""
         returns = self.returns()
         return np.r_[returns.min(), returns.max(), returns[self.spread(SAMPLED_STEPS // 4)]]
 
     def rings(self) -> dict[str, Ring]:
-        """A checkpoint holds none of it, since a resume reads the log again."""
+        """Return nothing for a checkpoint to save, since a resume reads the log again."""
         return {}

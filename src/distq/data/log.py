@@ -41,12 +41,12 @@ class Rows:
 
     @cached_property
     def position(self) -> np.ndarray:
-        """The number of earlier rows in each row's episode."""
+        """Return the number of earlier rows in each row's episode."""
         return np.arange(len(self.is_last)) - np.repeat(self.starts, np.diff(self.starts, append=len(self.is_last)))
 
     @cached_property
     def is_filled(self) -> np.ndarray:
-        """Whether each row has both an action and a reward."""
+        """Return whether each row has both an action and a reward."""
         return ~np.isnan(self.action.values).any(1) & ~np.isnan(self.reward.values[:, 0])
 
     def refuse(self, field: Field, wrong: np.ndarray, cause: str) -> None:
@@ -109,7 +109,7 @@ class Log:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """The first step of each episode."""
+        """Return the first step of each episode."""
         return np.flatnonzero(self.position == 0)
 
     @cached_property
@@ -118,7 +118,7 @@ class Log:
 
     @cached_property
     def sha256(self) -> str:
-        """It is that of the numbers, so the way in which a file spells them makes no difference."""
+        """Return the hash of the numbers, so that the way in which a file spells them makes no difference."""
         digest = sha256()
         for array in (self.frames, self.row, self.position, self.action, self.reward, self.terminal):
             digest.update(np.ascontiguousarray(array).data)
@@ -150,7 +150,7 @@ def outside_actions(spaces: Spaces, actions: np.ndarray) -> np.ndarray:
 
 
 def encode_actions(spaces: Spaces, actions: np.ndarray) -> np.ndarray:
-    """Do what `Spaces.from_action` does, for a batch (batch, entry) that is inside the space."""
+    """Convert the environment's valid actions (batch, entry) to the agent's, as `Spaces.from_action` does."""
     low, high = action_bounds(spaces)
     if not spaces.is_continuous:
         return np.ravel_multi_index(tuple((actions - low).astype(int).T), spaces.action_counts)
@@ -159,7 +159,7 @@ def encode_actions(spaces: Spaces, actions: np.ndarray) -> np.ndarray:
 
 
 def _check_ends(rows: Rows) -> None:
-    """After the step that ends an episode, only its last observation may follow."""
+    """Raise if the step that ends an episode is followed by more than the episode's last observation."""
     for name, ended in [("terminated", rows.terminated), ("truncated", rows.truncated)]:
         goes_on = ~rows.is_last[1:] | rows.is_filled[1:] & (name == "terminated")
         if (wrong := (ended & ~rows.is_last)[:-1] & goes_on).any():

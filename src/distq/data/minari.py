@@ -102,7 +102,7 @@ class Minari(Data):
 
 
 def check_free(dataset_id: str) -> None:
-    """Refuse an id under which no dataset could be written."""
+    """Raise for an id under which no dataset could be written."""
     minari = import_minari()
     try:
         version = minari.dataset.minari_dataset.parse_dataset_id(dataset_id)[2]
@@ -115,7 +115,7 @@ def check_free(dataset_id: str) -> None:
 
 
 def write(dataset_id: str, episodes: list[dict[str, Any]], **metadata: Any) -> None:
-    """Each episode has the fields of Minari's `EpisodeBuffer`."""
+    """Write a new dataset. Each episode has the fields of Minari's `EpisodeBuffer`."""
     minari = import_minari()
     buffers = [minari.data_collector.EpisodeBuffer(**episode) for episode in episodes]
     with warnings.catch_warnings(action="ignore"):  # it asks for an author and a link

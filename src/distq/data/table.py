@@ -17,7 +17,7 @@ from distq.envs.spaces import MOST_ACTIONS, Spaces
 from distq.errors import ConfigError, nearest
 
 SAMPLE = 1_000_000  # characters, from which a CSV file's layout and its number of rows are taken
-BYTES_PER_CELL, BYTES_PER_ROW = 20, 60  # at the peak of reading
+BYTES_PER_CELL, BYTES_PER_ROW = 20, 90  # at the peak of reading
 RESERVED = re.compile(r"episode|reward|terminated|truncated|action(_mask)?(_\d+)?")
 FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 FRACTION = re.compile(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?")
@@ -40,7 +40,7 @@ def _actions(value: Any) -> Any:
 
 class Layout(NamedTuple):
     header: list[str]
-    rows: int  # about
+    rows: int  # an estimate
     options: dict[str, Any]  # for `pandas.read_csv`
 
 
@@ -281,7 +281,7 @@ def _parquet_layout(path: Path) -> Layout:
 
 
 def _observation_space(values: np.ndarray) -> Box:
-    """It is float32, unless that would blur a column, as it does timestamps."""
+    """Return a float32 space, or a float64 one if float32 would blur a column, as it does timestamps."""
     with np.errstate(all="ignore"):
         blurs = any(np.abs(column - column.astype(np.float32)).max() > 1e-3 * np.ptp(column) > 0 for column in values.T)
     return Box(-np.inf, np.inf, values.shape[1:], np.float64 if blurs else np.float32)

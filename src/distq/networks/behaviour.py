@@ -1,5 +1,6 @@
 """Networks that also learn what a log's own policy does, and keep to what it supports."""
 
+from functools import partial
 from math import log
 from typing import Any
 
@@ -12,27 +13,33 @@ from distq.networks.actor_critic import HIGHEST_LOG_SIGMA, LOWEST_LOG_SIGMA, Act
 from distq.networks.layers import MLP
 from distq.networks.network import Network, Prediction, QNetwork
 
-UNSUPPORTED = "unsupported"  # the extra of a prediction that is 1 for each action that control must not take
 WIDTH = 64  # a wider model would sooner learn a small log's actions by heart
 RARE = 0.05  # of a uniform policy's probability, under which the log hardly has an action
 REACH, FAR = 1.5, 3.0  # standard deviations from the logged mean: where an actor stops, and where the log thins out
 
 
 class Behaviour(nn.Module):
-    """From a network's features, without any threshold, to the parameters of the logged actions' distribution."""
+    """Predicts the distribution of the logged actions from a network's features, without any threshold."""
+
+    caution: Tensor  # the return that an action must promise for each factor of e by which it is rarer
 
     def __init__(self, network: Network, outputs: int) -> None:
         super().__init__()
         self.inputs = network.feature_size - network.takes_threshold
         hidden = [network.layers.dense(self.inputs, WIDTH), network.layers.dense(WIDTH, WIDTH)]
         self.mlp = MLP(hidden, nn.Linear(WIDTH, outputs))
+        self.register_buffer("caution", torch.zeros(()))
 
     def forward(self, features: Tensor) -> Tensor:
         return self.mlp(features[:, : self.inputs].detach().float())
 
 
 class SupportedQNetwork(QNetwork):
-    """Marks the actions that the log is unlikely to have taken, much as discrete BCQ does (Fujimoto et al. 2019)."""
+    """Rules out actions that the log hardly has, like discrete BCQ (Fujimoto et al. 2019), and penalises rare ones.
+
+    Without the penalty, the best of several poorly known actions wins by its error alone. Both only affect which
+    action is chosen, so Z stays that of the real return.
+    """
 
     def __init__(self, *args: Any, support: float) -> None:
         """`support` is the least probability of an action, as a share of a uniform policy's."""
@@ -43,11 +50,8 @@ class SupportedQNetwork(QNetwork):
         features = self.features(observation)
         with self.precision():
             prediction = self.finished(self.output(self.hidden(features), self.grid, noise))
-        if not self.support:
-            return prediction
-        with torch.no_grad():
-            unsupported = self._log_probabilities(observation, features) < log(self.support / self.layers.actions)
-        return prediction._replace(extras={**prediction.extras, UNSUPPORTED: unsupported[..., None]})
+        # Most predictions choose no action, so the model of the log runs only on request.
+        return prediction._replace(restraint=partial(self._restraint, observation, features) if self.support else None)
 
     def behaviour_loss(self, observation: Observation, action: Tensor) -> Tensor:
         """Return the negative log-likelihood (batch,) of these actions under the logging policy."""
@@ -56,8 +60,13 @@ class SupportedQNetwork(QNetwork):
     def is_rare(self, observation: Observation, action: Tensor) -> Tensor:
         return self.behaviour_loss(observation, action) > -log(RARE / self.layers.actions)
 
+    @torch.no_grad()
+    def _restraint(self, observation: Observation, features: Tensor) -> tuple[Tensor, Tensor]:
+        logged, least = self._log_probabilities(observation, features), log(self.support / self.layers.actions)
+        return logged < least, self.behaviour.caution * (logged.amax(1, keepdim=True) - logged.clamp(min=least))
+
     def _log_probabilities(self, observation: Observation, features: Tensor) -> Tensor:
-        """They are among the legal actions, so that at least one of those is always supported."""
+        """Return them (batch, action) among the legal actions, so that one of those is always supported."""
         logits, mask = self.behaviour(features), extended(observation).mask
         return (logits if mask is None else logits.masked_fill(mask == 0, -1e9)).log_softmax(-1)
 

@@ -29,7 +29,7 @@ class Function(Policy):
 
     @cached_property
     def _call(self) -> tuple[Callable[..., Any], list[str]]:
-        """The function, and the offered parameters that it has. A saved agent imports it only once it acts."""
+        """Return the function and the offered parameters that it has. A saved agent imports it late."""
         try:
             function = resolve_name(self.function)
         except Exception as error:  # a user's module may raise anything

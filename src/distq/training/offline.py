@@ -10,6 +10,8 @@ from distq.analysis.evaluation.offline import split_episodes
 from distq.data.buffer import LogBuffer
 from distq.errors import ConfigError
 from distq.maths.distribution import draw, midpoints
+from distq.maths.robust import centre_and_spread
+from distq.networks.behaviour import Behaviour
 from distq.training.datamodule import ReplayDataModule
 
 FEWEST_UPDATES, NEW_SHARE = 200, 0.05  # of all updates so far, between two fits of the returns
@@ -18,7 +20,7 @@ TAIL = 0.01  # of a target, which a fit leaves out. A softmax's stray mass would
 
 
 class NoCollector:
-    """Stands where the training environments would be."""
+    """This takes the place of the `Collector`, since a log has no training environments."""
 
     envs = SimpleNamespace(is_exact=True)
 
@@ -29,7 +31,7 @@ class NoCollector:
 
 
 class LogDataModule(ReplayDataModule):
-    """Its replay is filled once, and a step of the clock is one update."""
+    """The replay is filled once, and a step of the clock is one update."""
 
     buffer: LogBuffer
 
@@ -38,13 +40,13 @@ class LogDataModule(ReplayDataModule):
         assert data is not None
         if data.read(settings.env.spaces()).sha256 != data.sha256:
             raise data.refusal(ConfigError("it has changed since the launch"))
-        self.log = log = data.read(self.spaces)
-        episodes, _ = split_episodes(log, settings)
+        self.source, self.log = data, data.read(self.spaces)
+        episodes, _ = split_episodes(self.log, settings)
         gamma, length = settings.agent.gamma, settings.replay.sequence_length
-        return LogBuffer(log, episodes, gamma, device, settings.env.clip_rewards, length), NoCollector()
+        return LogBuffer(self.log, episodes, gamma, device, settings.env.clip_rewards, length), NoCollector()
 
     def act(self, decide: Any, send: bool) -> None:
-        """No environment waits for an action."""
+        """Do nothing, since no environment waits for an action."""
 
     def collect(self) -> None:
         self.buffer.steps += 1
@@ -59,6 +61,9 @@ class LogDataModule(ReplayDataModule):
         if not updates:
             scaling.fit_observations(buffer)
             scaling.fit_returns(buffer.sampled_returns)
+            deviation = centre_and_spread(buffer.sampled_returns[:, None])[1].item()
+            for model in (module for module in algorithm.modules() if isinstance(module, Behaviour)):
+                model.caution.fill_(self.source.caution * deviation)
             return
         # The same transitions and levels each time, so that the atoms come to rest once Z does.
         numbers = buffer.spread(BATCHES * self.config.batch_size)

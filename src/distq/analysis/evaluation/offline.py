@@ -1,7 +1,7 @@
 """What a log can say about a policy, and how far that can be trusted."""
 
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,18 +11,32 @@ from distq.agent.agent import Agent
 from distq.analysis.evaluation import intervals
 from distq.analysis.evaluation.calibration import Forecasts
 from distq.analysis.evaluation.closing_lines import MOST_UNCOVERED, USUAL_ALPHA
+from distq.analysis.evaluation.intervals import Estimate
 from distq.analysis.evaluation.summary import KEPT_QUANTILES, LOGGED_PERCENTILES, Summary
 from distq.data.buffer import LogBuffer
 from distq.data.log import Log
 from distq.envs.observations import Observation, with_threshold
 from distq.maths.distribution import Distribution, draw, midpoints
 from distq.maths.randomness import Noise, Stream, generator
+from distq.replay.batch import Batch
 from distq.settings import Settings
 
 MOST_STEPS, FEWEST_EPISODES = 10_000, 10  # that an evaluation looks at. It takes whole episodes
 FEWEST_HELD_OUT = 5  # episodes
 MOST_STARTS, CHUNK = 8192, 1024
 SCAN_COST = 8  # times fewer states are looked at where each needs a scan for its threshold
+MOST_BIAS = 0.1  # of Z's root mean square, beyond which the held-out bias's whole interval must not lie
+
+
+class Steps(NamedTuple):
+    """What an agent makes of logged steps. Each field starts with the axis of the steps."""
+
+    is_rare: Tensor  # whether the log hardly has the policy's action
+    ratio: Tensor  # the importance ratio of the logged action, or 1 for a continuous one
+    atoms: Tensor  # and `probs`: Z of the logged action
+    probs: Tensor
+    target_mean: Tensor  # of r + γZ'
+    target_draw: Tensor
 
 
 def split_episodes(log: Log, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -51,6 +65,8 @@ def uncovered_share(is_rare: np.ndarray, ratio: np.ndarray, position: np.ndarray
 
 
 class LogEvaluation:
+    """Checks a saved agent against the episodes of its log."""
+
     def __init__(self, agent: Agent, log: Log, seed: int) -> None:
         self.agent, self.log, self.seed, self.noise = agent, log, seed, Noise(seed, agent.device)
         self.learned, checked = split_episodes(log, agent.settings)
@@ -64,32 +80,32 @@ class LogEvaluation:
 
     def summary(self) -> Summary:
         """Stand in for an evaluation. Its score is Z's mean at the start, or NaN if that would not be sound."""
-        agent, ends = self.agent, {}
-        row = {"eval/return": nan}
-        if len(self.checked) >= FEWEST_HELD_OUT:
-            coverage, errors = self._check()
-            row |= coverage | {f"held_out/{name}": error.value for name, error in errors.items()}
-            ends = {f"held_out/{name}": list(error[1:]) for name, error in errors.items() if error.has_interval}
+        agent, z = self.agent, self._start_z()
+        coverage, errors = self._check() if len(self.checked) >= FEWEST_HELD_OUT else ({}, {})
+        row = {"eval/return": nan} | coverage | {f"held_out/{name}": error.value for name, error in errors.items()}
+        ends = {f"held_out/{name}": [error.low, error.high] for name, error in errors.items() if error.has_interval}
+        unsound = self._why_unsound(coverage, errors, z)
+        estimate = {"unsound": unsound, "held_out": len(self.checked), "logged": self._logged_return()}
         distributions: dict[str, Any] = {"step": agent.step}
-        estimate = {"unsound": self._why_unsound(row), "held_out": len(self.checked), "logged": self._logged_return()}
-        if not estimate["unsound"]:
-            z = self._start_z()
+        if not unsound:
             row["eval/return"] = float(z.mean())
-            if agent.learns_distribution:
-                alpha = getattr(agent.policy, "alpha", USUAL_ALPHA)
-                percentiles = z.quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
-                row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
-                estimate |= {"alpha": alpha, "cvar": float(z.cvar(alpha)), "cvar_10": float(z.cvar(USUAL_ALPHA))}
-                distributions |= {"states": "start", "learned": z.quantiles(midpoints(KEPT_QUANTILES)).tolist()}
+        if not unsound and agent.learns_distribution:
+            alpha = getattr(agent.policy, "alpha", USUAL_ALPHA)
+            percentiles = z.quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
+            row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
+            estimate |= {"alpha": alpha, "cvar": float(z.cvar(alpha)), "cvar_10": float(z.cvar(USUAL_ALPHA))}
+            distributions |= {"states": "start", "learned": z.quantiles(midpoints(KEPT_QUANTILES)).tolist()}
         return Summary(row, [], distributions, None, ends, estimate=estimate)
 
-    def _why_unsound(self, row: dict[str, float]) -> str | None:
-        if "data/uncovered" not in row:
+    def _why_unsound(self, coverage: dict[str, float], errors: dict[str, Estimate], z: Distribution) -> str | None:
+        if not coverage:
             return f"the log has too few episodes to hold out {FEWEST_HELD_OUT}"
-        if row["data/uncovered"] > MOST_UNCOVERED:
+        if coverage["data/uncovered"] > MOST_UNCOVERED:
             return "the log does not cover this policy"
         if self.agent.settings.biases_z:
             return "this Z is biased. Evaluate the agent with policy=saved"
+        if max(errors["bias"].low, -errors["bias"].high) > MOST_BIAS * float(z.atoms.square() @ z.probs) ** 0.5:
+            return "the held-out episodes show that Z is far off. It needs more steps, or more episodes"
         return None
 
     def _logged_return(self) -> float | None:
@@ -99,47 +115,39 @@ class LogEvaluation:
             return None
         return float((settings.agent.gamma**log.position * log.reward).sum() / len(log.starts))
 
-    def _check(self) -> tuple[dict[str, float], dict[str, intervals.Estimate]]:
+    def _check(self) -> tuple[dict[str, float], dict[str, Estimate]]:
         """Return the coverage of the policy, and Z's errors against r + γZ', on the checked episodes."""
-        settings = self.agent.settings
-        buffer = LogBuffer(self.log, self.checked, settings.agent.gamma, self.agent.device, settings.env.clip_rewards)
+        agent, gamma = self.agent, self.agent.settings.agent.gamma
+        buffer = LogBuffer(self.log, self.checked, gamma, agent.device, agent.settings.env.clip_rewards)
         chunks = np.split(np.arange(len(buffer)), range(CHUNK, len(buffer), CHUNK))
         with self.noise.seeding_globals():
-            columns = zip(*(self._steps(buffer, numbers) for numbers in chunks), strict=True)
-            is_rare, ratio, atoms, probs, target_mean, target_draw = (
-                torch.cat(part).cpu().double() for part in columns
-            )
-        episodes, weights = (buffer.position == 0).cumsum() - 1, settings.agent.gamma**buffer.position
-        uncovered = uncovered_share(is_rare.numpy(), ratio.numpy(), buffer.position, settings.agent.gamma)
-        coverage = {"data/rare_actions": float(is_rare.mean()), "data/uncovered": uncovered}
+            parts = [self._steps(buffer.read(numbers, 1.0).batch(agent.spaces)) for numbers in chunks]
+        steps = Steps(*(torch.cat(column).cpu().double() for column in zip(*parts, strict=True)))
+        ratio, episodes = steps.ratio.numpy(), (buffer.position == 0).cumsum() - 1
+        uncovered = uncovered_share(steps.is_rare.numpy(), ratio, buffer.position, gamma)
+        coverage = {"data/rare_actions": float(steps.is_rare.mean()), "data/uncovered": uncovered}
 
-        z = Distribution(atoms, probs)
-        figures = Forecasts(z, target_draw, episodes).figures(self.agent.learns_distribution, self.seed)
-        errors: dict[str, intervals.Estimate] = {
-            name: figures[name] for name in ("coverage_90", "crps") if name in figures
-        }
-        # The errors of an episode's steps add up to that of its first state's value.
-        errors["bias"] = intervals.mean(np.bincount(episodes, weights * (z.mean() - target_mean).numpy()))
-        return coverage, errors
+        # The errors of the policy's own actions add up, along an episode, to that of its first state's value.
+        z = Distribution(steps.atoms, steps.probs)
+        residuals = gamma**buffer.position * ratio * (z.mean() - steps.target_mean).numpy()
+        errors = {"bias": intervals.mean(np.bincount(episodes, residuals))}
+        figures = Forecasts(z, steps.target_draw, episodes).figures(agent.learns_distribution, self.seed)
+        return coverage, errors | {name: error for name, error in figures.items() if name in ("coverage_90", "crps")}
 
     @torch.no_grad()
-    def _steps(self, buffer: LogBuffer, numbers: np.ndarray) -> tuple[Tensor, ...]:
-        """Return whether the policy's action is rare. Of the logged one, return the importance ratio, the atoms and
-        probabilities of Z, and the target's mean and a draw of it.
-        """
-        agent = self.agent
-        batch = buffer.read(numbers, 1.0).batch(agent.spaces)
-        threshold = next_threshold = self._first_threshold(batch.observation)
+    def _steps(self, batch: Batch) -> Steps:
+        agent, observation = self.agent, batch.observation
+        network: Any = agent.network
+        threshold = next_threshold = self._first_threshold(observation)
         if threshold is not None:
             next_threshold = agent.threshold(batch.next_observation, threshold, batch.reward)
-        network: Any = agent.network
-        action = agent.decide(batch.observation, self.noise, threshold)[0]
-        is_rare, ratio = network.is_rare(batch.observation, action), torch.zeros_like(batch.reward)
+        action, ratio = agent.decide(observation, self.noise, threshold)[0], torch.ones_like(batch.reward)
         if not agent.spaces.is_continuous:
-            ratio = torch.where(action == batch.action, network.behaviour_loss(batch.observation, action).exp(), 0)
+            ratio = torch.where(action == batch.action, network.behaviour_loss(observation, action).exp(), 0)
         target = self._z(batch.next_observation, next_threshold).moved(batch.reward, batch.discount)
-        drawn = target.atoms.gather(1, draw(target.probs, self.noise.uniform(len(numbers)))[:, None])[:, 0]
-        return is_rare, ratio, *self._z(batch.observation, threshold, batch.action), target.mean(), drawn
+        drawn = target.atoms.gather(1, draw(target.probs, self.noise.uniform(len(ratio)))[:, None])[:, 0]
+        z = self._z(observation, threshold, batch.action)
+        return Steps(network.is_rare(observation, action), ratio, *z, target.mean(), drawn)
 
     def _start_z(self) -> Distribution:
         """Return Z (atom,) over the first states. A policy that draws its actions draws several in each."""

@@ -16,7 +16,7 @@ from distq.envs.observations import decode, extended
 
 
 def record(agent: Agent, episodes: list[Episode], dataset_id: str) -> None:
-    """The episodes must have kept their steps."""
+    """Write these episodes as a new dataset. They must have been played with `keeps_steps`."""
     environment, settings = agent.settings.eval_env, agent.settings
     with environment.open(1, settings.seed, agent.spaces) as (copy,):
         observation_space, action_space, spec = copy.call("apply", _declared)
