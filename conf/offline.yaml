@@ -1,6 +1,6 @@
 # What the options of `data` share.
 data:
-  support: 0.05  # control takes only actions whose logged probability is at least this share of a uniform policy's
+  support: 0.04  # control takes only actions whose logged probability is at least this share of the likeliest one's
   caution: 0.1  # how much more a rarer action must promise
 steps: 10_000
 agent:

@@ -21,8 +21,8 @@ class Data(Component):
 
     key: ClassVar[str]  # the field that says where it is
 
-    # Control takes only actions whose logged probability is at least this share of a uniform policy's.
-    support: Number = Field(0.05, ge=0, lt=1)
+    # Control takes only actions whose logged probability is at least this share of the likeliest one's.
+    support: Number = Field(0.04, ge=0, lt=1)
     # A rarer action must promise this many standard deviations of the logged returns more, for each factor of e.
     caution: Number = Field(0.1, ge=0, le=1000)
     sha256: str | None = None

@@ -42,7 +42,7 @@ class SupportedQNetwork(QNetwork):
     """
 
     def __init__(self, *args: Any, support: float) -> None:
-        """`support` is the least probability of an action, as a share of a uniform policy's."""
+        """`support` is the least probability of an action, as a share of the likeliest one's."""
         super().__init__(*args)
         self.support, self.behaviour = support, Behaviour(self, self.layers.actions)
 
@@ -62,8 +62,9 @@ class SupportedQNetwork(QNetwork):
 
     @torch.no_grad()
     def _restraint(self, observation: Observation, features: Tensor) -> tuple[Tensor, Tensor]:
-        logged, least = self._log_probabilities(observation, features), log(self.support / self.layers.actions)
-        return logged < least, self.behaviour.caution * (logged.amax(1, keepdim=True) - logged.clamp(min=least))
+        logged, rarest = self._log_probabilities(observation, features), -log(self.support)
+        rarity = logged.amax(1, keepdim=True) - logged
+        return rarity > rarest, self.behaviour.caution * rarity.clamp(max=rarest)
 
     def _log_probabilities(self, observation: Observation, features: Tensor) -> Tensor:
         """Return them (batch, action) among the legal actions, so that one of those is always supported."""

@@ -26,6 +26,7 @@ FEWEST_HELD_OUT = 5  # episodes
 MOST_STARTS, CHUNK = 8192, 1024
 SCAN_COST = 8  # times fewer states are looked at where each needs a scan for its threshold
 MOST_BIAS = 0.1  # of Z's root mean square, beyond which the held-out bias's whole interval must not lie
+MOST_DOUBT = 0.25  # of the largest held-out return, within which that interval must lie if Z's mean is larger still
 
 
 class Steps(NamedTuple):
@@ -106,6 +107,11 @@ class LogEvaluation:
             return "this Z is biased. Evaluate the agent with policy=saved"
         if max(errors["bias"].low, -errors["bias"].high) > MOST_BIAS * float(z.atoms.square() @ z.probs) ** 0.5:
             return "the held-out episodes show that Z is far off. It needs more steps, or more episodes"
+        # A Z that has diverged dwarfs its own errors, so one beyond the log's returns is held to their size instead.
+        gamma, clips_rewards = self.agent.settings.agent.gamma, self.agent.settings.env.clip_rewards
+        largest = np.abs(LogBuffer(self.log, self.checked, gamma, self.agent.device, clips_rewards).returns()).max()
+        if abs(float(z.mean())) > largest and max(errors["bias"].high, -errors["bias"].low) > MOST_DOUBT * largest:
+            return "Z's mean is beyond every held-out return, and those episodes cannot confirm it"
         return None
 
     def _logged_return(self) -> float | None:
