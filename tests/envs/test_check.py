@@ -95,6 +95,11 @@ def test_a_simulator_that_is_never_released_is_refused(tmp_path):
         checked(rough("OneLicence", licence=tmp_path / "licence", returned="false"))
 
 
+def test_a_worker_that_is_killed_once_beside_another_is_no_conflict(tmp_path):
+    assert checked(f"{rough('Witness', folder=tmp_path, fate='die', at=25)} env.num_envs=2").settings.is_packable
+    assert (tmp_path / "met").exists()
+
+
 def test_a_launch_looks_at_three_copies_however_often_it_asks(tmp_path):
     for seed in (0, 1):
         checked(f"{rough('Witness', folder=tmp_path)} seed={seed}")

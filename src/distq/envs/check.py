@@ -49,12 +49,14 @@ def find_spaces(instance: Instance) -> Spaces:
     return instance.spaces.model_copy(update={"horizon": horizon})
 
 
-def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces, alone: bool) -> Behaviour:
+def check(
+    open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces, alone: bool, retry: bool = True
+) -> Behaviour:
     """Play two new copies with the same seeds and actions, and compare. Raise if each is a different task.
 
     With `alone`, one copy is open at a time. `open_copy(fresh=True)` gives one that has made its own imports.
     """
-    conflict, second_trial = None, None
+    conflict, second_trial, has_died = None, None, False
     with _made_again(open_copy()) as first:
         first_trial, memory = first.call("apply", _first_trial)
         modules = first.call("apply", _local_modules)
@@ -65,6 +67,9 @@ def check(open_copy: Callable[..., AbstractContextManager[Copy]], spaces: Spaces
                 next(_random_play(first, spaces))  # closing one copy may have shut down the simulator of both
             except (Exception, SystemExit) as error:
                 conflict = f"two copies cannot be open at once ({error!r})"
+                has_died = isinstance(error, WorkerDied)
+    if has_died and retry:  # it may have been killed from outside, which says nothing about its copies
+        return check(open_copy, spaces, alone, retry=False)
     if second_trial == first_trial and not conflict:
         return Behaviour(memory=memory, modules=modules)
 

@@ -58,7 +58,7 @@ class Channel:
     def receive(self) -> Any:
         try:
             reply = self.pipe.recv_bytes()
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):  # the latter if it died in the middle of its reply
             raise WorkerDied(f"the environment's process {self._cause_of_death()}") from None
         self.is_busy = False
         result, failure = pickle.loads(reply)
