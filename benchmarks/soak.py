@@ -72,7 +72,12 @@ if __name__ == "__main__":
         calm, rough = Path(scratch, "calm"), Path(scratch, "rough")
         launch(calm).wait()
         killed, peaks, left = disturbed(rough)
-        equal = len(weights(calm).items() & weights(rough).items())
+        matching = dict(weights(calm).items() & weights(rough).items())
+        for name in sorted(weights(calm).keys() - matching.keys()):
+            path = rough / name / "result.json"
+            result = json.loads(path.read_text()) if path.exists() else {}
+            print(name, {key: result.get(key) for key in ("status", "error", "exact_resume")})
+    equal = len(matching)
     print(f"{equal} of {JOBS} jobs have the undisturbed weights, and {len(left)} processes are left over.")
     print("Killed:", ", ".join(f"{count} {kind}" for kind, count in killed.items()))
     print("Peak memory in each quarter:", *(f"{peak / 1e9:.2f} GB" for peak in peaks.values()))
