@@ -186,9 +186,10 @@ def _spec_of(module: str) -> Any:
 
 
 def _kill_tree(pid: int) -> None:
+    """Kill children before their parents, so that none is orphaned if this process is killed halfway."""
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        for member in [process, *process.children(recursive=True)]:
+        for member in [*reversed(process.children(recursive=True)), process]:
             with suppress(psutil.Error):
                 member.kill()
 
