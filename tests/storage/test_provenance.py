@@ -121,6 +121,11 @@ class Files(Counter):
 TASK_KEYS = "env=gym env.id=lab_task:Files +env.kwargs.trip_log=fare.txt +env.kwargs.results_dir=results"
 
 
+def test_the_code_of_a_held_out_environment_counts(tmp_path):
+    config = {"env": {"id": "CartPole-v1"}, "eval": {"env": {"id": "lab:Maze-v0"}}}
+    assert "lab.walls" in provenance(config)["env"]
+
+
 def test_a_module_that_the_environment_loads_by_a_computed_name_counts(tmp_path):
     (tmp_path / "lab_task.py").write_text(TASK)
     config = checked(TASK_KEYS).settings.dump()

@@ -60,8 +60,9 @@ def provenance(config: dict[str, Any], at_launch: Provenance | None = None) -> P
 def hash_modules(config: dict[str, Any]) -> Provenance:
     """Hash the user's modules. A loaded module keeps its first hash, since that is the code that runs."""
     (env, agent), (modules, _) = _texts_by_part(config), _registration(config)
+    held_out_modules, _ = _registration({"env": config.get("eval", {}).get("env", {})})
     return {
-        "env": _code([*modules, *_dotted_names(env), *_loaded_in_check(config)]),
+        "env": _code([*modules, *held_out_modules, *_dotted_names(env), *_loaded_in_check(config)]),
         "agent": _code(_dotted_names(agent)),
     }
 
