@@ -69,7 +69,10 @@ class WandbFolder:
         links = WandbFolder(self.root.parent).path
         with suppress(OSError):  # not every file system has links
             links.mkdir(exist_ok=True)
-            name = launch.name.removeprefix("offline-")  # so that no search for offline runs finds one twice
+            # The viewer takes all after the time for the id, so wandb's suffix for a taken name must go. Without the
+            # prefix, no search for offline runs finds one twice.
+            name = "-".join(launch.name.removeprefix("offline-").split("-")[:3])
+            (links / name).unlink(missing_ok=True)
             (links / name).symlink_to(Path("..", self.root.name, "wandb", launch.name))
             for link in links.iterdir():
                 if link.is_symlink() and not link.exists():  # a later launch has replaced it
