@@ -25,7 +25,7 @@ template: |
     distq-train head=qr env=breakout name=first
     distq-train env=gym env.id=Acrobot-v1
     distq-train head=qr env=pendulum
-    distq-train head=qr env=trades policy=cvar policy.alpha=0.1
+    distq-train head=qr env=stakes policy=cvar policy.alpha=0.25
     distq-train -m name=grid head=c51,qr head.num_atoms=11,51 'seed=range(5)'
     distq-train -m experiment=atoms
     distq-train head=qr env=pong --cfg job --resolve      (show every key, and train nothing)

@@ -55,7 +55,7 @@ def _estimate(result: Mapping[str, Any]) -> list[str]:
 
 def _score(result: Mapping[str, Any]) -> str:
     scores = np.array(result.get("eval_scores", ()))
-    line = f"Score: {result['eval_return_mean']:.4g}"
+    line = f"Score: {_precise(result['eval_return_mean'])}"
     if len(scores) == 1:
         line += ", from one episode, which gives no interval"
     elif len(scores) and not np.ptp(scores):
@@ -83,8 +83,9 @@ def _exact_tail(result: Mapping[str, Any]) -> list[str]:
     row = result["evaluation"]
     if "risk/best_cvar" not in row:
         return []
-    line = f"No policy's discounted return has a CVaR above {row['risk/best_cvar']:.4g} at α = {result['alpha']:g}."
-    return [f"{line} This agent's is exactly {row['risk/cvar']:.4g}." if "risk/cvar" in row else line]
+    best = _precise(row["risk/best_cvar"])
+    line = f"No policy's discounted return has a CVaR above {best} at α = {result['alpha']:g}."
+    return [f"{line} This agent's is exactly {_precise(row['risk/cvar'])}." if "risk/cvar" in row else line]
 
 
 def _calibration(result: Mapping[str, Any]) -> list[str]:
@@ -116,6 +117,11 @@ def _calibration(result: Mapping[str, Any]) -> list[str]:
         bias = _with_interval(known["tail_bias"])
         lines.append(f"  For the start's CVaR at α = {result['alpha']:g} it is {bias}, {predicted}.")
     return lines
+
+
+def _precise(value: float) -> str:
+    """Format to four significant figures, or with the whole integer part."""
+    return number(value) if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _with_interval(estimate: Estimate, write: Callable[[float], str] = number) -> str:
