@@ -61,7 +61,7 @@ class ActionSelector:
         threshold = ((previous - reward) / max(self.gamma, 1e-6)).clamp(-1e30, 1e30)
         starts = previous.isnan()
         if torch.compiler.is_exporting() or starts.any():
-            return torch.where(starts, self._first_threshold(network, observation), threshold)
+            return torch.where(starts, self._first_threshold(network, observation, starts.shape[0]), threshold)
         return threshold
 
     def _scores(self, observation: Observation, z: Distribution, prediction: Prediction) -> Tensor:
@@ -72,12 +72,13 @@ class ActionSelector:
         scores = self.rule(observation, Distribution(z.atoms - penalty[..., None], z.probs))
         return scores.masked_fill(is_unsupported, -torch.inf)
 
-    def _first_threshold(self, network: Network, observation: Observation) -> Tensor:
+    def _first_threshold(self, network: Network, observation: Observation, batch_size: int) -> Tensor:
         assert isinstance(self.policy, Utility)
-        atoms = self.head.z(self._predict(network, observation, None)[1]).full().atoms.flatten(1)
-        low, high = atoms.amin(1, keepdim=True), atoms.amax(1, keepdim=True)
         if network.takes_threshold:
-            low, high = (end.expand_as(low) for end in network.threshold_range)
+            low, high = (end.expand(batch_size, 1) for end in network.threshold_range)
+        else:
+            atoms = self.head.z(self._predict(network, observation, None)[1]).full().atoms.flatten(1)
+            low, high = atoms.amin(1, keepdim=True), atoms.amax(1, keepdim=True)
 
         def expected_utility(thresholds: Tensor) -> Tensor:
             count = thresholds.shape[1]
