@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from distq.envs.spaces import Spaces
 from distq.networks.encoder import Encoder, _interleave
-from distq.networks.images import Impala, Motion, Pooled, PooledGrid, Small
+from distq.networks.images import Impala, MotionConv, Pooled, PooledGrid, Small
 from distq.networks.layers import Layers, NoisyLinear
 
 
@@ -84,9 +84,18 @@ def test_impala_is_three_stages_of_pooling_and_two_residual_blocks():
     assert_close(impala(images(21, 4)), expected.relu().permute(0, 2, 3, 1).flatten(1))
 
 
+def picking_each_channel(convolution):
+    """Make filter i read mixed channel i at one pixel."""
+    with torch.no_grad():
+        convolution.weight.zero_()[:, :, 0, 0].fill_diagonal_(1)
+        convolution.bias.zero_()
+    return convolution
+
+
 def test_motion_is_each_colours_differences_and_its_newest_frame():
     red, green = [1.0, 2, 5], [7.0, 7, 7]
-    mixed = Motion(channels=6, frames=3)(tensor(red + green).view(1, 6, 1, 1))
+    convolution = picking_each_channel(MotionConv(channels=6, frames=3, filters=6, size=1, stride=1))
+    mixed = convolution(tensor(red + green).view(1, 6, 1, 1))
     assert mixed.flatten().tolist() == pytest.approx([3 * 1, 3 * 3, 0.2 * 5, 0, 0, 0.2 * 7])
 
 
@@ -96,14 +105,17 @@ def test_a_users_stack_of_equal_frames_has_no_motion(shape, colours):
     env.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
     image = Encoder(Spaces.of(env), Layers(actions=2), "pooled", rescale=False, normalize=False).encoders[0]
     stack = (255 * torch.rand(shape[1:], generator=torch.Generator().manual_seed(0))).expand(shape)
-    mixed = image.net.motion(image.arranged(stack).movedim(-1, 1))[0].unflatten(0, (colours, -1))
+    convolution = picking_each_channel(image.net.stages[0][0])
+    mixed = convolution(image.arranged(stack).movedim(-1, 1))[0, : shape[0] * colours].unflatten(0, (colours, -1))
     assert mixed[:, :-1].abs().max() < 1e-3 < mixed[:, -1].max()
 
 
-def test_a_still_picture_has_no_motion_in_bf16_either():
+def test_motion_in_bf16_is_within_a_few_percent_of_float32():
+    convolution, still = MotionConv(channels=4, frames=4, filters=8, size=3, stride=1), images(8, 1)
+    frames = still + 0.1 * images(8, 4)
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = Motion(channels=4, frames=4)(images(8, 1).expand(-1, 4, -1, -1))
-    assert not mixed[:, :3].any()
+        rounded = convolution(frames)
+    assert (rounded - convolution(frames)).norm() < 0.03 * convolution(frames).norm()
 
 
 @pytest.mark.parametrize(("height", "width"), [(36, 36), (37, 50), (84, 84), (210, 160)])

@@ -122,7 +122,9 @@ class _Image(nn.Module):
         return _interleave(x.reshape(-1, self.stack, height, width, channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        pixels = self.arranged(x).to(torch.float32, copy=True)
+        device = x.device.type
+        is_exact_in_bf16 = x.dtype == torch.uint8 and torch.is_autocast_enabled(device)
+        pixels = self.arranged(x).to(torch.bfloat16 if is_exact_in_bf16 else torch.float32, copy=True)
         if self.standardize is not None:
             pixels = self.standardize(pixels)
         elif self.part.peak != 1:

@@ -62,37 +62,39 @@ class Pooled(nn.Module):
 
     def __init__(self, height: int, width: int, channels: int, frames: int, layers: Layers) -> None:
         super().__init__()
-        self.motion = Motion(channels, frames) if frames > 1 else nn.Identity()
         self.stages = nn.Sequential()
-        for size, stride in [(6, 3), (3, 1)]:
-            convolution, pooling = nn.Conv2d(channels, 32, size, stride), nn.MaxPool2d(2, ceil_mode=True)
+        for convolution in (MotionConv(channels, frames, 32, size=6, stride=3), nn.Conv2d(32, 32, 3)):
+            pooling = nn.MaxPool2d(2, ceil_mode=True)
             self.stages.append(nn.Sequential(convolution, pooling, layers.conv_activation(32)))
+            size, stride = convolution.kernel_size[0], convolution.stride[0]
             height, width = (ceil(((length - size) // stride + 1) / 2) for length in (height, width))
-            channels = 32
-        self.size = height * width * channels
+        self.size = height * width * 32
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.stages(self.motion(x)).movedim(1, -1).flatten(1)
+        return self.stages(x).movedim(1, -1).flatten(1)
 
 
-class Motion(nn.Module):
-    """Rewrites a stack of frames as the differences between them, and a faint copy of the newest.
+class MotionConv(nn.Conv2d):
+    """A convolution over the differences between a stack's frames, and a faint copy of the newest.
 
     No information is lost. But a ball of two pixels now stands out from the start, and not the background.
+    Taking differences is linear, so it is done to the few weights and not to the many pixels.
     """
 
     mixing: Tensor
 
-    def __init__(self, channels: int, frames: int) -> None:
-        """Build the mixing filter. Channels are ordered by colour, and within a colour from oldest frame to newest."""
-        super().__init__()
+    def __init__(self, channels: int, frames: int, filters: int, size: int, stride: int) -> None:
+        """Channels are ordered by colour, and within a colour from the oldest frame to the newest."""
+        super().__init__(channels, filters, size, stride)
         identity = torch.eye(frames)
-        one_colour = torch.cat([MOTION_GAIN * identity.diff(dim=0), STILL_GAIN * identity[-1:]])
-        mixing = torch.kron(torch.eye(channels // frames), one_colour)
-        self.register_buffer("mixing", mixing[:, :, None, None], persistent=False)
+        still_gain = STILL_GAIN if frames > 1 else 1.0
+        one_colour = torch.cat([MOTION_GAIN * identity.diff(dim=0), still_gain * identity[-1:]])
+        self.register_buffer("mixing", torch.kron(torch.eye(channels // frames), one_colour), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return conv2d(x, self.mixing)
+        with torch.autocast(x.device.type, enabled=False):  # the mixed weights are rounded once, and not twice
+            weight = (self.weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
+        return conv2d(x, weight, self.bias, self.stride)
 
 
 class Small(nn.Module):

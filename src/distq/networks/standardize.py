@@ -24,9 +24,10 @@ class Standardize(nn.Module):
         self.register_buffer("squash", torch.tensor(1 / BOUND))
 
     def forward(self, x: Tensor) -> Tensor:
-        centred = (x - self.centre).float()
+        """Return the scaled values. Without squashing they overwrite `x`, which spares a pass over an image."""
         if not self.squashes:
-            return centred.mul_(self.spread.reciprocal())
+            return x.sub_(self.centre.to(x.dtype)).mul_(self.spread.reciprocal().to(x.dtype))
+        centred = (x - self.centre).float()
         # This is z / (1 + |z| / BOUND) for z = centred / spread: far values keep their order, and nothing overflows.
         return centred / (self.spread + centred.abs() * self.squash)
 
