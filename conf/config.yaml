@@ -72,6 +72,7 @@ actor:  # for continuous actions
   hidden: [128, 128]
   target_entropy: -1.0  # for each dimension (Haarnoja et al. 2018)
   critics: 1
+  twins: false
   entropy_bonus: false
   drop: 0.0
 

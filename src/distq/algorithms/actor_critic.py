@@ -5,7 +5,7 @@ from torch import Tensor
 
 from distq.algorithms.base import Algorithm
 from distq.envs.observations import Observation
-from distq.maths.distribution import Distribution, mixture
+from distq.maths.distribution import Distribution, lower_of, mixture
 from distq.networks.actor_critic import ActorCriticNetwork
 from distq.networks.modes import evaluating
 from distq.networks.network import Prediction
@@ -13,25 +13,37 @@ from distq.replay.batch import Batch
 
 
 class ActorCritic(Algorithm):
-    """By default the actor's entropy only explores. It stays out of the target, so Z is that of the real return."""
+    """By default the actor's entropy only explores. It stays out of the target, so Z is that of the real return.
+
+    An actor finds the errors of a critic that it climbs. Twin critics resist that, since the lower one counts in their
+    target too (Fujimoto et al. 2018). That biases them, so they only guide the actor, and are never reported as Z.
+    """
 
     capturable = True
     is_continuous = True
 
     online: ActorCriticNetwork
     target: ActorCriticNetwork
+    uses_twins = False  # whether the methods below work on the twins now, and not on the critics
 
     def loss(self, batch: Batch) -> Tensor:
         batch = self.with_thresholds(batch)
-        target_z = self.compute_target(batch)
         features = self.online.features(batch.observation)
-        predictions = self.online.predict(features, batch.action, self.noise)
-        critic_losses = [
-            self.head_loss(prediction.squeeze_action(), target_z, batch.weight) for prediction in predictions
-        ]
+        loss = self.critic_loss(batch, features)
         if self.policy.fixed:
-            return torch.stack(critic_losses).sum(0)
-        return sum(critic_losses, self.actor_loss(batch.observation, features.detach()))
+            return loss
+        self.uses_twins = self.parts.actor.twins
+        if self.uses_twins:
+            loss = loss + self.critic_loss(batch, features)
+        loss = loss + self.actor_loss(batch.observation, features.detach())
+        self.uses_twins = False
+        return loss
+
+    def critic_loss(self, batch: Batch, features: Tensor) -> Tensor:
+        target_z = self.compute_target(batch)
+        predictions = self.online.predict(features, batch.action, self.noise, twins=self.uses_twins)
+        first, *others = (self.head_loss(each.squeeze_action(), target_z, batch.weight) for each in predictions)
+        return sum(others, first)
 
     @torch.no_grad()
     def compute_target(self, batch: Batch) -> Distribution:
@@ -46,7 +58,7 @@ class ActorCritic(Algorithm):
         else:
             next_action = actor(features)
         assert next_action is not None
-        predictions = self.target.predict(features, next_action, self.noise)
+        predictions = self.target.predict(features, next_action, self.noise, twins=self.uses_twins)
         next_z = self.pooled([prediction.squeeze_action() for prediction in predictions])
         if config.drop:
             next_z = next_z.without_top(config.drop)
@@ -59,8 +71,8 @@ class ActorCritic(Algorithm):
         """Return the loss that raises the policy's score of Z and tunes the temperature to the target entropy."""
         actor = self.online.actor
         action, log_density = actor.draw(features, self.noise)
-        with evaluating(self.online.critics):
-            z = self.pooled(self.online.predict(features, action, self.noise, frozen=True))
+        with evaluating(self.online.twins if self.uses_twins else self.online.critics):
+            z = self.pooled(self.online.predict(features, action, self.noise, frozen=True, twins=self.uses_twins))
         temperature = actor.log_temperature.detach().exp()
         loss = temperature * log_density - self.chooser.rule(observation, z)[:, 0] / self.online.scale
         entropy = -log_density.detach()
@@ -69,5 +81,6 @@ class ActorCritic(Algorithm):
         return (loss + actor.log_temperature * excess).mean(0)
 
     def pooled(self, predictions: list[Prediction]) -> Distribution:
-        """Return the mixture of the critics' Z."""
-        return mixture([self.head.z(prediction) for prediction in predictions])
+        """Return the mixture of the critics' Z, or that of the twin whose mean is lower."""
+        distributions = [self.head.z(prediction) for prediction in predictions]
+        return lower_of(*distributions) if self.uses_twins else mixture(distributions)

@@ -71,6 +71,12 @@ def mixture(parts: Sequence[Distribution]) -> Distribution:
     return Distribution(atoms, torch.cat([part.probs for part in parts], -1) / len(parts))
 
 
+def lower_of(first: Distribution, second: Distribution) -> Distribution:
+    """Return, in each place of a batch, the distribution whose mean is lower."""
+    is_first = (first.mean() <= second.mean())[..., None]
+    return Distribution(*(torch.where(is_first, *pair) for pair in zip(first, second, strict=True)))
+
+
 def midpoints(count: int, like: Tensor | None = None) -> Tensor:
     """Return the levels (2i − 1)/2N, whose quantiles are W1-closest to a distribution (Dabney et al. 2018)."""
     like = torch.empty(0) if like is None else like

@@ -18,7 +18,7 @@ from distq.networks.network import Network, NetworkConfig, OutputLayer, Predicti
 
 LOWEST_LOG_SIGMA, HIGHEST_LOG_SIGMA = -5.0, 2.0
 FIRST_TEMPERATURE = 0.1
-OUTPUT_LAYER = r"(critics\.\d+\.)?output\."  # how the names of a head's weights start, here and in a QNetwork
+OUTPUT_LAYER = r"((critics|twins)\.\d+\.)?output\."  # how the names of a head's weights start, here and in a QNetwork
 
 
 class ActorConfig(Section):
@@ -27,6 +27,7 @@ class ActorConfig(Section):
     hidden: Widths = (128, 128)
     target_entropy: Number = Field(-1.0, lt=log(2))  # for each dimension. A uniform action has log 2
     critics: Int = Field(1, ge=1, le=100)
+    twins: bool = False  # whether two more critics guide the actor, by the lower of their Z
     entropy_bonus: bool = False  # whether the target counts entropy as reward, as SAC's does
     drop: Number = Field(0.0, ge=0, lt=1)  # the share of the target's mass that is cut from its top, as in TQC
 
@@ -85,6 +86,7 @@ class ActorCriticNetwork(Network):
         inputs = self.feature_size + dimensions
         self.critics = nn.ModuleList(Critic(*self.value_layers(inputs, output_layer)) for _ in range(config.critics))
         self.actor = Actor(self.feature_size, config.hidden, dimensions, self.layers)
+        self.twins = nn.ModuleList(Critic(*self.value_layers(inputs, output_layer)) for _ in range(2 * config.twins))
 
     def forward(
         self, observation: Observation, action: Tensor | None = None, noise: Noise | None = None
@@ -97,14 +99,15 @@ class ActorCriticNetwork(Network):
             return action, self.finished(self.critics[0](torch.cat([features, action], 1), self.grid, None))
 
     def predict(
-        self, features: Tensor, action: Tensor, noise: Noise | None = None, frozen: bool = False
+        self, features: Tensor, action: Tensor, noise: Noise | None = None, frozen: bool = False, twins: bool = False
     ) -> list[Prediction]:
         """Return each critic's prediction. If `frozen`, gradients reach the action and not the critics' weights."""
         arguments = torch.cat([features, action], 1), self.grid, noise
+        critics = self.twins if twins else self.critics
         with self.precision():
             if not frozen:
-                return [self.finished(critic(*arguments)) for critic in self.critics]
-            return [self.finished(functional_call(critic, _detached(critic), arguments)) for critic in self.critics]
+                return [self.finished(critic(*arguments)) for critic in critics]
+            return [self.finished(functional_call(critic, _detached(critic), arguments)) for critic in critics]
 
 
 def _detached(module: nn.Module) -> dict[str, Tensor]:

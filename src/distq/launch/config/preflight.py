@@ -130,6 +130,7 @@ def check_actions(settings: Settings, spaces: Spaces) -> None:
     }
     for_continuous = {
         "actor.critics": actor.critics > 1,
+        "actor.twins": actor.twins,
         "actor.entropy_bonus": actor.entropy_bonus,
         "actor.drop": actor.drop > 0,
     }
@@ -190,7 +191,7 @@ def _batch_bytes(settings: Settings, spaces: Spaces) -> int:
     hidden = settings.network.hidden
     activations = sum(hidden[:-1]) + settings.head.activations(sum(hidden[-1:]), spaces.actions)
     if spaces.is_continuous:
-        activations = settings.actor.critics * activations + sum(settings.actor.hidden)
+        activations = (settings.actor.critics + 2 * settings.actor.twins) * activations + sum(settings.actor.hidden)
     observations = 16 * spaces.frame_stack * spaces.frame_bytes
     # Each step of a sequence is another observation, which the algorithm may pass through its network.
     samples = settings.agent.batch_size * (1 + settings.replay.sequence_length)
