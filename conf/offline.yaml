@@ -7,6 +7,9 @@ agent:
   batch_size: 128
   lr_scale: {end: 0.02, steps: 10_000}
   target_every: 20  # each copy carries the rewards one step further back
+recipe:  # A rare action then starts at its state's Z. With a Z of its own it is overrated, and the values can diverge.
+  vector: {network: {dueling: true}}
+  grid: {network: {dueling: true}}
 eval: {every: 2500}
 log: {every: 500}
 checkpoint: {every: 5000}

@@ -19,6 +19,8 @@ from distq.training.accelerate.tape import Call, tensors_in
 Kernels = list[Callable[[], Any]]
 
 UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative, "abs": np.abs}
+BITS = {torch.bfloat16: torch.uint16, torch.float32: torch.uint32, torch.int64: torch.int64}
+PLAIN_WINDOW = ([2, 2], [2, 2], [0, 0], [1, 1])
 LARGEST_RESULT = 10_000  # elements, beyond which PyTorch's loops make up for its start
 LARGEST_MATMUL = 2_000_000  # multiplications, likewise for oneDNN
 
@@ -26,6 +28,8 @@ LARGEST_MATMUL = 2_000_000  # multiplications, likewise for oneDNN
 def in_numpy(call: Call) -> Kernels:
     """Return the NumPy kernels that replace `call`, if there are any."""
     name, tensors = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])
+    if name.startswith("max_pool2d_with_indices"):
+        return _compiled_pooling(call)
     if call.kwargs or not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
         return []
     args: list[Any] = [arg.numpy() if isinstance(arg, Tensor) else arg for arg in call.args]
@@ -48,6 +52,23 @@ def in_numpy(call: Call) -> Kernels:
 def needs_onednn(call: Call) -> bool:
     """Return whether the call is a oneDNN matmul that MKL cannot take over."""
     return onednn.is_on() and call.name in PRODUCTS and not (_is_small(call) and gives_same_bits(call, _by_mkl))
+
+
+def _compiled_pooling(call: Call) -> Kernels:
+    """Return a kernel for plain 2 × 2 pooling of channels-last images, or for its gradient."""
+    is_gradient = call.name.endswith("backward")
+    window = call.args[1 + is_gradient :][:4]  # its size and stride, and any padding and dilation
+    tensors = [call.args[0], call.args[-1], *call.outputs] if is_gradient else [call.args[0], *call.outputs]
+    if len(window) < 2 or window != PLAIN_WINDOW[: len(window)] or not all(map(_is_poolable, tensors)):
+        return []
+    from distq.training.accelerate.pooling import pool, unpool  # Numba takes a second
+
+    arrays = [tensor.movedim(1, -1).view(BITS[tensor.dtype]).numpy() for tensor in tensors]
+    return [partial(unpool if is_gradient else pool, *arrays)]
+
+
+def _is_poolable(tensor: Tensor) -> bool:
+    return tensor.dtype in BITS and tensor.dim() == 4 and tensor.is_contiguous(memory_format=torch.channels_last)
 
 
 def _numpy_matmul(result: np.ndarray, *args: np.ndarray) -> Kernels:
