@@ -1,25 +1,19 @@
 """What decides a run's result: the keys that a resume must keep, and the identity of its setting."""
 
-import inspect
 import json
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import groupby
-from numbers import Number
 from pathlib import Path
-from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from distq.redaction import without_secrets
 
 LIBRARIES = ("distq", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py")
 UNRECORDED = "unrecorded"
-
-# For `precision`, `callbacks` and `release`, the value in each launch that trained a run, without repeats.
-Conditions = dict[str, list[str]]
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -73,54 +67,9 @@ def as_run(config: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     return config | facts
 
 
-def with_launch(earlier: Conditions, bf16: bool, callbacks: Sequence[object]) -> Conditions:
-    """Add the conditions of a launch. Its `callbacks` are those from Python, which the config does not have."""
-    now = {
-        "precision": "bf16" if bf16 else "float32",
-        "callbacks": "+".join(map(_callback_name, callbacks)) or "none",
-        "release": versions()["distq"],
-    }
-    return {name: list(dict.fromkeys([*earlier.get(name, ()), value])) for name, value in now.items()}
-
-
 def _in_turn(values: Iterable[str]) -> str:
     """Join successive values with arrows, so that a run continued across a change is pooled with neither side."""
     return "→".join(value for value, _ in groupby(values))
-
-
-def _callback_name(callback: object) -> str:
-    """Return its class name and a hash of its methods and arguments, or of all attributes if their names differ."""
-    kind, attributes = type(callback), vars(callback)
-    parameters = inspect.signature(kind).parameters
-    names = parameters if parameters.keys() <= attributes.keys() else attributes
-    methods = [method for base in kind.__mro__ for method in vars(base).values() if isinstance(method, FunctionType)]
-    content = {
-        "methods": plain_content(methods),
-        "arguments": plain_content({name: attributes[name] for name in names}),
-    }
-    return f"{kind.__name__}#{fingerprint(content)[:6]}"
-
-
-def plain_content(value: Any) -> Any:
-    """Reduce `value` to plain data that is equal in every process. Other objects give only their class name."""
-    match value:
-        case FunctionType():
-            captured = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
-            numbers = [item for item in captured if isinstance(item, int | float | str)]
-            return plain_content([value.__code__, value.__defaults__, numbers])
-        case CodeType():
-            return [value.co_code.hex(), value.co_names, plain_content(value.co_consts)]
-        case dict():
-            return {str(key): plain_content(item) for key, item in value.items()}
-        case list() | tuple():
-            return [plain_content(item) for item in value]
-        case set() | frozenset():
-            return sorted(str(plain_content(item)) for item in value)
-        case _ if hasattr(value, "tolist") and not isinstance(value, type):  # an array or a tensor
-            return plain_content(value.tolist())
-        case None | Number() | str() | Path():
-            return str(value)
-    return type(value).__name__
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from distq.errors import ConfigError, NotFinite, WorkerDied
 from distq.settings import Settings
 from distq.storage import checkpoint, provenance
 from distq.storage.folder import MetricsCsv, Row, RunFolder, already_taken
-from distq.storage.identity import Conditions, versions, with_launch
+from distq.storage.identity import versions
 from distq.storage.job import Job
 from distq.training.wandb_logger import RunLogger
 
@@ -32,7 +32,7 @@ class History:
     learning_steps: int = 0
     arithmetic: list[str] = field(default_factory=list)  # each processor, thread count and release that trained it
     user_code: list[provenance.Provenance] = field(default_factory=list)  # each version of it that trained the run
-    conditions: Conditions = field(default_factory=dict)  # of its launches, which are part of its setting
+    conditions: provenance.Conditions = field(default_factory=dict)  # they are part of the run's setting
     is_altered: bool = False  # whether a resume began new episodes, or had other callbacks
     init: dict[str, Any] | None = None  # what it took from the run that `init` names
     callback_metrics: Row = field(default_factory=dict)  # the latest value of all that callbacks have logged
@@ -81,7 +81,7 @@ class RunRecord:
             kernels = ", plain kernels" if hardware.capture is False else ""
             arithmetic = f"{processor}, distq {release['distq']}, torch {release['torch']}{kernels}"
         history.arithmetic = list(dict.fromkeys([*history.arithmetic, arithmetic]))
-        history.conditions = with_launch(history.conditions, hardware.uses_bf16(device), callbacks)
+        history.conditions = provenance.with_launch(history.conditions, hardware.uses_bf16(device), callbacks)
 
     def begin(self, logger: RunLogger) -> None:
         """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""

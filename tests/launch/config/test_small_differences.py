@@ -5,8 +5,8 @@ import pytest
 from pytorch_lightning import Callback
 from support.running import checked, command, refused_key
 
-from distq.storage.identity import differences, with_launch
-from distq.storage.provenance import provenance
+from distq.storage.identity import differences
+from distq.storage.provenance import provenance, with_launch
 
 
 def with_kwargs(**kwargs):
