@@ -15,7 +15,7 @@ from support.toys import toy
 from support.wandb_files import offline_runs
 from support.wandb_server import KEY, SILENCE, WandbServer
 
-from distq.storage.wandb_folder import sync_hints
+from distq.launch.config.invocation import sync_hints
 from distq.training import wandb_session
 from distq.training.progress import Progress
 from distq.training.wandb_logger import WandbLogger
@@ -208,7 +208,7 @@ def test_a_secret_is_not_uploaded_even_if_an_error_quotes_it(tmp_path, server, m
 def test_a_refused_run_prints_its_upload_command_and_the_key_is_nowhere(tmp_path):
     with WandbServer() as server:
         server.api_status = 401
-        ended = command(tmp_path, "train", *merged(TINY, LOGGED, "name=run"), **server.environment)
+        ended = command(tmp_path, "train", *merged(TINY, LOGGED, "name=run hydra.job.chdir=true"), **server.environment)
     (run,) = offline_runs(tmp_path)
     assert losses(run.history) == column(tmp_path / "outputs/run", "train/loss")
     assert "(HTTP 401), so it logged offline. To upload: wandb sync outputs/run/wandb/offline-run-*" in ended.text

@@ -15,12 +15,11 @@ from distq.analysis.evaluation.labels import BIASED_Z
 from distq.errors import ConfigError, Interrupted, ignore_output_errors
 from distq.launch.config import continuing, machine, options
 from distq.launch.config.compose import Request
-from distq.launch.config.invocation import continuation, shown
+from distq.launch.config.invocation import continuation, shown, sync_hints
 from distq.launch.config.preflight import Preflight, idle_keys
 from distq.launch.config.process import lasting_imports
 from distq.storage.folder import Row, RunFolder, locked
 from distq.storage.job import Job
-from distq.storage.wandb_folder import sync_hints
 from distq.training.progress import Progress
 
 SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.stall_seconds"}

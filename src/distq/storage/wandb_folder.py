@@ -1,7 +1,5 @@
-"""What a run's folder remembers of its wandb run, and how to send what the server lacks."""
+"""What a run's folder remembers of its wandb run."""
 
-import shlex
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,30 +89,3 @@ class WandbFolder:
     def _read(self, name: str) -> str | None:
         file = self.path / name
         return file.read_text(encoding="utf-8") if file.exists() else None
-
-
-def sync_hints(root: Path, pattern: str = "") -> list[str]:
-    """Say what has not reached wandb, of the run in `root`, or with the pattern `*/` of the sweep in it."""
-    offline, online = set(), defaultdict(list)
-    for path in sorted(root.glob(f"{pattern}wandb")):
-        folder = WandbFolder(path.parent)
-        offline_launches = folder.launches(offline=True)
-        latest = (offline_launches or folder.launches(offline=False))[-1:]
-        if not latest or any(latest[0].glob("*.synced")):
-            continue
-        if offline_launches:
-            offline.add(folder.unsent() or OFFLINE)
-        elif reason := folder.unsent():
-            online[reason].append(_as_typed(latest[0]))
-    everything = f"{_as_typed(root)}/{pattern}wandb/offline-run-*"
-    hints = [f"{reason}. To upload: wandb sync {everything}" for reason in sorted(offline)]
-    for reason, paths in online.items():
-        hints.append(f"{reason} of {len(paths)} run(s). To send them: wandb sync --include-online {' '.join(paths)}")
-    if offline and pattern:
-        hints.append(f"Then, to compare them in wandb: distq-compare {_as_typed(root)} --wandb")
-    return hints
-
-
-def _as_typed(path: Path) -> str:
-    """Quote a path for the shell. It is relative only if it is strictly inside the working directory."""
-    return shlex.quote(str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path))

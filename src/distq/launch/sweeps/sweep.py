@@ -9,7 +9,7 @@ from distq.analysis.bars import Bar
 from distq.errors import ConfigError, ignore_output_errors
 from distq.launch.config import continuing
 from distq.launch.config.compose import Request
-from distq.launch.config.invocation import continuation, shown
+from distq.launch.config.invocation import continuation, shown, sync_hints
 from distq.launch.config.machine import devices, gigabytes
 from distq.launch.config.preflight import Preflight
 from distq.launch.config.process import lasting_imports
@@ -22,7 +22,6 @@ from distq.settings import Settings
 from distq.storage.folder import InUse, RunFolder, locked
 from distq.storage.identity import versions
 from distq.storage.job import Job
-from distq.storage.wandb_folder import sync_hints
 from distq.training.progress import Progress
 
 
