@@ -8,24 +8,24 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_serializer, model_validator
 from pydantic_core import PydanticKnownError
 
-from distq.errors import ConfigError
+from distq.errors import ConfigError, nearest
 from distq.redaction import is_secret
 
 
-def _not_a_flag(value: Any) -> Any:
+def _not_a_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ConfigError("expected a number, not true or false")
     return value
 
 
-Int = Annotated[int, BeforeValidator(_not_a_flag)]
-Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Int = Annotated[int, BeforeValidator(_not_a_bool)]
+Number = Annotated[float, BeforeValidator(_not_a_bool)]
 Count = Annotated[Int, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Proportion = Annotated[Number, Field(ge=0, le=1)]
 Width = Annotated[Count, Field(le=100_000)]  # of a layer
 Widths = Annotated[tuple[Width, ...], Field(max_length=100)]
-# YAML gives a flag, and a quoted override gives text.
+# YAML gives a bool, and a quoted override gives a string.
 Switch = Annotated[
     Literal["auto", True, False], BeforeValidator(lambda value: {"true": True, "false": False}.get(str(value), value))
 ]
@@ -45,6 +45,18 @@ def find_class(name: str, base: type[Base]) -> type[Base]:
     return resolved
 
 
+def argument_names(kind: type) -> set[str]:
+    """Return the names of a class's arguments, including those that it passes on to a parent in `**kwargs`."""
+    names: set[str] = set()
+    for base in kind.__mro__:
+        if inspect.isfunction(constructor := vars(base).get("__init__")):
+            signature = inspect.getfullargspec(inspect.unwrap(constructor))
+            names |= {*signature.args[1:], *signature.kwonlyargs}
+            if signature.varkw is None:
+                break
+    return names
+
+
 def is_capturable(kind: type) -> bool:
     """Return whether the class itself says `capturable = True`. A subclass does not inherit that."""
     return vars(kind).get("capturable") is True
@@ -59,7 +71,7 @@ class Section(BaseModel):
 
     @field_validator("*")
     @classmethod
-    def _fits_an_array(cls, value: Any) -> Any:
+    def _fits_int64(cls, value: Any) -> Any:
         if isinstance(value, int) and value > LARGEST_INT:
             raise PydanticKnownError("less_than_equal", {"le": LARGEST_INT})
         return value
@@ -83,7 +95,7 @@ class Component(Section):
             return config
         if not isinstance(config, dict):
             raise ConfigError(f"expected a config group's option, got {config!r}")
-        return cls.locate(config).model_validate({k: v for k, v in config.items() if k != "_target_"})
+        return cls.locate(config).model_validate({key: config[key] for key in config if key != "_target_"})
 
     @model_serializer(mode="wrap")
     def _with_target(self, serialize: Any) -> dict[str, Any]:
@@ -98,7 +110,7 @@ class TargetConfig(Section):
     target: str | None = Field(None, alias="_target_")
 
     @model_validator(mode="after")
-    def _arguments(self) -> Self:
+    def _check_arguments(self) -> Self:
         for key in self.model_extra or {}:
             if self.target is None:
                 raise ConfigError(f"{key} is an unknown key, or the argument of a class whose _target_ is missing")
@@ -114,4 +126,12 @@ class TargetConfig(Section):
             keywords = {name: defaults[name] for name in defaults if name in accepted} | (self.model_extra or {})
             return kind(*arguments, **deepcopy(keywords))
         except Exception as error:
-            raise ConfigError(str(error), key) from error
+            raise ConfigError(self._explain(error), key) from error
+
+    def _explain(self, error: Exception) -> str:
+        """Name the configured class for a mistyped argument. Python names the parent that it was passed on to."""
+        for name in self.model_extra or {}:
+            if isinstance(error, TypeError) and f"unexpected keyword argument '{name}'" in str(error):
+                hint = nearest(name, argument_names(find_class(str(self.target), object)))
+                return f"{self.target} has no argument {name}.{hint}"
+        return str(error)

@@ -4,11 +4,10 @@ An option ignores a key that its class lacks, if `conf/config.yaml` offers that 
 the sweep takes it. Any other unknown key is a typo.
 """
 
-import inspect
 from collections.abc import Collection
 from typing import Any
 
-from distq.component import Section, find_class
+from distq.component import Section, argument_names, find_class
 from distq.errors import ConfigError
 from distq.launch.config.layers import Layer
 
@@ -53,13 +52,4 @@ def _parameters(name: Any) -> set[str]:
         kind = find_class(name, object)
     except ConfigError:
         return set()
-    if issubclass(kind, Section):
-        return kind.model_fields.keys() - {"name"}
-    names: set[str] = set()
-    for base in kind.__mro__:
-        if inspect.isfunction(constructor := vars(base).get("__init__")):
-            signature = inspect.getfullargspec(inspect.unwrap(constructor))
-            names |= {*signature.args[1:], *signature.kwonlyargs}
-            if signature.varkw is None:  # otherwise it hands further arguments to its parent
-                break
-    return names - {"name"}
+    return (kind.model_fields.keys() if issubclass(kind, Section) else argument_names(kind)) - {"name"}
