@@ -18,7 +18,8 @@ import torch
 from distq.envs.spaces import Spaces
 from distq.errors import ConfigError
 from distq.launch.config import files
-from distq.launch.config.compose import as_meant, composing
+from distq.launch.config.compose import composing
+from distq.launch.config.overrides import as_meant
 from distq.launch.config.preflight import Preflight
 from distq.replay.batch import Sample
 from distq.storage.job import Job

@@ -18,7 +18,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from distq.commands.refusals import refusing
 from distq.errors import ConfigError
-from distq.launch.config.compose import Composer, Request, as_meant, composing, parsed
+from distq.launch.config.compose import Composer, Request, composing
+from distq.launch.config.overrides import as_meant, parsed
 from distq.launch.config.process import lasting_imports
 
 RunJob = Callable[[Request, Path], Any]

@@ -14,7 +14,8 @@ from distq.agent.agent import Agent, load
 from distq.commands.lone_run import LoneRun
 from distq.envs.base import forget_environments
 from distq.errors import ConfigError
-from distq.launch.config.compose import Request, as_meant, composing
+from distq.launch.config.compose import Request, composing
+from distq.launch.config.overrides import as_meant
 
 if TYPE_CHECKING:
     from pytorch_lightning import Callback

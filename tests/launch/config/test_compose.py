@@ -6,7 +6,8 @@ from distq.envs.registered import Registered
 from distq.errors import ConfigError
 from distq.heads.implicit import Implicit
 from distq.heads.quantile import Quantile
-from distq.launch.config.compose import as_meant, composing
+from distq.launch.config.compose import composing
+from distq.launch.config.overrides import as_meant
 from distq.storage.folder import RunFolder
 from distq.storage.identity import flatten
 

@@ -1,6 +1,5 @@
-"""From overrides to what a job asks for. Hydra composes the chosen files, and the typed values are laid over them."""
+"""Turning overrides into a job's config. Hydra composes the chosen files, and the typed values are laid over them."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -11,8 +10,7 @@ from typing import Any, NamedTuple
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.types import RunMode
@@ -21,14 +19,8 @@ from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from distq.errors import ConfigError
 from distq.launch.config import files, hints, layers, options
 from distq.launch.config.layers import KINDS, TUNED, Layer
-from distq.storage.folder import migrated_config
+from distq.launch.config.overrides import apply, parsed, values_set_by
 from distq.storage.identity import flatten
-from distq.storage.provenance import refuse_modules_in
-
-TEXT_KEYS = re.compile(
-    r"[+]*(name|init|\w+\.(name|project|entity|path)|hydra\.(run|sweep)\.dir|hydra\.job\.env_set\.\w+)"
-)
-HYDRAS_SIGNS = re.compile(r"""["'\[\]{}()\\]|^null$""")
 
 
 @dataclass(frozen=True)
@@ -55,12 +47,12 @@ class Request:
 
 
 class _Composition(NamedTuple):
-    """The files of one choice of options."""
+    """The composed files of one choice of options."""
 
     tree: DictConfig  # Hydra's config. Each job's values are written into it, to be resolved there.
     written: Layer  # what the tree holds now
     layers: list[Layer]
-    users_values: dict[str, Any]
+    user_values: dict[str, Any]
     notes: list[str]
 
 
@@ -75,7 +67,7 @@ class _Draft(NamedTuple):
 
 @contextmanager
 def composing(config_dir: str | Path | None, primary: str = "config", name: str | None = None) -> Iterator["Composer"]:
-    """Set Hydra up to look in the user's folder first. `name` is the user's own choice of a top-level file."""
+    """Set Hydra up to look in the user's folder first. `name` is the top-level file that the user chose."""
     folder = None if config_dir is None else Path(config_dir).expanduser().absolute()
     if folder is not None and not folder.is_dir():
         raise ConfigError(f"--config-dir {config_dir}: no such folder")
@@ -97,7 +89,7 @@ class Composer:
     def __init__(self, folder: Path | None, primary: str, name: str | None) -> None:
         self.folder, self.primary, self.overlay = folder, name or primary, {}
         if folder and (path := files.find(folder, name or "config")) and files.is_overlay(path):
-            self.primary, self.overlay = primary, _read_overlay(path)
+            self.primary, self.overlay = primary, files.read_overlay(path)
         self.loader = GlobalHydra.instance().config_loader()
         self.base = files.base_values()
         self.group_options = cache(self.loader.get_group_options)  # none for a key that is no group
@@ -110,7 +102,7 @@ class Composer:
         return self._write(draft, draft.config)
 
     def hydra_config(self, overrides: Sequence[str], number: int | None = None) -> DictConfig:
-        """Return a job's whole config, unresolved. It holds until the next call."""
+        """Return a job's whole config, unresolved. The next call overwrites it."""
         draft = self._draft(overrides)
         return self._write(draft, self._with_recipe(draft, (), number), number)
 
@@ -123,18 +115,21 @@ class Composer:
         """Return each cell's request. `first` is the first job number, and `others` are cells that may follow."""
         drafts = [self._draft(overrides) for overrides in [*cells, *others]]
         taken = [options.keys_taken(draft.config) for draft in drafts]
-        offered = options.keys_for_all_heads(self.base).union(*taken)
+        offered = {*options.HEAD_SECTIONS, *(f"head.{name}" for name in self.base["head"])}.union(*taken)
         requests = []
         for index, draft in enumerate(drafts[: len(cells)]):
             ignored = offered - taken[index]
-            self._check_keys(draft, offered, ignored)
-            self._check_users_files(draft, offered)
+            options.check_overrides(draft.changes, layers.merge(self.base, *draft.composition.layers), offered, ignored)
+            options.check_header(draft.config, offered)
+            if tuned := [key for key in draft.composition.user_values if key.startswith("tuned.")]:
+                options.check_tuned(tuned, draft.config)
             requests.append(self._request(draft, ignored, None if first is None else first + index))
         return requests
 
     def check_keys(self, overrides: Sequence[str]) -> None:
         draft = self._draft(overrides)
-        self._check_keys(draft, options.keys_taken(draft.config), ())
+        in_files = layers.merge(self.base, *draft.composition.layers)
+        options.check_overrides(draft.changes, in_files, options.keys_taken(draft.config), ())
 
     def _request(self, draft: _Draft, ignored: set[str], number: int | None) -> Request:
         unresolved = self._with_recipe(draft, ignored, number)
@@ -142,11 +137,11 @@ class Composer:
         variables = dict(tree.hydra.job.env_set)
         with env_override(variables):
             sections = {name: _resolve(tree, name, section) for name, section in unresolved.items() if name != "tuned"}
-        config = options.without(sections, ignored)
-        _check_values(config)
-        values = dict(draft.composition.users_values)
+        config = layers.without(sections, ignored)
+        options.check_values(config)
+        values = dict(draft.composition.user_values)
         for change in draft.changes:
-            values |= {f"~{change.key_or_group}": None} if change.is_delete() else _leaves(change)
+            values |= {f"~{change.key_or_group}": None} if change.is_delete() else values_set_by(change)
         typed = {parsed(line).key_or_group: line.partition("=")[2] for line in draft.overrides}
         changed = {change.key_or_group for change in draft.changes}
         choices = {key: text for key, text in typed.items() if key not in changed}
@@ -167,31 +162,31 @@ class Composer:
         if (key := tuple(for_hydra)) not in self.compositions:
             self.compositions[key] = self._compose(for_hydra)
         composition = self.compositions[key]
-        return _Draft(overrides, composition, changes, _changed(layers.merge(self.base, *composition.layers), changes))
+        return _Draft(overrides, composition, changes, apply(layers.merge(self.base, *composition.layers), changes))
 
     def _compose(self, overrides: list[str]) -> _Composition:
         try:
             tree = hydra.compose(self.primary, overrides, return_hydra_config=True)
         except RecursionError:
             raise ConfigError("a config file's `defaults` name the file itself. Give your file another name.") from None
-        except ValueError as error:  # how Hydra refuses `head=null`, or a malformed defaults list
+        except ValueError as error:  # Hydra raises this for `head=null`, or a malformed defaults list
             raise ConfigError(str(error)) from None
         for earlier in list(self.compositions.values())[:1]:
             OmegaConf.copy_cache(earlier.tree, tree)  # so that all jobs of a launch agree on the time
         chosen: Any = OmegaConf.to_container(OmegaConf.masked_copy(tree, [str(key) for key in tree if key != "hydra"]))
-        users_values, notes = self._users_values(overrides, flatten(chosen))
+        user_values, notes = self._user_values(overrides, flatten(chosen))
         # The user's tuned values form a layer of their own, so that one for all heads replaces a preset's for one.
-        users_tuned: Layer = {}
-        for key in filter(lambda key: key.startswith("tuned."), users_values):
-            layers.assign(users_tuned, key, users_values[key])
+        user_tuned: Layer = {}
+        for key in filter(lambda key: key.startswith("tuned."), user_values):
+            layers.assign(user_tuned, key, user_values[key])
         typed = {parsed(line).key_or_group for line in overrides}
         chosen, overlay = _drop_replaced_sections(chosen, self.overlay, typed)
-        if hydras_keys := overlay.pop("hydra", None):
+        if hydra_keys := overlay.pop("hydra", None):
             with open_dict(tree):
-                tree.hydra.merge_with(hydras_keys)
-        return _Composition(tree, {}, [chosen, users_tuned, overlay], users_values | flatten(overlay), notes)
+                tree.hydra.merge_with(hydra_keys)
+        return _Composition(tree, {}, [chosen, user_tuned, overlay], user_values | flatten(overlay), notes)
 
-    def _users_values(self, overrides: list[str], chosen: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    def _user_values(self, overrides: list[str], chosen: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """Return the `chosen` values that the user's files set, and a note on each that a later file overrides."""
         if self.folder is None:
             return {}, []
@@ -203,25 +198,25 @@ class Composer:
                 for key, value in flatten(files.read(path)[0], prefix).items():
                     if key in chosen and value != MISSING:
                         values[key], paths[key] = value, path
-        lost = [key for key in values if values[key] != chosen[key]]
-        notes = [f"Note: {key} in {paths[key].name} has no effect, since a later file sets it." for key in lost]
-        return {key: value for key, value in values.items() if key not in lost}, notes
+        overridden = [key for key in values if values[key] != chosen[key]]
+        notes = [f"Note: {key} in {paths[key].name} has no effect, since a later file sets it." for key in overridden]
+        return {key: value for key, value in values.items() if key not in overridden}, notes
 
     def _with_recipe(self, draft: _Draft, ignored: Collection[str], number: int | None) -> Layer:
         if not isinstance(draft.config.get("recipe"), dict):
             return draft.config
         given = {key for layer in draft.composition.layers for key, value in flatten(layer).items() if value != MISSING}
-        given.update(*map(_leaves, draft.changes))
+        given.update(*map(values_set_by, draft.changes))
         env, tree = draft.config.get("env"), draft.composition.tree
         if "${" in str(env) or tree.hydra.job.env_set:
             self._write(draft, draft.config, number)
         with env_override(dict(tree.hydra.job.env_set)):
-            env = options.without({"env": _resolve(tree, "env", env)}, ignored)["env"]
+            env = layers.without({"env": _resolve(tree, "env", env)}, ignored)["env"]
             if repr(env) not in self.env_traits:
                 self.env_traits[repr(env)] = layers.inspect_env(env)
         table = layers.recipe_table(draft.config, *self.env_traits[repr(env)], given)
-        config = _changed(layers.merge(self.base, table, *draft.composition.layers), draft.changes)
-        return config | {"recipe": options.without(config["recipe"], KINDS) | table["recipe"]}
+        config = apply(layers.merge(self.base, table, *draft.composition.layers), draft.changes)
+        return config | {"recipe": layers.without(config["recipe"], KINDS) | table["recipe"]}
 
     def _write(self, draft: _Draft, config: Layer, number: int | None = None) -> DictConfig:
         """Put a job into its composition's tree. OmegaConf is slow, so only the sections that differ are written."""
@@ -240,66 +235,6 @@ class Composer:
         HydraConfig.instance().cfg = tree  # type: ignore[assignment]
         return tree
 
-    def _check_keys(self, draft: _Draft, offered: Collection[str], ignored: Collection[str]) -> None:
-        """Raise for a key that nothing would read. The settings check any other key that was added with a plus."""
-        in_files = flatten(layers.merge(self.base, *draft.composition.layers))
-        for change in draft.changes:
-            is_added = change.is_add() or change.is_force_add()
-            for key in _leaves(change) or [change.key_or_group]:
-                if options.is_within(key, ["tuned"]):
-                    raise ConfigError("`tuned` is for files. Override the key itself, as in agent.lr=0.001", key)
-                is_known = key in offered or key in in_files or any(_overlaps(key, known) for known in in_files)
-                if not is_known and (not is_added or options.is_within(key, {*options.HEADS_SECTIONS} & {*ignored})):
-                    raise hints.unknown_key(key)
-
-    def _check_users_files(self, draft: _Draft, offered: Collection[str]) -> None:
-        # Without its header, Hydra puts a file's sections under the file's group.
-        for name in ("env", "tuned", "agent"):
-            if isinstance(env := draft.config.get("env"), dict) and name in env and f"env.{name}" not in offered:
-                raise ConfigError("its file needs the first line `# @package _global_`", "env")
-        if entries := [key for key in draft.composition.users_values if key.startswith("tuned.")]:
-            paths = [path for folder in files.ConfigFolders.folders for path in folder.glob("head/*.y*ml")]
-            heads = {str(head["name"]) for head, _ in map(files.read, paths) if "name" in head}
-            layers.check_tuned(entries, draft.config, heads)
-
-
-@cache  # a sweep's cells repeat their overrides, and the parser is slow
-def parsed(override: str) -> Override:
-    return OverridesParser.create().parse_overrides([override])[0]
-
-
-def as_meant(override: str) -> str:
-    """Quote text that Hydra would misread, such as `name=1.10` or `name=übung`, and fix typographic minuses."""
-    key, equals, text = override.partition("=")
-    if not TEXT_KEYS.fullmatch(key):
-        text = files.with_plain_minus(text)
-        if text.isascii() or not re.fullmatch(r"[\w ,./~-]+", text):
-            return f"{key}{equals}{text}"
-    if HYDRAS_SIGNS.search(text) or not text:
-        return override
-    return f"{key}={','.join(QuotedString(part, Quote.single).with_quotes() for part in text.split(','))}"
-
-
-def _overlaps(first: str, second: str) -> bool:
-    """Return True if the keys are equal, or one is a parent of the other."""
-    return options.is_within(first, [second]) or options.is_within(second, [first])
-
-
-def _leaves(change: Override) -> dict[str, Any]:
-    return flatten({change.key_or_group: change.value()})
-
-
-def _changed(config: Layer, changes: list[Override]) -> Layer:
-    for change in changes:
-        if change.is_delete():
-            holder, name = layers.locate(config, change.key_or_group)
-            if isinstance(holder, dict) and name not in holder:
-                raise ConfigError("there is no such key to delete", change.key_or_group)
-            del holder[name]
-        else:
-            layers.assign(config, change.key_or_group, change.value())
-    return config
-
 
 def _resolve(tree: DictConfig, name: str, section: Any) -> Any:
     """Return a top-level section with its interpolations resolved in `tree`, which must hold it if it has any."""
@@ -308,30 +243,11 @@ def _resolve(tree: DictConfig, name: str, section: Any) -> Any:
     return OmegaConf.to_container(tree[name], resolve=True) if OmegaConf.is_config(tree[name]) else tree[name]
 
 
-def _check_values(config: dict[str, Any]) -> None:
-    for key, value in reversed(flatten(config).items()):
-        if value == MISSING:
-            raise ConfigError(f"needs a value, as in {key}=…", key)
-        if key.rpartition(".")[2] == "name" and key.count(".") < 2 and isinstance(value, float | bool):
-            raise ConfigError(f"YAML reads it as {value}, which is not text. Put it in quotes.", key)
-
-
-def _read_overlay(path: Path) -> Layer:
-    """Read an overlay file. A config that a run stored is migrated to the current format."""
-    content = dict(files.read(path)[0])
-    is_run = path.name == "config.yaml" and (path.parent / "result.json").exists()
-    if is_run:
-        refuse_modules_in(path.parent, content)
-    if is_run or "format" in content:
-        return migrated_config(content, path)
-    return content
-
-
 def _drop_replaced_sections(chosen: Layer, overlay: Layer, typed_groups: set[str]) -> tuple[Layer, Layer]:
     """Drop the default sections for which the overlay names a class, and the overlay's that a typed option replaces."""
     replaced = {name for name, section in overlay.items() if isinstance(section, dict) and "_target_" in section}
     if replaced and (clashes := typed_groups & {*replaced, "experiment"}):
         raise ConfigError("the config file has its own. Set its keys, or start without the file.", min(clashes))
-    # The keys of these three groups hold for every option. Those of `support`, say, are the option.
-    outvoted = typed_groups - {"env", "head", "replay"}
-    return options.without(chosen, replaced), options.without(overlay, outvoted)
+    # The overlay's keys for these three groups apply to any option. For others, such as `support`, they are the option.
+    overridden = typed_groups - {"env", "head", "replay"}
+    return layers.without(chosen, replaced), layers.without(overlay, overridden)

@@ -1,4 +1,4 @@
-"""The config files, read as people save them, and served to Hydra."""
+"""Reading the config files, however an editor has saved them, and serving them to Hydra."""
 
 import re
 from functools import cache
@@ -13,15 +13,17 @@ from omegaconf import MISSING, OmegaConf
 from yaml import YAMLError
 
 from distq.errors import ConfigError
+from distq.storage.folder import migrated_config
+from distq.storage.provenance import refuse_modules_in
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries the configs inside the package. A checkout has them at its top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-HYDRAS_SECTIONS = ("defaults", "hydra")
+HYDRA_SECTIONS = ("defaults", "hydra")
 
 
 class ConfigFolders(SearchPathPlugin):
-    """Gives Hydra these folders to search, in order. There are none but while distq composes."""
+    """Gives Hydra these folders to search, in order. The list is empty except while distq composes."""
 
     folders: ClassVar[list[Path]] = []
 
@@ -43,7 +45,7 @@ class ConfigFiles(ConfigSource):
         content, package = read(path)
         if path == CONF / "config.yaml":
             # Its values come before the recipe's, and those are known only once the environment has been composed.
-            content = {key: value if key in HYDRAS_SECTIONS else _unset(value) for key, value in content.items()}
+            content = {key: value if key in HYDRA_SECTIONS else _unset(value) for key, value in content.items()}
         if package is None and config_path.startswith("experiment/"):
             package = "_global_"  # there is no section of that name for it to fill
         return ConfigResult(self.provider, self.full_path(), OmegaConf.create(content), {"package": package})
@@ -76,9 +78,20 @@ def is_overlay(path: Path) -> bool:
     return "defaults" not in read(path)[0]
 
 
+def read_overlay(path: Path) -> dict[str, Any]:
+    """Read an overlay file. A config that a run stored is migrated to the current format."""
+    content = dict(read(path)[0])
+    is_run = path.name == "config.yaml" and (path.parent / "result.json").exists()
+    if is_run:
+        refuse_modules_in(path.parent, content)
+    if is_run or "format" in content:
+        return migrated_config(content, path)
+    return content
+
+
 def base_values() -> dict[str, Any]:
     """Return the values of `conf/config.yaml`, which are those of a plain agent."""
-    return {key: value for key, value in read(CONF / "config.yaml")[0].items() if key not in HYDRAS_SECTIONS}
+    return {key: value for key, value in read(CONF / "config.yaml")[0].items() if key not in HYDRA_SECTIONS}
 
 
 def read(path: Path) -> tuple[dict[str, Any], str | None]:
@@ -97,7 +110,7 @@ def _parse(text: str) -> tuple[dict[str, Any], str | None]:
     text = with_plain_minus(text).replace("\N{NO-BREAK SPACE}", " ")
     try:
         content: Any = OmegaConf.to_container(OmegaConf.create(text))
-    except AssertionError:  # how OmegaConf refuses a lone number
+    except AssertionError:  # OmegaConf raises this for a lone number
         content = None
     if not isinstance(content, dict):
         raise ConfigError("it must hold keys and their values")

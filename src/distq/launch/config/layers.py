@@ -1,9 +1,8 @@
-"""Merging the layers of a config, of which the later wins: `conf/config.yaml`, the recipe's table, and the files.
+"""Merging a config's layers: `conf/config.yaml`, the recipe's table, and the chosen files. A later one wins.
 
 A layer is a nested dict whose interpolations are not resolved yet. The resolvers that they use are here too.
 """
 
-import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,9 +13,8 @@ from typing import Any
 
 from omegaconf import MISSING, DictConfig, OmegaConf
 
-from distq.errors import ConfigError, nearest
+from distq.errors import ConfigError
 from distq.storage.files import folder_name
-from distq.storage.identity import flatten
 from distq.storage.provenance import watching_outputs
 
 Layer = dict[str, Any]
@@ -59,29 +57,38 @@ def update(section: Layer, changes: Layer) -> None:
 
 def locate(config: Layer, key: str) -> tuple[Any, Any]:
     """Return the dict or list that holds a dotted key, and the key's name or index there. Missing sections are made."""
-    holder: Any = config
+    parent: Any = config
     *sections, name = key.split(".")
     try:
         for section in sections:
-            if isinstance(holder, dict) and not isinstance(holder.get(section), dict | list):
-                holder[section] = {}
-            holder = holder[section if isinstance(holder, dict) else int(section)]
-        return holder, name if isinstance(holder, dict) else range(len(holder))[int(name)]
+            if isinstance(parent, dict) and not isinstance(parent.get(section), dict | list):
+                parent[section] = {}
+            parent = parent[section if isinstance(parent, dict) else int(section)]
+        return parent, name if isinstance(parent, dict) else range(len(parent))[int(name)]
     except (ValueError, IndexError, TypeError):
         raise ConfigError("the list has no such item", key) from None
 
 
 def assign(config: Layer, key: str, value: Any) -> None:
     """Set a dotted key. A dict is merged into the section that is there."""
-    holder, name = locate(config, key)
-    if isinstance(holder, list):
-        holder[name] = deepcopy(value)
+    parent, name = locate(config, key)
+    if isinstance(parent, list):
+        parent[name] = deepcopy(value)
     else:
-        update(holder, {name: value})
+        update(parent, {name: value})
+
+
+def without(config: Layer, keys: Collection[str], prefix: str = "") -> Layer:
+    """Return a copy of the config without these dotted keys."""
+    return {
+        name: without(value, keys, f"{prefix}{name}.") if isinstance(value, dict) else value
+        for name, value in config.items()
+        if f"{prefix}{name}" not in keys
+    }
 
 
 def recipe_table(config: Layer, kind: str | None, may_be_copied: bool, given: Collection[str]) -> Layer:
-    """Return the recipe's values for this kind of observation, as far as they suit this run.
+    """Return the recipe's values for this kind of observation, without those that do not suit this run.
 
     `given` are the keys that files and the command line set.
     """
@@ -90,30 +97,12 @@ def recipe_table(config: Layer, kind: str | None, may_be_copied: bool, given: Co
         raise ConfigError(f"choose from {', '.join(KINDS)}, not {kind}", "recipe.kind")
     table = merge(config["recipe"].get(kind) or {}, {"recipe": {"kind": kind}})
     unsuited = {
-        "agent.target_tau": "agent.target_every" in given,  # a period asks for copies
+        "agent.target_tau": "agent.target_every" in given,  # a period asks for hard target updates
         "agent.act_averaged": "agent.target_every" in given,
         "env.num_envs": not may_be_copied,  # a user's simulator may be costly, or there may be only one
         "network.zero_output": not _head_class(config.get("head")).allows_zero_output,
     }
-    for key in filter(unsuited.get, unsuited):
-        section, name = locate(table, key)
-        section.pop(name, None)
-    return table
-
-
-def check_tuned(entries: Collection[str], config: Layer, heads: Collection[str]) -> None:
-    """Raise for a user's entry of `tuned` that nothing would ever read."""
-    values = flatten(config)
-    formulas = " ".join(value for value in values.values() if isinstance(value, str) and "${tuned:" in value)
-    scopes = {*heads, values.get("head.name"), values.get("env.name")}
-    for entry in entries:
-        scope, _, name = entry.removeprefix("tuned.").rpartition(".")
-        if name in TUNED and scope and scope not in scopes:
-            raise ConfigError(f"no head has the name {scope}. The heads are {', '.join(sorted(heads))}.", entry)
-        if name not in TUNED and not re.search(rf"{'[.]' if scope else ':'}\s*{re.escape(name)}\s*[,}}]", formulas):
-            key = next((key for key in values if f".{key}".endswith(f".{name}") and "tuned" not in key), None)
-            hint = f" Set {key} itself, for all heads." if key else nearest(name, TUNED)
-            raise ConfigError(f"`tuned` holds only {', '.join(TUNED)}.{hint}", entry)
+    return without(table, [key for key in unsuited if unsuited[key]])
 
 
 def register_resolvers() -> None:
@@ -133,7 +122,7 @@ def _folder(name: Any) -> str:
 
 
 def _tuned(key: str, default: Any = None, *, _root_: DictConfig) -> Any:
-    """Return the value for this head, or for one whose values it takes, or for all heads, or else `default`."""
+    """Look up a tuned value: first for this head, then for those in its `tuned_as`, then for all heads."""
     value = OmegaConf.select(_root_, f"tuned.{key}", default=default)
     head = _root_.get("head")
     if isinstance(head, DictConfig):
@@ -143,10 +132,10 @@ def _tuned(key: str, default: Any = None, *, _root_: DictConfig) -> Any:
 
 
 def _enough_atoms(usual: int, *, _root_: DictConfig) -> int:
-    """Return the `usual` count, or more if that is what the head needs to resolve the policy's tail twice over."""
+    """Return the `usual` atom count, or more if the head needs more to resolve a tail of half the policy's alpha."""
     alpha = _root_.policy.alpha
-    is_share = isinstance(alpha, int | float) and 0 < alpha <= 1  # if not, checking the settings says so
-    return max(usual, _head_class(_root_.get("head")).atoms_for_tail(alpha / 2)) if is_share else usual
+    is_fraction = isinstance(alpha, int | float) and 0 < alpha <= 1  # if not, checking the settings says so
+    return max(usual, _head_class(_root_.get("head")).atoms_for_tail(alpha / 2)) if is_fraction else usual
 
 
 def _head_class(head: Any) -> Any:

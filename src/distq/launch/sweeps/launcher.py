@@ -17,7 +17,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError
 
 from distq.errors import ConfigError
-from distq.launch.config.compose import Composer, parsed
+from distq.launch.config.compose import Composer
+from distq.launch.config.overrides import parsed
 from distq.launch.config.process import lasting_imports, start_fork_server
 
 MOST_CELLS = 10_000
