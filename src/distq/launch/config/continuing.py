@@ -71,13 +71,15 @@ def continue_from(request: Request, stored: Sequence[StoredJob]) -> Continued:
         today = Settings.parse(request.config).dump()
     except InvalidCombination:  # under today's defaults. It may be possible under the stored ones.
         today = request.config
-    if (job := _made_by(request, stored) or _commandless_match(request, today, stored)) is None:
+    if (job := _job_made_by(request, stored) or _commandless_match(request, today, stored)) is None:
         return Continued(request.config, None)
     refuse_modules_in(job.path, job.config)
     config = _with_stored_settings(request, job)
     before, after = (_setting(version) | {"steps": version["steps"]} for version in (config, today))
     changed = [key for key in before | after if before.get(key) != after.get(key) and not key.endswith("._target_")]
-    kept = [f"{key.removesuffix('.name')}={_text(before, key)} (now {_text(after, key)})" for key in changed]
+    kept = [
+        f"{key.removesuffix('.name')}={_format_value(before, key)} (now {_format_value(after, key)})" for key in changed
+    ]
     return Continued(config, kept)
 
 
@@ -89,16 +91,16 @@ def kept_note(jobs: Iterable[Continued]) -> str | None:
 
 def new_jobs_note(jobs: Iterable[tuple[Request, dict[str, Any]]], stored: Sequence[StoredJob]) -> str | None:
     """Name the defaults in which these new jobs differ from all stored ones."""
-    seen: dict[str, dict[str, None]] = {}
+    stored_values: dict[str, dict[str, None]] = {}
     for job in stored:
         for key in job.setting:
-            seen.setdefault(key, {})[_text(job.setting, key)] = None
+            stored_values.setdefault(key, {})[_format_value(job.setting, key)] = None
     changes = set()
     for request, config in jobs:
-        setting, users = _setting(config), {*request.users_keys, *request.choices}
-        for key in setting.keys() & seen.keys():
-            if _text(setting, key) not in seen[key] and not options.is_within(key, users):
-                changes.add(f"{key}={_text(setting, key)} (there {' or '.join(seen[key])})")
+        setting, user_keys = _setting(config), {*request.users_keys, *request.choices}
+        for key in setting.keys() & stored_values.keys():
+            if _format_value(setting, key) not in stored_values[key] and not options.is_within(key, user_keys):
+                changes.add(f"{key}={_format_value(setting, key)} (there {' or '.join(stored_values[key])})")
     if changes:
         listed = without_secrets(", ".join(sorted(changes)))
         return f"New jobs get today's defaults, which differ from the stored jobs': {listed}"
@@ -122,7 +124,7 @@ def remember(path: Path, requests: Sequence[Request], config: dict[str, Any]) ->
 
 
 def _command(request: Request) -> dict[str, Any]:
-    """Return the options and the values that the user sets, less those that may change from launch to launch."""
+    """Return the options and the values that the user sets, without those that may change from launch to launch."""
     choices = {group: option for group, option in request.choices.items() if identity({group: {"name": option}})}
     return without_secrets(_setting({**choices, **request.values}))
 
@@ -136,7 +138,7 @@ def _setting(config: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _made_by(request: Request, stored: Sequence[StoredJob]) -> StoredJob | None:
+def _job_made_by(request: Request, stored: Sequence[StoredJob]) -> StoredJob | None:
     command = _command(request)
 
     def is_same(other: dict[str, Any]) -> bool:
@@ -156,13 +158,13 @@ def _commandless_match(request: Request, today: dict[str, Any], stored: Sequence
     jobs = [job for job in jobs if job.config["seed"] == today["seed"]] or jobs
     jobs = [job for job in jobs if job.setting == setting] or jobs
     for key in dict.fromkeys(key for job in jobs for key in job.setting):
-        if len(values := sorted({_text(job.setting, key) for job in jobs})) > 1:
+        if len(values := sorted({_format_value(job.setting, key) for job in jobs})) > 1:
             raise ConfigError(f"the sweep has jobs with {' and '.join(values)}. Type the value that you mean.", key)
     return _closest(request, jobs)
 
 
 def _closest(request: Request, jobs: list[StoredJob]) -> StoredJob | None:
-    """Of jobs that differ in their seed or their steps, pick the one whose budget the request should have."""
+    """Pick the job whose `steps` the request inherits: one with its seed if there is any, and then the longest."""
     seed = request.config["seed"]
     return max(jobs, key=lambda job: (job.config["seed"] == seed, job.default_steps or 0), default=None)
 
@@ -172,9 +174,9 @@ def _with_stored_settings(request: Request, job: StoredJob) -> dict[str, Any]:
     config = deepcopy(job.config | {name: request.config[name] for name in LAUNCH_SECTIONS})
     config["hardware"]["precision"] = job.config["hardware"]["precision"]
     # The stored outputs stay unless the user lists others, since a later check may not see them written again.
-    free = {key for key in today if not identity({key: None})} - ({"env.outputs"} - users_keys)
+    launch_keys = {key for key in today if not identity({key: None})} - ({"env.outputs"} - users_keys)
     interpolated = {key for key in users_keys if "${" in str(request.values.get(key))}  # such as ${oc.env:DATA}
-    for key in (free | interpolated) & flatten(config).keys():
+    for key in (launch_keys | interpolated) & flatten(config).keys():
         layers.assign(config, key, today[key])
     if "steps" not in users_keys:
         config["steps"] = job.default_steps or config["steps"]
@@ -188,9 +190,9 @@ def _with_stored_settings(request: Request, job: StoredJob) -> dict[str, Any]:
 
 
 def _references(request: Request) -> dict[str, str]:
-    """Return the user's values that are another key's, such as ${steps}. They follow that key's stored value."""
+    """Return the user's values that refer to another key, such as ${steps}. They follow that key's stored value."""
     return {key: text for key, text in request.values.items() if re.fullmatch(r"\$\{[\w.]+\}", str(text))}
 
 
-def _text(values: dict[str, Any], key: str) -> str:
+def _format_value(values: dict[str, Any], key: str) -> str:
     return json.dumps(values[key], separators=(",", ":"), ensure_ascii=False).strip('"') if key in values else "unset"

@@ -1,4 +1,4 @@
-"""What to tell a user whose overrides or files Hydra cannot compose."""
+"""Error messages for overrides and files that Hydra cannot compose."""
 
 import re
 from collections import defaultdict
@@ -32,40 +32,40 @@ def _explain(error: HydraException) -> ConfigError:
         return _unknown_option(group, option, list(error.options))
     if isinstance(error, OverrideParseException):
         cause = "quote a value that has brackets, commas or other signs"
-        if odd := [sign for sign in error.override if not sign.isascii()]:
-            cause = f"it has the character {odd[0]} ({name(odd[0], '?')})"
+        if non_ascii := [character for character in error.override if not character.isascii()]:
+            cause = f"it has the character {non_ascii[0]} ({name(non_ascii[0], '?')})"
         return ConfigError(f"cannot read the override {error.override}: {cause}")
-    if lost := re.match(r"In '(env/.+?)':.*'\S+@env", text, re.DOTALL):
-        return ConfigError(f"{lost[1]} needs the first line `# @package _global_`", "env")
+    if headerless := re.match(r"In '(env/.+?)':.*'\S+@env", text, re.DOTALL):
+        return ConfigError(f"{headerless[1]} needs the first line `# @package _global_`", "env")
     cause = f" ({str(error.__cause__).splitlines()[0]})" if error.__cause__ else ""
     return ConfigError(" ".join(text.splitlines()[:2]) + cause)
 
 
 def unknown_key(key: str) -> ConfigError:
-    owners = _owners()
+    options_by_key = _options_by_key()
     if key.startswith(("env.kwargs.", "eval.env.", "callbacks.", "trainer.")):
         return ConfigError(f"unknown key. A new one takes a plus sign, as in +{key}=…", key)
-    if key in owners:
-        return ConfigError(f"unknown key here. It comes with {' or '.join(owners[key][:4])}.", key)
-    ending = [known for known in owners if known.endswith(key.rpartition(".")[2])]
-    hint = nearest(key, ending, cutoff=0) or nearest(key, owners, cutoff=0.8)
+    if key in options_by_key:
+        return ConfigError(f"unknown key here. It comes with {' or '.join(options_by_key[key][:4])}.", key)
+    same_ending = [known for known in options_by_key if known.endswith(key.rpartition(".")[2])]
+    hint = nearest(key, same_ending, cutoff=0) or nearest(key, options_by_key, cutoff=0.8)
     return ConfigError(f"unknown key.{hint} `--help` lists the main ones, and `--cfg job` all.", key)
 
 
 def _unknown_option(group: str, option: str, options: list[str]) -> ConfigError:
-    beginning = [known for known in options if option.lower().startswith(known)]  # qrdqn is qr, not dqn
-    hint = nearest(option, beginning, cutoff=0) or nearest(option, options)
+    prefixes = [known for known in options if option.lower().startswith(known)]  # qrdqn is qr, not dqn
+    hint = nearest(option, prefixes, cutoff=0) or nearest(option, options)
     choices = f"Choose from: {', '.join(options)}, or add your own --config-dir"
     return ConfigError(f"there is no option {option}.{hint}\n{choices}", group)
 
 
-def _owners() -> dict[str, list[str]]:
+def _options_by_key() -> dict[str, list[str]]:
     """Map each key of the shipped configs to the options that set it."""
-    owners = defaultdict(list)
+    options_by_key = defaultdict(list)
     for path in [files.CONF / "config.yaml", *sorted(files.CONF.glob("*/*.yaml"))]:
         (content, package), group = files.read(path), path.parent.name
         at_top = path.parent == files.CONF or package == "_global_"
         for key in flatten(content, "" if at_top else f"{group}."):
             if not key.startswith(("tuned", "hydra", "recipe.")) and group != "experiment":
-                owners[key].append(f"{group}={path.stem}")
-    return owners
+                options_by_key[key].append(f"{group}={path.stem}")
+    return options_by_key

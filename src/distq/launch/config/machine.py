@@ -1,4 +1,4 @@
-"""What this machine has to offer, within the limits of the job or container that we run in."""
+"""This machine's cores, memory and GPUs, within the limits of the job or container that we run in."""
 
 import os
 import re
@@ -38,21 +38,21 @@ def free_memory() -> int:
 def devices(hardware: Hardware, small: bool = False) -> list[torch.device]:
     """Return the GPUs to use, or else the CPU.
 
-    `auto` keeps `small` networks on the CPU: their time goes on calls, which a GPU makes no faster.
+    `auto` keeps `small` networks on the CPU: their time is call overhead, which a GPU does not reduce.
     """
     if hardware.accelerator == "cpu" or (hardware.accelerator == "auto" and small):
         return [torch.device("cpu")]
-    # The count alone includes cards whose driver is too old for this PyTorch.
+    # The count alone includes GPUs whose driver is too old for this PyTorch.
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    faults = [_missing_kernels(index) for index in range(count)]
-    if hardware.accelerator == "gpu" and all(faults):
+    problems = [_missing_kernels(index) for index in range(count)]
+    if hardware.accelerator == "gpu" and all(problems):
         cause = "PyTorch finds none that it can use" if torch.version.cuda else "this PyTorch was built without CUDA"
         raise ConfigError(
-            f"hardware={hardware.name} asks for a GPU, but {faults[0] if faults else cause}. Use hardware=cpu."
+            f"hardware={hardware.name} asks for a GPU, but {problems[0] if problems else cause}. Use hardware=cpu."
         )
-    usable = [torch.device("cuda", index) for index, fault in enumerate(faults) if not fault]
-    for fault in filter(None, faults):
-        _say_once(f"Note: {fault}, so distq uses {'the other GPUs' if usable else 'the CPU'}.")
+    usable = [torch.device("cuda", index) for index, problem in enumerate(problems) if not problem]
+    for problem in filter(None, problems):
+        _warn_once(f"Note: {problem}, so distq uses {'the other GPUs' if usable else 'the CPU'}.")
     return usable or [torch.device("cpu")]
 
 
@@ -69,20 +69,22 @@ def gigabytes(size: float) -> str:
 
 
 def _missing_kernels(index: int) -> str | None:
-    """Say why PyTorch cannot use this GPU, or return None. `sm` code suits one generation, and PTX all later ones."""
-    card, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
+    """Return why PyTorch cannot use this GPU, or None. `sm` code suits one generation, and PTX all later ones."""
+    capability, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
     targets = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))
     for kind, major, minor in targets:
-        if (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0]):
+        if (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0]):
             return None
     if not targets:  # not an NVIDIA build
         return None
     name = torch.cuda.get_device_name(index)
-    return f"this PyTorch has no kernels for the {name} (sm_{card[0]}{card[1]}), only for {', '.join(built)}"
+    return (
+        f"this PyTorch has no kernels for the {name} (sm_{capability[0]}{capability[1]}), only for {', '.join(built)}"
+    )
 
 
 @cache
-def _say_once(text: str) -> None:
+def _warn_once(text: str) -> None:
     print(text, file=sys.stderr)
 
 

@@ -1,4 +1,4 @@
-"""Getting through the large imports, which take nine tenths of a launch, in processes that are distq's own."""
+"""Speeding up the large imports, which take 90% of a launch. Only distq's own processes do this."""
 
 import gc
 import multiprocessing
@@ -24,13 +24,13 @@ def start_fork_server() -> None:
 
 @contextmanager
 def lasting_imports() -> Iterator[None]:
-    """Spare the garbage collector what these imports create. Searching it takes over a quarter of their time."""
-    known, was_enabled = len(sys.modules), gc.isenabled()
+    """Keep the garbage collector from scanning what these imports create, which takes over a quarter of their time."""
+    module_count, was_enabled = len(sys.modules), gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if len(sys.modules) > known:  # a freeze also keeps the garbage of the moment
+        if len(sys.modules) > module_count:  # a freeze also keeps the garbage of the moment
             gc.freeze()
         if was_enabled:
             gc.enable()

@@ -21,8 +21,8 @@ from distq.launch.config.compose import Composer
 from distq.launch.config.overrides import parsed
 from distq.launch.config.process import lasting_imports, start_fork_server
 
-MOST_CELLS = 10_000
-QUICK_CELLS = 20  # up to here, the plan follows too soon for a count of its own
+MAX_CELLS = 10_000
+QUICK_CELLS = 20  # a larger grid takes long enough to check that the user is told
 
 
 class JobFailed(Exception):
@@ -30,7 +30,7 @@ class JobFailed(Exception):
 
 
 class SweepStopped(BaseException):
-    """Gets past a sweeper that would otherwise go on to its next batch."""
+    """Ends a sweeper's loop. It is no `Exception`, since the sweeper would catch that and go on."""
 
 
 def grid(config: DictConfig, overrides: Sequence[str], context: HydraContext) -> list[list[str]]:
@@ -38,16 +38,16 @@ def grid(config: DictConfig, overrides: Sequence[str], context: HydraContext) ->
     axes = _axes(config, overrides, context)
     if intervals := [key for key, lines in axes.items() if not lines]:
         raise ConfigError("a grid needs a list of values. An interval is for experiment=optuna", intervals[0])
-    if (cells := prod(map(len, axes.values()))) > MOST_CELLS:
+    if (cells := prod(map(len, axes.values()))) > MAX_CELLS:
         swept = ", ".join(key for key, lines in axes.items() if len(lines) > 1)
-        raise ConfigError(f"this grid has more than the limit of {MOST_CELLS:,} cells. Split it.", swept)
+        raise ConfigError(f"this grid has more than the limit of {MAX_CELLS:,} cells. Split it.", swept)
     if cells > QUICK_CELLS:
         print(f"Checking the grid's {cells:,} configs.", flush=True)
     return [list(cell) for cell in product(*axes.values())]
 
 
 def _axes(config: DictConfig, overrides: Sequence[str], context: HydraContext) -> dict[str, list[str]]:
-    """Return each key's overrides, of which an interval has none. The command line beats a study's parameters."""
+    """Return each key's overrides. An interval has none. The command line overrides `hydra.sweeper.params`."""
     parameters: Any = config.hydra.sweeper.get("params") or {}
     lines = [*(f"{key}={values}" for key, values in parameters.items()), *overrides]
     axes: dict[str, list[str]] = {}
@@ -59,7 +59,7 @@ def _axes(config: DictConfig, overrides: Sequence[str], context: HydraContext) -
             raise ConfigError("Hydra's own keys cannot be swept", key)
         else:
             values: Iterator[str] = override.sweep_string_iterator() if override.is_discrete_sweep() else iter(())
-            axes[key] = [f"{key}={value}" for value in islice(values, MOST_CELLS + 1)]
+            axes[key] = [f"{key}={value}" for value in islice(values, MAX_CELLS + 1)]
     return axes
 
 
@@ -83,16 +83,18 @@ def multirun(composer: Composer, config: DictConfig, overrides: Sequence[str], c
                 batches.launch(cells, 0)
             else:
                 batches.ask_sweeper(config, overrides)
-        return sweep.conclude()
+        return sweep.finish()
 
 
 class _Batches:
+    """Runs each batch of cells as part of the sweep, and calls Hydra's callbacks for its jobs."""
+
     def __init__(self, composer: Composer, sweep: Any, context: HydraContext, with_callbacks: bool) -> None:
         self.composer, self.sweep, self.context, self.with_callbacks = composer, sweep, context, with_callbacks
         self.options: list[list[str]] = []  # a cell for each option that a sweeper plugin may try
 
     def ask_sweeper(self, config: DictConfig, overrides: Sequence[str]) -> None:
-        hydras = [line for line in overrides if parsed(line).is_hydra_override()]
+        hydra_overrides = [line for line in overrides if parsed(line).is_hydra_override()]
         axes = _axes(config, overrides, self.context)
         first_cell = {key: lines[0] for key, lines in axes.items() if lines}
         for key, lines in axes.items():
@@ -100,18 +102,20 @@ class _Batches:
                 self.options += [list((first_cell | {key: line}).values()) for line in lines]
 
         def launch(cells: Sequence[Sequence[str]], first: int) -> list[JobReturn]:
-            return self.launch([[*hydras, *cell] for cell in cells], first)
+            return self.launch([[*hydra_overrides, *cell] for cell in cells], first)
 
         task: Any = launch  # distq's launcher plugin calls it with each batch
         sweeper = Plugins.instance().instantiate_sweeper(hydra_context=self.context, task_function=task, config=config)
-        sweeper.sweep([line for line in overrides if line not in hydras])
+        sweeper.sweep([line for line in overrides if line not in hydra_overrides])
 
     def launch(self, cells: Sequence[Sequence[str]], first: int) -> list[JobReturn]:
         plan = self.sweep.plan(self.composer.requests(cells, first, self.options))
-        watched: dict[int, DictConfig] = {}  # the config of each job's first cell. Its callbacks run in this process.
+        job_configs: dict[
+            int, DictConfig
+        ] = {}  # the config of each job's first cell. Its callbacks run in this process.
         for path in plan.jobs if self.with_callbacks else ():
             index = plan.cells.index(path)
-            watched[index] = config = deepcopy(self.composer.hydra_config(cells[index], first + index))
+            job_configs[index] = config = deepcopy(self.composer.hydra_config(cells[index], first + index))
             config.hydra.runtime.output_dir = str(path)
             HydraConfig.instance().set_config(config)
             with env_override(dict(config.hydra.job.env_set)):
@@ -119,7 +123,7 @@ class _Batches:
         returns = list(map(_job_return, self.sweep.run(plan), cells))
         if self.sweep.progress.stopping:
             raise SweepStopped
-        for index, config in watched.items():
+        for index, config in job_configs.items():
             HydraConfig.instance().set_config(config)
             returned = returns[index]
             returned.cfg = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
@@ -143,7 +147,7 @@ def _job_return(result: dict[str, Any] | None, overrides: Sequence[str]) -> JobR
 
 
 def _shared_variables(config: DictConfig) -> dict[str, str]:
-    """Return `hydra.job.env_set`, less the values that only a job can resolve."""
+    """Return `hydra.job.env_set`, without the values that only a job can resolve."""
     variables = {}
     for name in config.hydra.job.env_set:
         with suppress(InterpolationResolutionError):

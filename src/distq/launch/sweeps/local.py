@@ -1,4 +1,4 @@
-"""Workers on this machine. Each pack has a process to itself, so a death takes no other pack with it."""
+"""Workers on this machine. Each pack has a process to itself, so a crash affects no other pack."""
 
 import signal
 from collections import Counter
@@ -40,7 +40,7 @@ class _Process(Task):
         # Pebble's types call `context` by another name, which it ignores. It would then fork this threaded process.
         in_process = pebble.concurrent.process(daemon=False, context=WORKERS)  # type: ignore[call-overload]
         # The worker saves and leaves when this pipe closes: on `stop`, or if this process dies. Windows has no signal
-        # that a process could answer.
+        # that a process could handle.
         workers_end, self.lifeline = WORKERS.Pipe(duplex=False)
         with workers_end:
             self.future = in_process(work_as_child)(pack, device, workers_end)

@@ -1,4 +1,4 @@
-"""From the cells of a grid to distinct jobs, each with its folder."""
+"""Turning the cells of a grid into distinct jobs, each with its folder."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from distq.storage.folder import RunFolder
 from distq.storage.identity import fingerprint, identity, setting
 from distq.storage.job import Job
 
-Key = tuple[str, int]  # a job's fingerprint, and its steps
+JobKey = tuple[str, int]  # a job's fingerprint, and its steps
 
 
 @dataclass
@@ -24,21 +24,21 @@ class Plan:
     jobs: dict[Path, Job] = field(default_factory=dict)
     needs: dict[Path, PreflightResult] = field(default_factory=dict)
     cells: list[Path | None] = field(default_factory=list)  # each request's job; None if it is impossible
-    impossible: dict[str, str] = field(default_factory=dict)  # the cell, less its seed, and why
+    impossible: dict[str, str] = field(default_factory=dict)  # each such cell without its seed, and the cause
     requests: dict[Path, list[Request]] = field(default_factory=dict)  # those that lead to each job
     notes: list[str] = field(default_factory=list)
 
 
 def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Plan:
     """Check every request, and merge those that are the same job. A typo raises; an impossible cell does not."""
-    swept = _swept([request.typed for request in requests])
+    swept = _swept_keys([request.typed for request in requests])
     stored = continuing.stored_jobs(sorted(folder.glob("*/")))
     continued = [continuing.continue_from(request, stored) for request in requests]
     unpacked = any(request.variables or request.chdir for request in requests)
     plan = Plan()
-    cells: list[Key | None] = []
-    configs: dict[Key, dict[str, Any]] = {}
-    needs: dict[Key, PreflightResult] = {}
+    cells: list[JobKey | None] = []
+    configs: dict[JobKey, dict[str, Any]] = {}
+    needs: dict[JobKey, PreflightResult] = {}
     for request, (config, _) in zip(requests, continued, strict=True):
         try:
             checked = preflight.check(config | {"hardware": config["hardware"] | {"pack": 1}} if unpacked else config)
@@ -47,12 +47,12 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
             cells.append(None)
         else:
             config = checked.settings.dump()
-            cells.append(key := _key(config))
+            cells.append(key := _job_key(config))
             configs.setdefault(key, config)
             needs.setdefault(key, checked)
 
-    telling = distinguishing_keys(list(map(setting, configs.values())), swept)
-    paths = _folders(folder, configs, stored, telling)
+    varied = distinguishing_keys(list(map(setting, configs.values())), swept)
+    paths = _assign_folders(folder, configs, stored, varied)
     new_jobs = []
     for request, (_, kept), cell in zip(requests, continued, cells, strict=True):
         plan.cells.append(paths[cell] if cell else None)
@@ -60,7 +60,7 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
             continue
         path, config = paths[cell], configs[cell]
         if path not in plan.jobs:
-            title = f"{describe(setting(config), telling)} seed={config['seed']}"
+            title = f"{describe(setting(config), varied)} seed={config['seed']}"
             plan.jobs[path] = Job(config, path, title, swept, request.variables, request.chdir)
             plan.needs[path] = needs[cell]
             if kept is None and not path.exists():
@@ -71,7 +71,7 @@ def make_plan(requests: list[Request], folder: Path, preflight: Preflight) -> Pl
     return plan
 
 
-def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
+def _swept_keys(overrides: list[dict[str, str]]) -> tuple[str, ...]:
     keys = dict.fromkeys(key for cell in overrides for key in cell)
     swept = tuple(key for key in keys if len({cell.get(key) for cell in overrides}) > 1)
     for key in swept:
@@ -80,35 +80,37 @@ def _swept(overrides: list[dict[str, str]]) -> tuple[str, ...]:
     return swept
 
 
-def _key(config: dict[str, Any]) -> Key:
+def _job_key(config: dict[str, Any]) -> JobKey:
     """Return a job's fingerprint and steps. A null key counts as absent, as it does for a folder."""
     return fingerprint({key: value for key, value in identity(config).items() if value is not None}), config["steps"]
 
 
-def _folders(
-    sweep: Path, configs: dict[Key, dict[str, Any]], stored: list[continuing.StoredJob], telling: list[str]
-) -> dict[Key, Path]:
+def _assign_folders(
+    sweep: Path, configs: dict[JobKey, dict[str, Any]], stored: list[continuing.StoredJob], varied: list[str]
+) -> dict[JobKey, Path]:
     """Return each job's folder, found by its stored config. More steps continue a job, and fewer get a new folder."""
-    free = {_key(job.config): job.path for job in stored}
+    free = {_job_key(job.config): job.path for job in stored}
     paths = {key: free.pop(key) for key in configs if key in free}
     taken = {job.path for job in stored}
     for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
         (name, steps), config = key, configs[key]
-        twins = {other: RunFolder(path) for other, path in free.items() if other[0] == name}
-        if behind := [other for other, twin in twins.items() if not twin.is_past(steps, config["env"]["num_envs"])]:
-            paths[key] = free.pop(max(behind, key=lambda other: twins[other].steps_done()))
+        same_setting = {other: RunFolder(path) for other, path in free.items() if other[0] == name}
+        if continuable := [
+            other for other, folder in same_setting.items() if not folder.is_past(steps, config["env"]["num_envs"])
+        ]:
+            paths[key] = free.pop(max(continuable, key=lambda other: same_setting[other].steps_done()))
         else:
-            stem = _folder_name(config, telling)
+            stem = _folder_name(config, varied)
             names = chain([stem, f"{stem}-{name}"], (f"{stem}-{name}-{number}" for number in count(2)))
             paths[key] = next(sweep / candidate for candidate in names if sweep / candidate not in taken)
             taken.add(paths[key])
     return paths
 
 
-def _folder_name(config: dict[str, Any], telling: list[str]) -> str:
+def _folder_name(config: dict[str, Any], varied: list[str]) -> str:
     """Return a name such as `c51-num_atoms_5-seed0`, which needs no quotes in an override like `init=`."""
     values, words = setting(config), []
-    for key in (key for key in telling if key in values):
+    for key in (key for key in varied if key in values):
         value = re.sub(r"[^\w.+-]+", "_", brief(values[key])).strip("_")
         words.append(value if key in SELF_EXPLAINING else f"{key.rpartition('.')[2]}_{value}")
     return folder_name("-".join([*words, f"seed{config['seed']}"]))

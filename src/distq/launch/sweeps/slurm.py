@@ -22,9 +22,9 @@ from distq.launch.sweeps.schedule import Died, Task
 from distq.launch.sweeps.worker import Heartbeat, work
 from distq.settings import Hardware
 
-ASK_EVERY = 3  # seconds between two looks at the queue
-SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # seconds after a refusal, doubling
-MOST_REQUEUES = 1000
+POLL_SECONDS = 3
+MIN_PAUSE, MAX_PAUSE = 2.0, 60.0  # seconds after a rejected submission, doubling each time
+MAX_REQUEUES = 1000
 
 
 class Slurm:
@@ -35,10 +35,10 @@ class Slurm:
             info("Note: the jobs ask Slurm for a GPU, but train on the CPU. Add hardware.accelerator=gpu.")
         self.hardware, self.folder, self.info = hardware, (folder / "slurm").absolute(), info
         self.queue: dict[str, str] = {}
-        self.asked = 0.0
+        self.polled_at = 0.0
         self.accepted_any = False
-        self.refusals: set[str] = set()
-        self.pause, self.paused_until = SHORTEST_PAUSE, 0.0
+        self.reported_errors: set[str] = set()
+        self.pause, self.paused_until = MIN_PAUSE, 0.0
 
     def start(self, pack: Pack) -> Task:
         return _Submission(pack, self)
@@ -47,53 +47,53 @@ class Slurm:
         """Submit the pack, or return None to try later. Raise `Died` if Slurm takes other packs but not this one."""
         if time.monotonic() < self.paused_until:
             return None
-        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=MOST_REQUEUES)
+        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=MAX_REQUEUES)
         try:
             executor.update_parameters(**sbatch.parameters(pack, self.hardware))
-            with sbatch.own_environment(self.hardware), redirect_stderr(io.StringIO()):
+            with sbatch.clean_environment(self.hardware), redirect_stderr(io.StringIO()):
                 job = executor.submit(_Requeued(), pack, self.hardware)
         except (FailedJobError, FailedSubmissionError, TypeError, ValueError) as error:
-            self._refused(" ".join(str(error).split()))
+            self._handle_rejection(" ".join(str(error).split()))
             return None
         self.queue[job.job_id] = "PENDING"
-        self.accepted_any, self.pause = True, SHORTEST_PAUSE
+        self.accepted_any, self.pause = True, MIN_PAUSE
         return job
 
     def state(self, job_id: str) -> str | None:
         """Return the job's state, or None once it has left the queue. Unlike `sacct`, `squeue` needs no accounting."""
-        if time.monotonic() - self.asked > ASK_EVERY:
-            answer = self._run("squeue", f"--user={os.getuid()}", "--all", "--noheader", "--format=%i %T %o")
-            self.asked = time.monotonic()
-            if answer.returncode == 0:  # a controller that does not answer says nothing about the jobs
-                rows = [line.split(maxsplit=2) for line in answer.stdout.splitlines()]
+        if time.monotonic() - self.polled_at > POLL_SECONDS:
+            squeue = self._run("squeue", f"--user={os.getuid()}", "--all", "--noheader", "--format=%i %T %o")
+            self.polled_at = time.monotonic()
+            if squeue.returncode == 0:  # a controller that does not answer says nothing about the jobs
+                rows = [line.split(maxsplit=2) for line in squeue.stdout.splitlines()]
                 self.queue = {row[0]: row[1] for row in rows}
-                self._cancel_strays([row[0] for row in rows if Path(row[-1]).parent == self.folder])
+                self._cancel_orphans([row[0] for row in rows if Path(row[-1]).parent == self.folder])
         return self.queue.get(job_id)
 
     def cancel(self, job_id: str) -> bool:
-        """Cancel the job, and return whether Slurm heard. It sends SIGTERM, and SIGKILL a while later."""
+        """Cancel the job, and return whether Slurm accepted that. It sends SIGTERM, and SIGKILL a while later."""
         return self._run("scancel", job_id).returncode == 0
 
-    def _refused(self, refusal: str) -> None:
-        self.paused_until, self.pause = time.monotonic() + self.pause, min(2 * self.pause, LONGEST_PAUSE)
+    def _handle_rejection(self, error_text: str) -> None:
+        self.paused_until, self.pause = time.monotonic() + self.pause, min(2 * self.pause, MAX_PAUSE)
         for leftover in [*self.folder.glob(f"{'[0-9a-f]' * 32}.pkl"), *self.folder.glob(".submission_file_*")]:
             leftover.unlink()
-        if not sbatch.may_pass(refusal):
+        if not sbatch.is_temporary(error_text):
             if self.accepted_any:
-                raise Died(f"Slurm refused it: {refusal}")
-            raise ConfigError(f"hardware.slurm: {refusal}")
-        if refusal not in self.refusals:
-            self.refusals.add(refusal)
-            self.info(f"Slurm takes no more jobs for now, so the sweep waits and tries again: {refusal}")
+                raise Died(f"Slurm refused it: {error_text}")
+            raise ConfigError(f"hardware.slurm: {error_text}")
+        if error_text not in self.reported_errors:
+            self.reported_errors.add(error_text)
+            self.info(f"Slurm takes no more jobs for now, so the sweep waits and tries again: {error_text}")
 
-    def _cancel_strays(self, job_ids: list[str]) -> None:
+    def _cancel_orphans(self, job_ids: list[str]) -> None:
         """Cancel jobs whose submission timed out but went through. They never got their pack, so they cannot train."""
         for job_id in job_ids:
             if not JobPaths(self.folder, job_id).submitted_pickle.exists():
                 self.cancel(job_id)
 
     def _run(self, *command: str) -> subprocess.CompletedProcess[str]:
-        with sbatch.own_environment(self.hardware):
+        with sbatch.clean_environment(self.hardware):
             return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -110,7 +110,7 @@ class _Requeued(submitit.helpers.Checkpointable):
 
 
 class _Submission(Task):
-    """It counts as queued from the start, also while `sbatch` still turns it away."""
+    """A pack on Slurm. It counts as queued from the start, even while `sbatch` still rejects it."""
 
     def __init__(self, pack: Pack, slurm: Slurm) -> None:
         super().__init__(pack)

@@ -16,10 +16,11 @@ from distq.training.wandb_session import WandbSession
 
 
 def log_summary(report: Report, logger: Logger, info: Callable[[str], None]) -> str | None:
-    """Return the view's address. Offline there is no view, and the run waits for `wandb sync`."""
-    addresses: list[str] = []
+    """Log the report, and return its view's URL. Offline there is no view, and the run waits for `wandb sync`."""
+    url = None
 
     def log() -> None:
+        nonlocal url
         import wandb
 
         from distq.launch.sweeps.wandb_view import View
@@ -39,13 +40,13 @@ def log_summary(report: Report, logger: Logger, info: Callable[[str], None]) -> 
             for job in (WandbFolder(stored.path) for stored in report.comparison.runs[RUN]):
                 session.retire_superseded(job, f"{entity}/{logger.project}")
                 ids += [job.run_id()] if job.has_run() else []
-            addresses.append(view.save(entity, logger.project, ids, folder))
-            info(f"wandb view: {addresses[0]}")
+            url = view.save(entity, logger.project, ids, folder)
+            info(f"wandb view: {url}")
 
     if logger.is_wandb:
         with WandbSession(info) as session:
             session.submit(log)
-    return addresses[0] if addresses else None
+    return url
 
 
 def _table(table: pd.DataFrame) -> Any:

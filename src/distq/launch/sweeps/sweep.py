@@ -1,4 +1,4 @@
-"""A sweep from its plan to its summary."""
+"""Planning a sweep, training its jobs and reporting on them."""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -56,8 +56,8 @@ class Sweep:
             self._train(plan)
         return [self.results.get(path, {"status": "interrupted"}) if path else None for path in plan.cells]
 
-    def conclude(self) -> int:
-        """Write the report, sum up, and return the exit code."""
+    def finish(self) -> int:
+        """Write the report, print a summary, and return the exit code."""
         if self.shared is None:
             raise ConfigError("every job of the sweep is impossible")
         page = self._report(self.shared)

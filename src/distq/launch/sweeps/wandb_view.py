@@ -24,7 +24,7 @@ from distq.storage.identity import fingerprint
 from distq.storage.wandb_folder import WandbFolder
 
 FIELDS = ["panel", "series", "detail", "x", "y", "low", "high", "x_low", "x_high"]
-MOST_GROUPS, MOST_ROWS = 50, 10_000  # in a line plot, and in a table that wandb draws whole
+MAX_GROUPS, MAX_ROWS = 50, 10_000  # in a line plot, and in a table that wandb draws whole
 Z_METRICS = {
     "coverage_90": "Share of returns in Z's 90% interval (true: 0.9)",
     "bias": "Z's mean less the return (true: 0)",
@@ -68,7 +68,7 @@ class View:
             "Calibration and clipping": self._dots("calibration", Z_METRICS),
             "Risk": [*self._lines("risk", charts.risk(comparison)), *self._dots("tails", TAILS)],
         }
-        self.folded = {
+        self.collapsed = {
             "Figures": [panels.MediaBrowser(media_keys=[f"figures/{path.stem}"]) for path in report.figures],
             "Everything else": [
                 *map(_grouped_curves, sorted(logged - {*CHARTED})),
@@ -77,23 +77,23 @@ class View:
         }
 
     def save(self, entity: str, project: str, run_ids: list[str], folder: WandbFolder) -> str:
-        """Update the folder's view, or make one, and return its address. It shows these runs alone."""
-        chart_ids = {name: _stored_chart(entity, name) for name in ("lines", "dots")}
+        """Update the folder's view, or make one, and return its URL. It shows these runs alone."""
+        chart_ids = {name: _upload_chart(entity, name) for name in ("lines", "dots")}
 
-        def built(panel: Any) -> Any:
+        def build(panel: Any) -> Any:
             if not isinstance(panel, TablePanel):
                 return panel
             query = {"summaryTable": {"tableKey": panel.table}, "id": None, "name": None}
             return panels.CustomChart(query, chart_ids[panel.spec], {name: name for name in FIELDS}, panel.strings)
 
-        workspace = _earlier(folder.view_url(), entity, project) or workspaces.Workspace(entity, project)
+        workspace = _existing_view(folder.view_url(), entity, project) or workspaces.Workspace(entity, project)
         workspace.name = re.sub(r"[^\w .,-]", " ", self.report.title)  # wandb takes no symbols
         workspace.sections = [
-            workspaces.Section(name, list(map(built, content)), is_open=name in self.sections)
-            for name, content in (self.sections | self.folded).items()
+            workspaces.Section(name, list(map(build, content)), is_open=name in self.sections)
+            for name, content in (self.sections | self.collapsed).items()
             if content
         ]
-        workspace.settings = workspaces.WorkspaceSettings(x_axis="step", max_runs=MOST_GROUPS)
+        workspace.settings = workspaces.WorkspaceSettings(x_axis="step", max_runs=MAX_GROUPS)
         workspace.runset_settings = workspaces.RunsetSettings(
             filters=workspaces.And(workspaces.Metric("ID").isin(run_ids)), groupby=[workspaces.Metric("Group")]
         )
@@ -108,11 +108,11 @@ class View:
 
     def _dots(self, name: str, metrics: dict[str, str]) -> list[TablePanel]:
         comparison, parts = self.report.comparison, []
-        for column, meaning in metrics.items():
+        for column, label in metrics.items():
             for task in comparison.tasks[: charts.MOST_PANELS]:
                 rows = [(comparison.label(setting), *setting.mean(column)) for setting in task]
                 points = pd.DataFrame(rows, columns=["series", "x", "x_low", "x_high"]).dropna(subset="x")
-                parts += [({"title": comparison.title(task[0]), "xlabel": meaning}, points)] if len(points) else []
+                parts += [({"title": comparison.title(task[0]), "xlabel": label}, points)] if len(points) else []
         return self._panels("dots", name, parts)
 
     def _panels(self, spec: str, name: str, parts: list[tuple[dict[str, str], pd.DataFrame]]) -> list[TablePanel]:
@@ -122,7 +122,7 @@ class View:
         table = pd.concat([points.assign(panel=f"p{index}") for index, (_, points) in enumerate(parts)])
         table = table.reindex(columns=FIELDS)
         from_the_end = table.groupby(["panel", "series", "detail"], dropna=False).cumcount(ascending=False)
-        self.tables[f"charts/{name}"] = table[from_the_end.to_numpy() % (1 + len(table) // MOST_ROWS) == 0]
+        self.tables[f"charts/{name}"] = table[from_the_end.to_numpy() % (1 + len(table) // MAX_ROWS) == 0]
         return [
             TablePanel(spec, f"charts/{name}", redact(strings) | {"panel": f"p{index}"})
             for index, (strings, _) in enumerate(parts)
@@ -153,7 +153,7 @@ def _grouped_curves(column: str) -> Any:
         groupby=panels.Metric("Group"),
         groupby_aggfunc="mean",
         groupby_rangefunc="minmax",
-        max_runs_to_show=MOST_GROUPS,
+        max_runs_to_show=MAX_GROUPS,
     )
 
 
@@ -163,7 +163,7 @@ def chart_specs() -> dict[str, Any]:
     return json.loads(Path(__file__).with_name("wandb_charts.json").read_text(encoding="utf-8"))
 
 
-def _stored_chart(entity: str, kind: str) -> str:
+def _upload_chart(entity: str, kind: str) -> str:
     """Upload a chart and return its id. The name has the content's hash, so one that exists is the same."""
     name = f"distq-{kind}-{fingerprint(chart_specs()[kind])}"
     with suppress(Exception):  # wandb has no public error for a name that is taken
@@ -171,8 +171,8 @@ def _stored_chart(entity: str, kind: str) -> str:
     return f"{entity}/{name}"
 
 
-def _earlier(url: str | None, entity: str, project: str) -> Any:
-    """Return the view at this address, unless it is another project's or has been deleted."""
+def _existing_view(url: str | None, entity: str, project: str) -> Any:
+    """Return the view at this URL, unless it is another project's or has been deleted."""
     if url and urlparse(url).path.endswith(f"/{entity}/{project}"):
         try:
             return workspaces.Workspace.from_url(url)

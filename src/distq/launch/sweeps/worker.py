@@ -1,4 +1,4 @@
-"""What a sweep's worker process does, and the heartbeat that the sweep watches."""
+"""A sweep's worker process, and the heartbeat that the sweep watches."""
 
 import faulthandler
 import multiprocessing
@@ -24,6 +24,8 @@ ORPHAN_GRACE = 20  # seconds
 
 
 class Beat(NamedTuple):
+    """The content of a pack's heartbeat file."""
+
     pid: int
     step: int
     time: float
@@ -44,13 +46,13 @@ class Beat(NamedTuple):
 class Heartbeat(Progress):
     def __init__(self, pack: Pack) -> None:
         super().__init__()
-        self.pack, self.path, self.last = pack, Beat.path(pack), 0.0
+        self.pack, self.path, self.written_at = pack, Beat.path(pack), 0.0
         self.returns: deque[float] = deque(maxlen=len(pack.jobs))
 
     def advance(self, step: int) -> None:
         self.step = step
-        if (now := time.time()) - self.last >= 0.5:
-            self.last = now
+        if (now := time.time()) - self.written_at >= 0.5:
+            self.written_at = now
             with suppress(OSError):
                 self.path.write_text(" ".join(map(str, [os.getpid(), step, now, *self.returns])))
 
