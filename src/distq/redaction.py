@@ -22,7 +22,7 @@ def redact(value: Any) -> Any:
     """Return text or plain data without secrets, directories or Slurm's arguments, which may hold any command."""
 
     def clean(text: str) -> str:
-        return DIRECTORY.sub(lambda match: _stand_in(match[0]), _text_without_secrets(text))
+        return DIRECTORY.sub(lambda match: _placeholder(match[0]), _text_without_secrets(text))
 
     return _cleaned(value, clean)
 
@@ -35,7 +35,7 @@ def without_secrets(value: Any) -> Any:
 def without_values_of(config: dict[str, Any], text: str) -> str:
     """Take the config's secrets out of a text that may quote them in any form, such as an error's."""
     for secret in sorted(_secrets(config), key=len, reverse=True):
-        text = text.replace(secret, _stand_in(secret))
+        text = text.replace(secret, _placeholder(secret))
     return text
 
 
@@ -50,7 +50,7 @@ def _secrets(value: Any, hidden: bool = False) -> Iterator[str]:
 def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {
-            _cleaned(key, clean): _stand_in(item) if _is_hidden(key) else _cleaned(item, clean)
+            _cleaned(key, clean): _placeholder(item) if _is_hidden(key) else _cleaned(item, clean)
             for key, item in value.items()
             if key != "slurm"
         }
@@ -60,8 +60,8 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
 
 
 def _text_without_secrets(text: str) -> str:
-    text = ASSIGNMENT.sub(lambda pair: f"{pair[1]}={_stand_in(pair[2])}" if _is_hidden(pair[1]) else pair[0], text)
-    return URL_LOGIN.sub(lambda login: f"{_stand_in(login[0])}@", text)
+    text = ASSIGNMENT.sub(lambda pair: f"{pair[1]}={_placeholder(pair[2])}" if _is_hidden(pair[1]) else pair[0], text)
+    return URL_LOGIN.sub(lambda login: f"{_placeholder(login[0])}@", text)
 
 
 def is_secret(key: Any) -> bool:
@@ -72,6 +72,6 @@ def _is_hidden(key: Any) -> bool:
     return is_secret(key) or bool(ANY_KEY.search(str(key)) and not ENTRY_KEY.search(str(key)))
 
 
-def _stand_in(value: Any) -> str:
+def _placeholder(value: Any) -> str:
     """Return a short hash of the value, so that different settings keep different names and groups."""
     return f"<{sha256(str(value).encode()).hexdigest()[:4]}>"

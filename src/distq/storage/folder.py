@@ -129,10 +129,10 @@ class RunFolder:
         if result.get("status") == "finished":
             # A callback may have stopped it early. If its time ran out, the next launch goes on.
             return result.get("planned_steps", result["steps"]) >= steps and not result.get("out_of_time")
-        earned = result.get("last_finished")
-        if earned is None or earned.get("out_of_time"):
+        finished = result.get("last_finished")
+        if finished is None or finished.get("out_of_time"):
             return False
-        return earned["planned_steps"] == steps and result["steps"] > earned["steps"]
+        return finished["planned_steps"] == steps and result["steps"] > finished["steps"]
 
     def is_past(self, steps: int, num_envs: int) -> bool:
         """Return whether it has trained beyond these steps, and kept no result for them."""
@@ -159,9 +159,9 @@ class RunFolder:
         return f"{'another' if 'user_code' in result else 'an unrecorded'} version of {', '.join(names)}"
 
     def check_resumable(self, config: dict[str, Any]) -> None:
-        """Raise if launching `config` would spoil the work in this folder."""
+        """Raise if launching `config` would overwrite or corrupt the work in this folder."""
         with suppress(DamagedResult):
-            self.result()  # one of another format is refused
+            self.result()  # this raises for an unknown format
         stored, done, trained = self.config(), self.steps_done(), self.has_training()
         if not trained and (init := config["init"]) and not weights_file(Path(init).expanduser()).exists():
             raise ConfigError(f"init={init}: give a run's folder, which holds checkpoints/last.pt, or a checkpoint")
@@ -186,8 +186,8 @@ class RunFolder:
 
     def write_result(self, result: dict[str, Any]) -> None:
         """Write `result.json`. A finished run that was given more steps keeps its score until it has a new one."""
-        if result["status"] != "finished" and (earned := self.last_finished()):
-            result = result | {"last_finished": earned}
+        if result["status"] != "finished" and (finished := self.last_finished()):
+            result = result | {"last_finished": finished}
         write_text(self.path / "result.json", json.dumps({"format": FORMAT, **result}, indent=2) + "\n")
 
     def write_distributions(self, quantiles: dict[str, Any]) -> None:

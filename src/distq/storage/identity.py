@@ -27,11 +27,13 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def identity(config: dict[str, Any]) -> dict[str, Any]:
     """Return the keys that decide the weights and the learning curve at any given step."""
 
-    def free(key: str) -> bool:
-        elsewhere = key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
-        return elsewhere or key in ("name", "steps", "policy.path", "data.path", "env.outputs", "env.workers")
+    def may_change(key: str) -> bool:
+        is_launch_key = (
+            key.startswith(("hardware.", "logger.", "checkpoint.", "trainer.")) and key != "hardware.precision"
+        )
+        return is_launch_key or key in ("name", "steps", "policy.path", "data.path", "env.outputs", "env.workers")
 
-    return {key: value for key, value in flatten(config).items() if not free(key)}
+    return {key: value for key, value in flatten(config).items() if not may_change(key)}
 
 
 def setting(config: dict[str, Any]) -> dict[str, Any]:
@@ -54,20 +56,20 @@ def as_run(config: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     conditions, code = result.get("conditions", {}), {}
     for part in ("env", "agent"):
         if any(hashes := [version[part] for version in result.get("user_code") or ()]):
-            code[part] = _in_turn(fingerprint(files)[:6] if files else UNRECORDED for files in hashes)
-    facts: dict[str, Any] = {"code": code}
+            code[part] = _join_changes(fingerprint(files)[:6] if files else UNRECORDED for files in hashes)
+    additions: dict[str, Any] = {"code": code}
     if precisions := conditions.get("precision"):
-        facts["hardware"] = config["hardware"] | {"precision": _in_turn(precisions)}
+        additions["hardware"] = config["hardware"] | {"precision": _join_changes(precisions)}
     if set(conditions.get("callbacks", ())) - {"none"}:
-        facts["python_callbacks"] = _in_turn(conditions["callbacks"])
+        additions["python_callbacks"] = _join_changes(conditions["callbacks"])
     if config["env"].get("name") == "none":  # an estimate is of one log's discounted return, so those are its task
-        facts["env"] = config["env"] | {"log": config["data"]["sha256"][:6], "gamma": config["agent"]["gamma"]}
+        additions["env"] = config["env"] | {"log": config["data"]["sha256"][:6], "gamma": config["agent"]["gamma"]}
     if source := result.get("init"):
-        facts["init_weights"] = source["sha256"][:6]
-    return config | facts
+        additions["init_weights"] = source["sha256"][:6]
+    return config | additions
 
 
-def _in_turn(values: Iterable[str]) -> str:
+def _join_changes(values: Iterable[str]) -> str:
     """Join successive values with arrows, so that a run continued across a change is pooled with neither side."""
     return "→".join(value for value, _ in groupby(values))
 

@@ -1,4 +1,4 @@
-"""What to train and where, and which commands asked for it."""
+"""A job's config and folder, and the commands that asked for it."""
 
 import json
 from contextlib import suppress
@@ -17,7 +17,7 @@ class Job:
     path: Path
     title: str = ""  # its name in wandb
     swept: tuple[str, ...] = ()  # the overrides that vary in its sweep
-    variables: dict[str, str] = field(default_factory=dict)  # of the environment, that are this job's alone
+    variables: dict[str, str] = field(default_factory=dict)  # environment variables for this job alone
     chdir: bool = False  # hydra.job.chdir: whether a sweep's worker runs in the job's folder
     replay_on_gpu: bool = False  # planned before any worker starts, so that no two count on the same free memory
     settings: Any = field(default=None, compare=False)  # `config` parsed, if the job stays in the process that did so

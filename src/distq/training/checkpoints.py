@@ -25,17 +25,17 @@ class Checkpoints(Callback):
     def save(self) -> None:
         run, record = self.run, self.record
         run.progress.advance(run.data.step)
-        record.tick()
+        record.update_history()
         last = run.snapshot()
         run.data.save(record.folder, self._state())
         checkpoint.save(record.folder.weights("last"), last)
         if record.history.best is not None:
             checkpoint.save(record.folder.weights("best"), record.history.best)
-        record.count_saving()
+        record.count_checkpoint_time()
         record.write_result(steps=run.data.step, updates=run.algorithm.updates, weights_sha256=last["sha256"])
         self.saved_at = run.data.step, run.algorithm.updates
 
-    def refuse_unsavable(self) -> None:
+    def check_savable(self) -> None:
         checkpoint.serialized(self._state() | self.run.data.saved_state())
 
     def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:

@@ -37,7 +37,7 @@ class Metrics(Callback):
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
         self.trainer = trainer
         for row in self.history.rows:  # a resumed run's callbacks see what they would have seen
-            self.tell_callbacks({name: row[name] for name in row if name not in self.history.callback_metrics})
+            self.publish_to_callbacks({name: row[name] for name in row if name not in self.history.callback_metrics})
 
     def add_row(self, evaluation: Row) -> None:
         if self.trainer is not None:
@@ -47,16 +47,16 @@ class Metrics(Callback):
         row = self.history.callback_metrics | metrics | {"step": self.run.data.step}
         self.run.record.add_row(row)
         self.run.progress.on_row(row)
-        self.tell_callbacks(metrics)
-        self.tell_loggers(metrics)
+        self.publish_to_callbacks(metrics)
+        self.send_to_loggers(metrics)
 
-    def tell_callbacks(self, metrics: Row) -> None:
+    def publish_to_callbacks(self, metrics: Row) -> None:
         self.published |= metrics.keys()
         if self.trainer is not None:
             tensors = {name: torch.tensor(float(value)) for name, value in metrics.items() if name != "step"}
             self.trainer.callback_metrics.update(tensors)
 
-    def tell_loggers(self, metrics: Row) -> None:
+    def send_to_loggers(self, metrics: Row) -> None:
         """Log on the axis of environment steps. `self.log` would use Lightning's own."""
         self.published |= metrics.keys()
         loggers = self.trainer.loggers if self.trainer is not None else []

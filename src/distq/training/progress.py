@@ -12,7 +12,7 @@ from distq.storage.folder import Row
 
 
 class Progress:
-    """Shows nothing. The progress bar and a sweep's heartbeat build on it."""
+    """The base class of the progress bar and of a sweep's heartbeat. It shows nothing."""
 
     def __init__(self) -> None:
         self.stopping = 0  # the number of the signal that asked for a stop
@@ -24,7 +24,7 @@ class Progress:
         self.step = step
 
     def heartbeat(self) -> None:
-        """Signal life during work that takes no steps. Raise `Interrupted` if a stop was asked for."""
+        """Report progress during work that takes no steps. Raise `Interrupted` if a stop was asked for."""
         if self.stopping:
             raise Interrupted
         self.advance(self.step)
@@ -37,12 +37,12 @@ class Progress:
         """Receive a row that a run has added to its metrics."""
 
     def info(self, text: str) -> None:
-        """Tell the user something."""
+        """Show a message to the user."""
 
     @contextmanager
-    def listening(self, *more: signal.Signals) -> Iterator[None]:
-        """Turn Ctrl-C, SIGTERM, a hang-up and `more` into a request to stop, which is honoured between two steps."""
-        signals = {signal.SIGINT, signal.SIGTERM, *more}
+    def listening(self, *extra_signals: signal.Signals) -> Iterator[None]:
+        """Turn SIGINT, SIGTERM, SIGHUP and any extra signals into a request to stop between two steps."""
+        signals = {signal.SIGINT, signal.SIGTERM, *extra_signals}
         # Windows has no SIGHUP, and nohup ignores it.
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signals.add(signal.SIGHUP)
@@ -53,8 +53,8 @@ class Progress:
             if is_second_ctrl_c:
                 abandon_wait(frame)
 
-        heard = signals if threading.current_thread() is threading.main_thread() else ()  # no other thread gets any
-        previous = {number: signal.signal(number, stop) for number in heard}
+        handled = signals if threading.current_thread() is threading.main_thread() else ()  # no other thread gets any
+        previous = {number: signal.signal(number, stop) for number in handled}
         try:
             yield
         finally:

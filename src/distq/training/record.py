@@ -44,7 +44,7 @@ class History:
 
 class RunRecord:
     def __init__(self, job: Job) -> None:
-        """Open the job's folder, which is locked and has admitted it, and read its checkpoint if it has one."""
+        """Open the job's folder, which is already locked and checked, and read its checkpoint if it has one."""
         self.job, self.folder = job, RunFolder(job.path)
         self.settings: Settings = job.settings or Settings.parse(job.config)
         self.saved = checkpoint.load(self.folder.checkpoint) if self.folder.checkpoint.exists() else None
@@ -64,39 +64,39 @@ class RunRecord:
         }
         self.error: BaseException | None = None
         self.logger = RunLogger()
-        self.begun = False  # until then, a folder that has a checkpoint is only read
-        self.ended = False
+        self.has_begun = False  # until then, a folder that has a checkpoint is only read
+        self.has_ended = False
 
     @property
     def should_train(self) -> bool:
-        return self.error is None and self.result["status"] != "finished" and not self.ended
+        return self.error is None and self.result["status"] != "finished" and not self.has_ended
 
     def note_launch(self, device: torch.device, callbacks: Sequence[object]) -> None:
-        """Add what decides how this launch rounds, and its conditions. The `callbacks` are those from Python."""
-        hardware, history, release = self.settings.hardware, self.history, versions()
+        """Record this launch's conditions, and all that affects its rounding. `callbacks` are those from Python."""
+        hardware, history, libraries = self.settings.hardware, self.history, versions()
         if device.type == "cuda":  # a GPU adds in no fixed order, so each launch on one counts as different
             arithmetic = f"cuda from {self.saved_step}"
         else:
             processor = f"{torch.cpu.get_capabilities().get('cpu_name')} × {torch.get_num_threads()}"
             kernels = ", plain kernels" if hardware.capture is False else ""
-            arithmetic = f"{processor}, distq {release['distq']}, torch {release['torch']}{kernels}"
+            arithmetic = f"{processor}, distq {libraries['distq']}, torch {libraries['torch']}{kernels}"
         history.arithmetic = list(dict.fromkeys([*history.arithmetic, arithmetic]))
         history.conditions = provenance.with_launch(history.conditions, hardware.uses_bf16(device), callbacks)
 
     def begin(self, logger: RunLogger) -> None:
-        """Put the folder back to its checkpoint, which has been restored, for training to go on from there."""
+        """Reset the folder's files to the restored checkpoint, from which training continues."""
         self.clock = time.perf_counter()
-        self.begun = True
+        self.has_begun = True
         self.write_result()  # first, while config.yaml has the steps that an earlier score belongs to
         self.folder.write_config(self.job.config)
-        self.curve = MetricsCsv(self.folder, self.history.rows)
+        self.metrics_csv = MetricsCsv(self.folder, self.history.rows)
         self.logger = logger
         logger.open(self.history.rows)
 
     def end(self) -> None:
-        if self.ended:
+        if self.has_ended:
             return
-        self.ended = True
+        self.has_ended = True
         if self.logger.stop_requested and self.result["status"] == "interrupted":
             with suppress(OSError):
                 self.write_result(error="stopped from wandb")
@@ -106,10 +106,10 @@ class RunRecord:
         return bool(self.history.rows) and self.history.rows[-1]["step"] == step
 
     def add_row(self, row: Row) -> None:
-        self.curve.append(row)
+        self.metrics_csv.append(row)
         self.logger.log(row)
 
-    def tick(self) -> None:
+    def update_history(self) -> None:
         """Bring the history's seconds and its record of the user's code up to now."""
         self.clock, before = time.perf_counter(), self.clock
         self.history.seconds += self.clock - before
@@ -117,8 +117,8 @@ class RunRecord:
             self.history.user_code, self.job.config, same_launch=True
         )
 
-    def count_saving(self) -> None:
-        """Count the time since `tick` as learning. A pack's members wait for each other's checkpoints."""
+    def count_checkpoint_time(self) -> None:
+        """Count the time since `update_history` as learning. A pack's members wait for each other's checkpoints."""
         if self.history.learning_steps:
             self.history.learning_seconds += (time.perf_counter() - self.clock) * self.result["pack"]
 
@@ -141,14 +141,14 @@ class RunRecord:
         self.folder.write_result(self.result)
 
     def fail(self, error: BaseException, step: int) -> None:
-        """Give up on this run alone. Its last checkpoint stays as it is."""
+        """Mark this run as failed, and no other run of its pack. Its last checkpoint stays as it is."""
         explained = isinstance(error, NotFinite | ConfigError | WorkerDied)
         cause = str(error) if explained else f"{type(error).__name__}: {error}"
         self.error, text = error, f"{cause} (at step {step})"
-        untouched = self.saved is not None and not self.begun
+        untouched = self.saved is not None and not self.has_begun
         if isinstance(error, WorkerDied) or isinstance(error.__cause__, WorkerDied):
             self.result["worker_died"] = True  # a sweep then tries again
-        if not self.begun and isinstance(error, ConfigError):
+        if not self.has_begun and isinstance(error, ConfigError):
             self.result |= {"status": "refused", "error": str(error)}
             return
         self.result |= {"status": "failed", "error": text, "out_of_memory": is_out_of_memory(error)}

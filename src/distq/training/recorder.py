@@ -49,7 +49,7 @@ class Recorder(Callback):
         return self.step >= self.next_step or self.progress.stopping != 0 or monotonic() > self.deadline
 
     def collect(self) -> None:
-        """Store the next step. If the environment raises, what has been learned is whole, and is saved."""
+        """Store the next step. If the environment raises, the learner's state is still consistent, and is saved."""
         try:
             self.run.data.collect()
             self.progress.advance(self.step)
@@ -71,9 +71,9 @@ class Recorder(Callback):
             self.record.history.learning_steps += self.step - self.last_step
         is_warm_now = self.last_step < self.warm_from <= self.step
         self.last_step, self.is_out_of_time = self.step, monotonic() > self.deadline
-        if is_warm_now:  # state that cannot be saved is refused early
+        if is_warm_now:  # state that cannot be saved raises early
             with self.record.guard(self.step):
-                self.checkpoints.refuse_unsavable()
+                self.checkpoints.check_savable()
         yield
         self.resumed_at = perf_counter()
 
@@ -111,11 +111,11 @@ class Recorder(Callback):
         self.next_step = min((step for step in due if step > self.step), default=self.step)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        """An epoch that ends the training between two evaluations gives the callbacks the closing one."""
+        """If training ends between two periodic evaluations, give the callbacks the closing one."""
         if not self._reached(self.settings.eval.every) or not self.record.has_row(self.step):
             self._save_last()
             if self.run.callbacks:
-                self.metrics.tell_callbacks(self.evaluation.closing().row)
+                self.metrics.publish_to_callbacks(self.evaluation.closing().row)
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         """Save before the callbacks' closing hooks, so that a run with more steps is as if it had never stopped."""
@@ -129,23 +129,25 @@ class Recorder(Callback):
         run, record, algorithm = self.run, self.record, self.run.algorithm
         online = dict(algorithm.online.named_parameters())
         if not all(torch.equal(online[name].cpu(), weight) for name, weight in self.trained_weights.items()):
-            algorithm.acting.load_state_dict(algorithm.online.state_dict())  # a Polyak average would never see it
+            # The Polyak network is the one that is saved, so a callback's change must be copied to it.
+            algorithm.acting.load_state_dict(algorithm.online.state_dict())
         last = run.snapshot()
         if last["sha256"] != record.result["weights_sha256"]:
             checkpoint.save(record.folder.weights("last"), last)
             record.write_result(weights_sha256=last["sha256"])
         closing = self.evaluation.closing()
         score = closing.score
+        # The history does not keep this winner: with more steps, best.pt must be that of a run that never stopped.
         if record.history.best is None or score > record.history.best["score"]:
             checkpoint.save(record.folder.weights("best"), last | {"score": score})
         if not record.has_row(self.step):
             self.metrics.add_row({})
         if "eval/return" not in record.history.rows[-1]:
-            self.metrics.tell_loggers(closing.row)
+            self.metrics.send_to_loggers(closing.row)
         agent, returns = self.settings.agent, self.settings.target.reach(algorithm.scaling.extremes)
         advice = advise(algorithm.online.grid.cpu(), returns, record.history.rows, agent.gamma**agent.n_step)
         early = {"stopped_early": True, "planned_steps": self.settings.steps, "out_of_time": self.is_out_of_time}
-        record.tick()
+        record.update_history()
         record.folder.write_distributions(closing.distributions)
         outcome = closing.result() | (early if self.step < self.settings.steps else {})
         record.write_result(status="finished", support_advice=advice, **outcome)

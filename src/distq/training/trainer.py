@@ -42,7 +42,7 @@ def check_plugins(settings: Settings) -> None:
         try:
             kind = find_class(settings.logger.target, Logger)  # type: ignore[type-abstract]
         except ConfigError as error:
-            raise ConfigError(f"logger: {error}") from error
+            raise ConfigError(str(error), "logger") from error
         if issubclass(kind, TensorBoardLogger) and not any(map(find_spec, ("tensorboard", "tensorboardX"))):
             raise ConfigError("logger: TensorBoard is an optional extra: run `pip install tensorboard`")
 
@@ -50,13 +50,10 @@ def check_plugins(settings: Settings) -> None:
 def run_trainer(recorder: Recorder) -> None:
     run, keys, folder = recorder.run, recorder.settings.trainer, recorder.record.folder.path
     module, device = AgentModule(recorder), run.algorithm.parts.device
-    callbacks: list[Callback] = []
-    if threading.current_thread() is threading.main_thread():
-        callbacks.append(KeepSigterm())
     trainer = Trainer(
         accelerator=device.type,
         devices=[device.index or 0] if device.type == "cuda" else 1,
-        callbacks=callbacks,
+        callbacks=[KeepSigterm()] if threading.current_thread() is threading.main_thread() else [],
         plugins=[LightningEnvironment()],  # one process, also inside a Slurm allocation
         max_epochs=-1,
         logger=_build_logger(run.record) or recorder.metrics.memory,
@@ -77,7 +74,7 @@ def run_trainer(recorder: Recorder) -> None:
 
 
 class KeepSigterm(Callback):
-    """Lightning answers SIGTERM by leaving with code 0 and no checkpoint, so the signal is taken back."""
+    """Restores distq's SIGTERM handler. Lightning's would exit with code 0 and no checkpoint."""
 
     def __init__(self) -> None:
         self.handler = signal.getsignal(signal.SIGTERM)

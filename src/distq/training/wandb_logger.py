@@ -13,12 +13,12 @@ from distq.training.wandb_session import WandbSession, finish_run
 
 
 class RunLogger:
-    """Logs nothing."""
+    """The interface of a run's logger. This base class logs nothing."""
 
     stop_requested = False
 
     def open(self, rows: list[Row]) -> None:
-        """Start, with the rows that the run already has."""
+        """Start logging, with the rows that the run already has."""
 
     def log(self, row: Row) -> None: ...
 
@@ -127,9 +127,9 @@ class WandbLogger(RunLogger):
     def _close(self, result: dict[str, Any]) -> None:
         if result["status"] == "finished" and max(self.logged, default=0) > result["steps"]:
             self._start_over()
-        local = ("versions", "user_code")
+        local_keys = ("versions", "user_code")
         result = result | {"error": result["error"] and without_values_of(self.job.config, result["error"])}
-        self.run.summary.update(redact({key: value for key, value in result.items() if key not in local}))
+        self.run.summary.update(redact({key: value for key, value in result.items() if key not in local_keys}))
         if quantiles := RunFolder(self.job.path).distributions(result["steps"]):
             self.run.summary["z_quantiles"] = quantiles
         self.session.finish(self.run, self.folder, exit_code=int(result["status"] == "failed"))

@@ -17,7 +17,7 @@ from distq.storage.wandb_folder import OFFLINE, WandbFolder
 CONNECT_SECONDS = 10
 UPLOAD_SECONDS = 30  # for all that a run has not sent when it ends
 CONFIRM_SECONDS = 5  # for the server to show that a run has ended
-PATIENCE_SECONDS = 45  # with any one call, once training has ended
+CALL_SECONDS = 45  # for any one call, once training has ended
 
 INCOMPLETE = "wandb's server did not confirm that it has the last rows and the result"
 
@@ -26,7 +26,7 @@ class WandbSession:
     """Leaving the context waits for the calls, for as long as they make progress."""
 
     def __init__(self, info: Callable[[str], None]) -> None:
-        self.info, self.complained = info, False
+        self.info, self.has_reported_error = info, False
         self.offline_because: str | None = None
         self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self.thread = Thread(target=self._work, daemon=True)
@@ -40,7 +40,7 @@ class WandbSession:
         self.calls.put(None)
         while self.thread.is_alive():
             waiting = self.calls.qsize()
-            self.thread.join(PATIENCE_SECONDS)
+            self.thread.join(CALL_SECONDS)
             if self.thread.is_alive() and self.calls.qsize() == waiting:
                 return self.info("wandb stopped answering, so its copy is incomplete. The run's folder has everything.")
 
@@ -56,10 +56,10 @@ class WandbSession:
         import wandb
 
         def init(mode: Any) -> Any:
-            place: dict[str, Any] = {"dir": folder.root, "project": logger.project, "entity": logger.entity}
+            location: dict[str, Any] = {"dir": folder.root, "project": logger.project, "entity": logger.entity}
             resume: Any = "allow" if mode == "online" else None
             options = {"mode": mode, "resume": resume, "reinit": "create_new", "settings": _settings(on_stop)}
-            return wandb.init(id=folder.run_id(), **place, **options, **redact(fields))
+            return wandb.init(id=folder.run_id(), **location, **options, **redact(fields))
 
         if wandb.setup(wandb.Settings(silent=True)).settings.mode == "disabled":
             return init("disabled")
@@ -84,7 +84,7 @@ class WandbSession:
         """Take the folder's former runs out of their group, whose mean would count this seed twice."""
         import wandb
 
-        with self._forgiving():
+        with self._catching_errors():
             while ids := folder.superseded():
                 for run in wandb.Api(timeout=CONNECT_SECONDS).runs(project, {"name": ids[0]}, lazy=False):
                     run.name, run.group, run.job_type = f"{run.name} (superseded)", "superseded", "superseded"
@@ -96,7 +96,7 @@ class WandbSession:
         """Finish the run in its own thread, so that a pack waits for a slow server only once."""
 
         def upload() -> None:
-            with self._forgiving():
+            with self._catching_errors():
                 if finish_run(run, exit_code):
                     folder.mark_sent()
 
@@ -105,23 +105,26 @@ class WandbSession:
 
     def _work(self) -> None:
         while (call := self.calls.get()) is not None:
-            with self._forgiving():
+            with self._catching_errors():
                 call()
         for upload in self.uploads:
             upload.join()
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _catching_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if not self.complained:  # only the kind of error: its text could hold a key
+            if not self.has_reported_error:  # only the kind of error: its text could hold a key
                 self.info(f"wandb failed ({type(error).__name__}). The run goes on, and its folder has everything.")
-            self.complained = True
+            self.has_reported_error = True
 
 
 def finish_run(run: Any, exit_code: int = 0) -> bool:
-    """Return whether the server has all of it. A run's end is the last thing sent, and none follows a refused row."""
+    """Finish the run, and return whether the server has all of it.
+
+    The run's end is sent last, and never after a rejected row, so its arrival confirms the rest.
+    """
     import wandb
 
     is_online, path = not (run.offline or run.disabled), run.path
@@ -159,7 +162,7 @@ def _settings(on_stop: Callable[[], None]) -> Any:
 
 
 def _explain(error: Exception) -> str:
-    """Say why a run could not start online, without the error's own text, which could hold a key."""
+    """Return why a run could not start online, without the error's own text, which could hold a key."""
     status = re.search(r"(?:error|HTTP|Error) ([45]\d\d)\b", str(error))
     if status is None:
         return "wandb's server did not answer"
