@@ -164,3 +164,11 @@ def test_a_folder_that_the_run_writes_to_is_no_edit_of_its_environment(tmp_path)
 
     found = train(tmp_path / "run", toy("Trouble", at=0, marker=tmp_path / "notes"), Writing())
     assert (found["exact_resume"], len(found["user_code"])) == (True, 1)
+
+
+def test_with_more_steps_the_best_weights_are_those_of_a_run_that_never_stopped(tmp_path):
+    train(tmp_path / "cut", "steps=60")
+    assert distq.load(tmp_path / "cut", "best").step == 60  # the closing evaluation was the only one
+    for name in ("cut", "left"):
+        train(tmp_path / name, "steps=100")
+    assert len({distq.load(tmp_path / name, "best").saved["sha256"] for name in ("cut", "left")}) == 1

@@ -7,6 +7,7 @@ import signal
 import psutil
 import pytest
 import yaml
+from support.rough import rough
 from support.running import TINY, Command, merged, outcome, result, rows, train, until
 from support.toys import toy
 from support.wandb_files import offline_runs
@@ -198,3 +199,11 @@ def test_optuna_gets_each_jobs_score(tmp_path):
     best = yaml.safe_load((tmp_path / "multirun/s/optimization_results.yaml").read_text())
     assert len(jobs(tmp_path)) == 4
     assert best["best_value"] == max(result(folder)["eval_return_mean"] for folder in jobs(tmp_path))
+
+
+def test_optunas_objective_is_the_score_on_the_held_out_environment(tmp_path):
+    pytest.importorskip("optuna")
+    market = f"{rough('Market', prize=3)} +eval.env.kwargs.split=test"  # the training split pays nothing
+    ended = sweep(tmp_path, f"experiment=optuna hydra.sweeper.n_trials=1 {market} steps=60").wait()
+    assert ended.code == 0, ended.text
+    assert yaml.safe_load((tmp_path / "multirun/s/optimization_results.yaml").read_text())["best_value"] == 3
