@@ -40,7 +40,7 @@ def test_a_checkpoint_cannot_name_a_module_of_its_folder(
     saved["config"][section][key] = value
     torch.save(saved, run / "checkpoints/last.pt")
     monkeypatch.syspath_prepend(tmp_path / importable)
-    with pytest.raises(ConfigError) as refusal:
+    with pytest.raises(ConfigError) as raised:
         distq.load(run)
-    assert refusal.value.key.startswith(f"{section}.{key}")
+    assert raised.value.key.startswith(f"{section}.{key}")
     assert not (tmp_path / "ran").exists()

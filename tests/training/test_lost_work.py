@@ -1,4 +1,4 @@
-"""A folder keeps what it has earned."""
+"""No failure or relaunch may lose a run's training or its score."""
 
 import signal
 
@@ -23,8 +23,8 @@ def test_a_broken_pipe_or_a_closed_terminal_loses_no_step(tmp_path, output, endi
     overrides = f"env=gym env.id=support.mishaps:LostOutput-v0 +env.kwargs.output={output} checkpoint.every=0 name=run"
     overrides += " env.workers=0" * (output == "terminal")  # so that the hang-up reaches the run
     code = command(tmp_path, "train", *merged(TINY, overrides)).code
-    found = result(tmp_path / "outputs/run")
-    assert (code, found["status"], found["steps"]) == ending
+    run_result = result(tmp_path / "outputs/run")
+    assert (code, run_result["status"], run_result["steps"]) == ending
 
 
 def test_under_nohup_a_hang_up_stops_nothing():
@@ -41,8 +41,8 @@ def test_a_score_stays_until_a_longer_run_has_its_own(tmp_path):
     score = train(folder.path, f"{overrides} steps=101")["eval_return_mean"]
     for progress, status in [(StopAt(120), "interrupted"), (None, "failed")]:
         assert train(folder.path, f"{overrides} steps=500", progress)["status"] == status
-        earned = folder.last_finished()
-        assert (earned["eval_return_mean"], earned["planned_steps"], earned["steps"]) == (score, 101, 102)
+        finished = folder.last_finished()
+        assert (finished["eval_return_mean"], finished["planned_steps"], finished["steps"]) == (score, 101, 102)
     assert train(folder.path, f"{overrides} steps=101")["eval_return_mean"] == score
     train(folder.path, f"{overrides} steps=500")
     assert folder.last_finished() == result(folder.path) | {"planned_steps": 500}
@@ -54,8 +54,8 @@ def test_more_steps_for_a_damaged_checkpoint_are_refused_and_change_nothing(tmp_
     train(tmp_path, "steps=100")
     path = next((tmp_path / "checkpoints").glob(lost))
     path.unlink() if how == "deleted" else path.write_bytes(path.read_bytes()[:20])
-    before, found = contents(tmp_path), train(tmp_path)
-    assert (found["status"], path.name in found["error"]) == ("refused", True)
+    before, run_result = contents(tmp_path), train(tmp_path)
+    assert (run_result["status"], path.name in run_result["error"]) == ("refused", True)
     assert contents(tmp_path) == before
 
 
@@ -101,13 +101,13 @@ def test_a_run_continued_across_an_edit_of_its_environments_file_is_not_exact(tm
     file.write_text("1")
     assert train(tmp_path / "run", f"{overrides} steps=100")["exact_resume"]
     file.write_text("100")
-    found = train(tmp_path / "run", overrides)
-    assert (found["exact_resume"], len(found["user_code"])) == (False, 2)
+    run_result = train(tmp_path / "run", overrides)
+    assert (run_result["exact_resume"], len(run_result["user_code"])) == (False, 2)
 
 
 @pytest.mark.parametrize(("signalled", "status"), [(False, "failed"), (True, "interrupted")])
 def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, signalled, status):
-    def dying(self, action):
+    def failing_step(self, action):
         if progress.step == 170:
             progress.stopping = signal.SIGHUP * signalled  # a closed terminal signals the simulator's process too
             raise BrokenPipeError
@@ -115,19 +115,19 @@ def test_a_simulator_that_dies_takes_no_training_with_it(tmp_path, monkeypatch, 
 
     progress, step = Progress(), CartPoleEnv.step
     with monkeypatch.context() as patch:
-        patch.setattr(CartPoleEnv, "step", dying)
-        found = train(tmp_path, "env.num_envs=2", progress)
-    assert (found["status"], found["steps"], distq.load(tmp_path).step) == (status, 170, 170)
-    found = train(tmp_path, "env.num_envs=2")
-    assert (found["status"], found["updates"], found["exact_resume"]) == ("finished", 65, False)
+        patch.setattr(CartPoleEnv, "step", failing_step)
+        run_result = train(tmp_path, "env.num_envs=2", progress)
+    assert (run_result["status"], run_result["steps"], distq.load(tmp_path).step) == (status, 170, 170)
+    run_result = train(tmp_path, "env.num_envs=2")
+    assert (run_result["status"], run_result["updates"], run_result["exact_resume"]) == ("finished", 65, False)
 
 
 def test_an_evaluation_that_fails_is_all_that_is_repeated(tmp_path, monkeypatch):
     overrides = "eval.every=300 checkpoint.every=0"
     with monkeypatch.context() as patch:
         patch.setattr("distq.training.evaluation.play_evaluation", lambda *_: 1 / 0)
-        found = train(tmp_path / "cut", overrides)
-    assert (found["status"], found["steps"]) == ("failed", 300)
+        run_result = train(tmp_path / "cut", overrides)
+    assert (run_result["status"], run_result["steps"]) == ("failed", 300)
     train(tmp_path / "cut", overrides), train(tmp_path / "left", overrides)
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "left")
 
@@ -142,7 +142,7 @@ def test_a_resume_that_starts_new_episodes_spares_the_checkpoint_that_it_came_fr
 
 
 def test_a_seed_that_breaks_the_environment_is_not_met_again(tmp_path, monkeypatch):
-    def choosy(self, *, seed=None, options=None):
+    def failing_reset(self, *, seed=None, options=None):
         if progress.step > 150 and not broken:
             broken.append(seed)
         if seed in broken:
@@ -150,7 +150,7 @@ def test_a_seed_that_breaks_the_environment_is_not_met_again(tmp_path, monkeypat
         return reset(self, seed=seed)
 
     progress, reset, broken = Progress(), CartPoleEnv.reset, []
-    monkeypatch.setattr(CartPoleEnv, "reset", choosy)
+    monkeypatch.setattr(CartPoleEnv, "reset", failing_reset)
     assert train(tmp_path, "eval.every=0", progress)["status"] == "failed"
     assert train(tmp_path, "eval.every=0")["status"] == "finished"
 
@@ -162,8 +162,8 @@ def test_a_folder_that_the_run_writes_to_is_no_edit_of_its_environment(tmp_path)
         def advance(self, step):
             (tmp_path / "notes" / "step").write_text(str(step))
 
-    found = train(tmp_path / "run", toy("Trouble", at=0, marker=tmp_path / "notes"), Writing())
-    assert (found["exact_resume"], len(found["user_code"])) == (True, 1)
+    run_result = train(tmp_path / "run", toy("Trouble", at=0, marker=tmp_path / "notes"), Writing())
+    assert (run_result["exact_resume"], len(run_result["user_code"])) == (True, 1)
 
 
 def test_with_more_steps_the_best_weights_are_those_of_a_run_that_never_stopped(tmp_path):

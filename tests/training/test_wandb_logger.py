@@ -1,4 +1,4 @@
-"""wandb's real client, offline or against a server on loopback."""
+"""These tests use wandb's real client, offline or against a server on loopback."""
 
 import io
 import json
@@ -45,8 +45,8 @@ def test_wandbs_viewer_finds_each_job_of_a_sweep_once(tmp_path):
     train_pack(jobs, StopAt(100))
     train_pack(jobs)
     listed = subprocess.check_output([sys.executable, "-m", "wandb", "leet", "runs", tmp_path / "wandb"], timeout=120)
-    found = sorted((run["name"].partition(" #")[0], run["tags"]) for run in json.loads(listed)["runs"])
-    assert found == [(f"seed={seed}", ["c51", "cartpole", tmp_path.name]) for seed in range(2)]
+    runs = sorted((run["name"].partition(" #")[0], run["tags"]) for run in json.loads(listed)["runs"])
+    assert runs == [(f"seed={seed}", ["c51", "cartpole", tmp_path.name]) for seed in range(2)]
 
 
 def test_a_broken_wandb_does_not_stop_the_run(tmp_path, monkeypatch):
@@ -63,15 +63,15 @@ def test_without_a_key_nobody_is_asked_to_log_in(tmp_path, monkeypatch):
 
 
 def test_slow_calls_are_awaited_and_a_stalled_one_is_reported(monkeypatch):
-    monkeypatch.setattr(wandb_session, "PATIENCE_SECONDS", 0.5)
-    said, uploaded, answer = [], [], threading.Event()
-    with WandbSession(said.append) as session:
+    monkeypatch.setattr(wandb_session, "CALL_SECONDS", 0.5)
+    messages, uploaded, answer = [], [], threading.Event()
+    with WandbSession(messages.append) as session:
         for _ in range(20):
             session.submit(lambda: uploaded.append(time.sleep(0.05)))
         session.submit(answer.wait)
     answer.set()
     assert len(uploaded) == 20
-    assert said[0].startswith("wandb stopped answering")
+    assert messages[0].startswith("wandb stopped answering")
 
 
 def test_each_member_of_a_pack_gets_its_own_rows_and_its_own_end(tmp_path, server):
@@ -120,9 +120,9 @@ def test_a_server_that_takes_no_run_leaves_offline_runs_with_every_row(tmp_path,
     server.api_status = status
     jobs = [job(tmp_path / str(seed), f"{LOGGED} seed={seed} steps=100") for seed in range(2)]
     train_pack(jobs)
-    for one in jobs:
-        (run,) = offline_runs(one.path)
-        assert losses(run.history) == column(one.path, "train/loss")
+    for seed_job in jobs:
+        (run,) = offline_runs(seed_job.path)
+        assert losses(run.history) == column(seed_job.path, "train/loss")
     upload, compare = sync_hints(tmp_path, "*/")
     assert (cause in upload, compare.endswith(f"distq-compare {tmp_path} --wandb")) == (True, True)
 

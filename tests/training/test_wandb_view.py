@@ -1,4 +1,4 @@
-"""A report's saved view, on the server on loopback."""
+"""These tests save a report's view to a wandb server on loopback."""
 
 import json
 from dataclasses import replace

@@ -30,9 +30,9 @@ CHANGES = {
 class Sweep:
     def __init__(self, folder, monkeypatch, recorded):
         self.folder, self.monkeypatch, self.recorded = folder, monkeypatch, recorded
-        self.own("env", "mine", "{}")
+        self.write_user_file("env", "mine", "{}")
 
-    def own(self, group, option, text):
+    def write_user_file(self, group, option, text):
         (self.folder / "mine" / group).mkdir(parents=True, exist_ok=True)
         (self.folder / "mine" / group / f"{option}.yaml").write_text(f"# @package _global_\n{text}")
 
@@ -47,9 +47,10 @@ class Sweep:
         self.recorded = True
 
     def launch(self, overrides=""):
-        """Each cell's config by dotted key, and under `new` whether it got a new folder. `|` separates values."""
+        """Return each cell's flat config, with `new` for whether it got a new folder. `|` separates values."""
         axes = [
-            [f"{key}={one}" for one in values.split("|")] for key, values in (w.split("=") for w in overrides.split())
+            [f"{key}={value}" for value in values.split("|")]
+            for key, values in (word.split("=") for word in overrides.split())
         ]
         with composing(self.folder / "mine") as composer:
             requests = composer.requests(list(product(*axes)))
@@ -69,7 +70,7 @@ class Sweep:
             RunFolder(job.path).write_config(job.config)
         return cells
 
-    def admit_alone(self, overrides):
+    def check_resumable_alone(self, overrides):
         (path,) = self.plan.jobs
         with composing(self.folder / "mine") as composer:
             config, _ = continuing.continue_from(composer.request(overrides.split()), continuing.stored_jobs([path]))
@@ -90,7 +91,7 @@ def pick(cells, *keys):
     return [tuple(cell.get(key) for key in keys) for cell in cells]
 
 
-def again(cells):
+def as_existing(cells):
     return [cell | {"new": False} for cell in cells]
 
 
@@ -115,14 +116,14 @@ def test_the_same_command_finds_the_same_jobs_after_an_upgrade(sweep, command):
     before = sweep.launch(command)
     assert not sweep.plan.notes
     sweep.upgrade()
-    assert sweep.launch(command) == sweep.launch(command) == again(before)
+    assert sweep.launch(command) == sweep.launch(command) == as_existing(before)
     assert "agent.batch_size=64 (now 48)" in sweep.plan.notes[0]
 
 
-def test_a_changed_default_option_yields_with_all_its_keys(sweep):
+def test_a_stored_option_and_its_keys_outlast_a_new_default(sweep):
     before = sweep.launch()
     sweep.upgrade({"config.yaml": {"head: c51": "head: iqn", "replay: uniform": "replay: prioritized"}})
-    assert sweep.launch() == again(before)
+    assert sweep.launch() == as_existing(before)
     assert pick(sweep.launch("seed=1"), "head.name", "replay.name", "support.v_max") == [("c51", "uniform", 100)]
 
 
@@ -137,21 +138,21 @@ def test_another_seed_or_budget_or_machine_has_the_stored_settings(sweep):
 
 def test_a_key_that_may_change_does_not_outlast_its_launch(sweep):
     sweep.launch("env.workers=0 checkpoint.every=7")
-    assert sweep.launch() == again(Sweep(sweep.folder / "empty", sweep.monkeypatch, True).launch())
+    assert sweep.launch() == as_existing(Sweep(sweep.folder / "empty", sweep.monkeypatch, True).launch())
 
 
 def test_a_value_that_follows_the_seed_does_so_in_a_new_job(recorded):
     recorded.launch("agent.explore_for=${seed} seed=1")
     recorded.upgrade()
-    found = recorded.launch("agent.explore_for=${seed} seed=1|2")
-    assert pick(found, "agent.explore_for", "agent.batch_size", "new") == [(1, 64, False), (2, 64, True)]
+    cells = recorded.launch("agent.explore_for=${seed} seed=1|2")
+    assert pick(cells, "agent.explore_for", "agent.batch_size", "new") == [(1, 64, False), (2, 64, True)]
 
 
 def test_any_other_job_gets_todays_defaults_and_the_launch_names_them(sweep):
     sweep.launch("agent.gamma=0.9")
     sweep.upgrade()
-    found = sweep.launch("agent.gamma=0.9|0.5")
-    assert pick(found, "agent.batch_size", "agent.lr", "new") == [(64, 2e-3, False), (48, 7e-3, True)]
+    cells = sweep.launch("agent.gamma=0.9|0.5")
+    assert pick(cells, "agent.batch_size", "agent.lr", "new") == [(64, 2e-3, False), (48, 7e-3, True)]
     assert set(re.findall(r"([\w.]+)=", sweep.plan.notes[1])) == {
         *("agent.batch_size", "agent.lr", "agent.max_grad_norm", "agent.n_step", "head.num_atoms", "support.v_max")
     }
@@ -179,22 +180,22 @@ def test_another_option_or_a_key_that_is_no_longer_swept_is_another_job(sweep, t
     assert sweep.launch(then) == Sweep(tmp_path / "empty", sweep.monkeypatch, True).launch(then)
 
 
-def test_a_lone_run_is_refused_with_another_value(sweep):
+def test_a_lone_run_with_another_value_raises(sweep):
     sweep.launch("agent.gamma=0.9")
     sweep.upgrade()
-    sweep.admit_alone("agent.gamma=0.9 steps=500")
+    sweep.check_resumable_alone("agent.gamma=0.9 steps=500")
     for other in ("agent.gamma=0.8", "agent.gamma=0.9 agent.batch_size=48", "agent.gamma=0.9 head=qr"):
         with pytest.raises(ConfigError, match="holds a run with another"):
-            sweep.admit_alone(other)
+            sweep.check_resumable_alone(other)
 
 
 @pytest.mark.parametrize("edited", ["tuned: {lr: 0.2}\nagent: {gamma: 0.9}", "tuned: {lr: 0.1}\nagent: {gamma: 0.8}"])
 def test_an_edit_of_the_users_own_file_makes_another_job(sweep, edited):
-    sweep.own("env", "mine", "defaults: [cartpole, _self_]\ntuned: {lr: 0.1}\nagent: {gamma: 0.9}")
+    sweep.write_user_file("env", "mine", "defaults: [cartpole, _self_]\ntuned: {lr: 0.1}\nagent: {gamma: 0.9}")
     before = sweep.launch("env=mine")
     sweep.upgrade()
-    assert sweep.launch("env=mine") == again(before)
-    sweep.own("env", "mine", f"defaults: [cartpole, _self_]\n{edited}")
+    assert sweep.launch("env=mine") == as_existing(before)
+    sweep.write_user_file("env", "mine", f"defaults: [cartpole, _self_]\n{edited}")
     assert pick(sweep.launch("env=mine"), "new", "agent.batch_size") == [(True, 48)]
 
 
@@ -202,7 +203,7 @@ def test_an_edit_of_the_users_own_file_makes_another_job(sweep, edited):
     "dropped", ["agent.gamma=0.9", "head=qr", "support=auto", "+env.kwargs.sutton_barto_reward=true", "experiment=own"]
 )
 def test_a_command_that_sets_less_is_another_job(recorded, dropped):
-    recorded.own("experiment", "own", "tuned: {lr: 0.1}")
+    recorded.write_user_file("experiment", "own", "tuned: {lr: 0.1}")
     recorded.launch(dropped)
     assert pick(recorded.launch(), "new") == [(True,)]
 
@@ -225,39 +226,39 @@ def test_old_jobs_that_fit_equally_well_are_not_guessed_between(old):
     old.launch()
     old.launch("head.num_atoms=11")
     old.upgrade()
-    with pytest.raises(ConfigError) as refusal:
+    with pytest.raises(ConfigError) as raised:
         old.launch()
-    assert refusal.value.key == "head.num_atoms"
+    assert raised.value.key == "head.num_atoms"
 
 
 def test_an_old_job_is_still_found_by_its_first_command_after_another_has_matched_it(old):
     before = old.launch("agent.gamma=0.9")
     old.upgrade()
-    assert old.launch() == old.launch("agent.gamma=0.9") == again(before)
+    assert old.launch() == old.launch("agent.gamma=0.9") == as_existing(before)
 
 
 def test_an_old_job_is_found_under_the_name_that_its_option_had_then(old, monkeypatch):
     before = old.launch("policy=uniform")
     monkeypatch.setitem(commandless.RENAMED_OPTIONS, "policy", {"greedy": "uniform"})
     old.upgrade({})
-    assert old.launch("policy=greedy") == again(before)
+    assert old.launch("policy=greedy") == as_existing(before)
     assert "policy=uniform (now greedy)" in old.plan.notes[0]
     assert pick(old.launch("policy=greedy seed=1"), "policy.name") == [("uniform",)]
 
 
 def test_an_old_job_under_support_auto_continues_with_its_even_atoms(old):
     before = old.launch("support=auto support.spacing=linear")
-    assert old.launch("support=auto") == again(before)
+    assert old.launch("support=auto") == as_existing(before)
 
 
 def test_what_todays_defaults_make_impossible_still_continues(sweep):
     before = sweep.launch("replay.capacity=100")
     sweep.upgrade({"recipe/modern.yaml": {"num_envs: 4": "num_envs: 64"}})
-    assert sweep.launch("replay.capacity=100") == again(before)
+    assert sweep.launch("replay.capacity=100") == as_existing(before)
 
 
 def test_jobs_are_found_whatever_their_folders_are_called(sweep):
     before = sweep.launch("seed=0|1")
     for number, path in enumerate(sweep.plan.jobs):
         path.rename(path.with_name(str(number)))
-    assert sweep.launch("seed=0|1 steps=40000") == [cell | {"steps": 40_000} for cell in again(before)]
+    assert sweep.launch("seed=0|1 steps=40000") == [cell | {"steps": 40_000} for cell in as_existing(before)]

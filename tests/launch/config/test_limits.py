@@ -9,10 +9,10 @@ from distq.settings import Settings
 ROWS = re.findall(
     r"^\| (`.*`) \| ([\d,]+) ", (ROOT / "docs/machines.md").read_text().split("## Limits")[1], re.MULTILINE
 )
-STATED = [(key, int(limit.replace(",", ""))) for keys, limit in ROWS for key in re.findall("`(.+?)`", keys)]
+DOCUMENTED_LIMITS = [(key, int(limit.replace(",", ""))) for keys, limit in ROWS for key in re.findall("`(.+?)`", keys)]
 
 
-@pytest.mark.parametrize(("key", "limit"), [*STATED, ("agent.target_every", 2**63 - 1)])
+@pytest.mark.parametrize(("key", "limit"), [*DOCUMENTED_LIMITS, ("agent.target_every", 2**63 - 1)])
 def test_each_limit_that_the_docs_state_holds(key, limit):
     def parse(size):
         Settings.parse(
@@ -20,9 +20,9 @@ def test_each_limit_that_the_docs_state_holds(key, limit):
         )
 
     parse(limit)
-    with pytest.raises(InvalidCombination) as refusal:
+    with pytest.raises(InvalidCombination) as raised:
         parse(limit + 1)
-    assert refusal.value.key == key
+    assert raised.value.key == key
 
 
 @pytest.mark.parametrize(
@@ -35,11 +35,11 @@ def test_each_limit_that_the_docs_state_holds(key, limit):
         ("agent.n_step=2500 steps=120 agent.learning_starts=100", "agent.n_step"),
     ],
 )
-def test_so_do_limits_on_other_spellings_and_on_products(overrides, key):
+def test_limits_hold_for_other_spellings_and_for_combined_keys(overrides, key):
     assert refused_key(overrides) == key
 
 
-def test_oversized_input_is_refused_in_a_line_and_leaves_no_folder(tmp_path):
+def test_oversized_input_is_a_one_line_error_and_leaves_no_folder(tmp_path):
     ended = command(tmp_path, "train", "logger=none", "head=iqn", "head.num_atoms=1000000")
     assert ended == (2, "error: head.num_atoms: the limit is 10,000, got 1000000\n")
     assert not list(tmp_path.glob("outputs/*"))
@@ -57,7 +57,7 @@ def test_oversized_input_is_refused_in_a_line_and_leaves_no_folder(tmp_path):
         ("network.hidden=[100000,100000]", "network.hidden"),
     ],
 )
-def test_what_exceeds_the_memory_is_refused_with_its_key(monkeypatch, overrides, key):
+def test_what_exceeds_the_memory_raises_with_its_key(monkeypatch, overrides, key):
     monkeypatch.setattr("distq.launch.config.machine.total_memory", lambda: 32_000_000_000)
     assert refused_key(overrides) == key
 

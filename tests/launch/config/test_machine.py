@@ -1,4 +1,4 @@
-"""A folder of files stands in for the cgroup tree, and patched answers for the cards."""
+"""A folder of files stands in for the cgroup tree, and patched functions for the GPUs."""
 
 import os
 import subprocess
@@ -63,34 +63,34 @@ def test_the_limits_are_those_of_the_job_and_not_of_the_node(tmp_path, monkeypat
         checked("env=pong replay.capacity=10_000_000")
 
 
-def plug_in(monkeypatch, cards, built=("sm_75", "sm_80", "sm_90")):
+def fake_gpus(monkeypatch, gpus, built=("sm_75", "sm_80", "sm_90")):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: cards[index])
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gpus))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: gpus[index])
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda index: f"card {index}")
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: list(built))
 
 
-def test_a_card_without_kernels_is_passed_over_with_a_line_that_says_why(monkeypatch, capsys):
+def test_a_gpu_without_kernels_is_skipped_with_a_note(monkeypatch, capsys):
     auto = checked().settings.hardware
-    plug_in(monkeypatch, [(6, 1)])
+    fake_gpus(monkeypatch, [(6, 1)])
     assert machine.devices(auto) == [torch.device("cpu")]
     assert "no kernels for the card 0 (sm_61)" in capsys.readouterr().err
     with pytest.raises(ConfigError, match="asks for a GPU, but this PyTorch has no kernels"):
         checked("hardware=gpu")
-    plug_in(monkeypatch, [(6, 1), (8, 6), (12, 0)])
+    fake_gpus(monkeypatch, [(6, 1), (8, 6), (12, 0)])
     assert [device.index for device in machine.devices(auto)] == [1]
-    plug_in(monkeypatch, [(6, 1), (8, 6), (12, 0)], built=["sm_80", "compute_90"])
+    fake_gpus(monkeypatch, [(6, 1), (8, 6), (12, 0)], built=["sm_80", "compute_90"])
     assert [device.index for device in machine.devices(auto)] == [1, 2]
 
 
 def test_auto_trains_small_networks_on_every_core_and_large_ones_on_the_gpu(monkeypatch):
-    plug_in(monkeypatch, [(9, 0)])
+    fake_gpus(monkeypatch, [(9, 0)])
     monkeypatch.setattr(machine, "cores", lambda: 16)
     plans = {}
     for overrides in ("env=cartpole", "env=cartpole hardware=gpu", "env=pong replay.capacity=100"):
-        found = checked(overrides)
-        capacity = Capacity.of(found.settings.hardware, found.small)
+        preflight = checked(overrides)
+        capacity = Capacity.of(preflight.settings.hardware, preflight.small)
         plans[overrides] = capacity.kind, capacity.processes
     assert list(plans.values()) == [("cpu", 16), ("cuda", 4), ("cuda", 4)]
 
@@ -110,14 +110,16 @@ def test_gpu_workers_that_start_together_share_its_memory(tmp_path, monkeypatch,
 
 
 def test_a_replay_on_the_device_takes_memory_for_its_steps_and_trains_the_same(tmp_path, monkeypatch):
-    made = []
+    frame_stores = []
     monkeypatch.setattr(
-        datamodule, "DeviceFrames", lambda *args, **kw: made.append(DeviceFrames(*args, **kw)) or made[-1]
+        datamodule,
+        "DeviceFrames",
+        lambda *args, **kw: frame_stores.append(DeviceFrames(*args, **kw)) or frame_stores[-1],
     )
     overrides = "replay.capacity=100000 env.time_limit=2"  # half as many frames again as steps
     train_pack([replace(job(tmp_path / "device", overrides), replay_on_gpu=True)])
     train(tmp_path / "host", overrides)
-    assert 450 <= len(made[0].tensor) <= 600
+    assert 450 <= len(frame_stores[0].tensor) <= 600
     assert outcome(tmp_path / "device") == outcome(tmp_path / "host")
 
 
@@ -157,6 +159,8 @@ def test_planning_for_the_cpu_never_asks_cuda(monkeypatch):
 )
 def test_box2d_is_required_only_where_it_has_a_wheel(system, processor, wanted):
     listed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    place = {"sys_platform": system, "platform_machine": processor}
-    required = [one for one in listed if one.marker is None or one.marker.evaluate(place)]
-    assert any("box2d" in {one.name, *one.extras} for one in required) == wanted
+    platform = {"sys_platform": system, "platform_machine": processor}
+    required = [
+        requirement for requirement in listed if requirement.marker is None or requirement.marker.evaluate(platform)
+    ]
+    assert any("box2d" in {requirement.name, *requirement.extras} for requirement in required) == wanted

@@ -7,7 +7,7 @@ from support.running import ROOT, checked, train
 
 pytestmark = pytest.mark.presets
 
-NEED_MORE = {"gym", "atari", "finite", "toytext", "none"}
+NEED_MORE_KEYS = {"gym", "atari", "finite", "toytext", "none"}
 
 
 def last_of(values):
@@ -18,7 +18,7 @@ def options(group):
     return sorted(path.stem for path in (ROOT / "conf" / group).glob("*.yaml"))
 
 
-@pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE))
+@pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE_KEYS))
 def test_heads_on_one_environment_differ_only_in_what_the_head_needs(env):
     configs = [
         checked(f"env={env} head={head} replay.capacity=1000").settings.dump() for head in ("c51", "qr", "dqn", "iqn")
@@ -29,7 +29,7 @@ def test_heads_on_one_environment_differ_only_in_what_the_head_needs(env):
     assert all(config == configs[0] for config in configs)
 
 
-@pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE))
+@pytest.mark.parametrize("env", sorted(set(options("env")) - NEED_MORE_KEYS))
 def test_prioritized_replay_is_fully_corrected_within_the_presets_budget(env):
     settings = checked(f"env={env} recipe=paper replay=prioritized replay.capacity=1000").settings
     assert settings.replay.beta_steps <= settings.steps
@@ -88,8 +88,8 @@ def test_every_study_trains_at_a_tiny_budget(tmp_path, experiment):
     study = yaml.safe_load((ROOT / f"conf/experiment/{experiment}.yaml").read_text())
     swept = study.get("hydra", {}).get("sweeper", {}).get("params", {})
     last = " ".join(f"{key}={last_of(values)}" for key, values in swept.items() if key != "seed")
-    found = train(tmp_path, f"experiment={experiment} hydra.mode=RUN {last} steps=60 eval.episodes=1 eval.max_steps=3")
-    assert (found["error"], found["updates"]) == (None, 5)
+    result = train(tmp_path, f"experiment={experiment} hydra.mode=RUN {last} steps=60 eval.episodes=1 eval.max_steps=3")
+    assert (result["error"], result["updates"]) == (None, 5)
 
 
 def test_the_57_games_are_those_with_human_scores():

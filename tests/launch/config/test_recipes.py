@@ -61,17 +61,17 @@ def test_the_environment_beats_the_recipe_and_the_experiment_and_the_command_lin
 def test_a_key_for_all_kinds_in_the_users_recipe_beats_the_tables(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\ndefaults: [modern, _self_]\nagent: {n_step: 2}")
-    found = request("recipe=mine", tmp_path)
-    assert found.config["agent"]["n_step"] == 2
+    composed = request("recipe=mine", tmp_path)
+    assert composed.config["agent"]["n_step"] == 2
 
 
-def test_a_typo_in_a_recipe_is_refused(tmp_path):
+def test_a_typo_in_a_recipe_raises(tmp_path):
     (tmp_path / "recipe").mkdir()
     (tmp_path / "recipe/mine.yaml").write_text("# @package _global_\nrecipe: {vector: {agent: {nstep: 2}}}")
     assert refused_key("recipe=mine", tmp_path) == "agent.nstep"
 
 
-def test_typing_a_period_alone_chooses_copies():
+def test_typing_target_every_alone_chooses_hard_target_updates():
     taus = [request(f"env=pendulum {typed}").config["agent"]["target_tau"] for typed in ("", "agent.target_every=9")]
     assert taus == [pytest.approx(0.01), None]
     assert not request("env=breakout agent.target_every=9").config["agent"]["act_averaged"]
@@ -91,13 +91,13 @@ class ParticlesChild(Particles):
 
 
 def first_weights(overrides):
-    found = checked(f"env=minatar head=qr {overrides}")
-    return found.settings.build_network(found.spaces).state_dict()
+    preflight = checked(f"env=minatar head=qr {overrides}")
+    return preflight.settings.build_network(preflight.spaces).state_dict()
 
 
 def test_a_subclass_that_changes_nothing_starts_from_the_same_weights():
-    ours, same = first_weights(""), first_weights(f"head._target_={__name__}.Same head.name=same")
-    assert all(ours[name].equal(same[name]) for name in ours)
+    parent, same = first_weights(""), first_weights(f"head._target_={__name__}.Same head.name=same")
+    assert all(parent[name].equal(same[name]) for name in parent)
 
 
 @pytest.mark.parametrize(

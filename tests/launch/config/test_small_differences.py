@@ -40,7 +40,7 @@ def test_callbacks_with_other_collections_are_other_settings(kind):
     assert first == same != other
 
 
-def test_an_empty_tuned_section_is_nothing_and_a_number_there_is_refused(tmp_path):
+def test_an_empty_tuned_section_is_nothing_and_a_number_there_raises(tmp_path):
     (tmp_path / "experiment").mkdir()
     for name, value in [("empty", ""), ("number", "3")]:
         (tmp_path / f"experiment/{name}.yaml").write_text(f"# @package _global_\ntuned: {value}\n")

@@ -29,7 +29,7 @@ def requests(cells, config_dir=None, first=0, others=()):
         return composer.requests([cell.split() for cell in cells], first, [cell.split() for cell in others])
 
 
-def test_a_grid_past_the_limit_is_refused_before_it_is_expanded(tmp_path):
+def test_a_grid_past_the_limit_raises_before_it_is_expanded(tmp_path):
     ended = command(tmp_path, "train", "-m", "experiment=atoms", "seed=range(1000000000000)")
     assert ended.code == 2
     assert "more than the limit of 10,000 cells" in ended.text
@@ -46,7 +46,7 @@ def test_cells_that_share_a_composition_get_what_their_own_would_give():
             "support.v_max=3",
         ]
     ]
-    assert [one.config for one in requests(cells)] == [request(cell).config for cell in cells]
+    assert [cell_request.config for cell_request in requests(cells)] == [request(cell).config for cell in cells]
 
 
 @pytest.mark.parametrize(
@@ -73,14 +73,14 @@ def test_an_option_ignores_a_key_that_another_of_the_sweep_takes(tmp_path, basel
 
 @pytest.mark.parametrize("typo", ["policy.alfa", "+policy.alfa", "+support.vmax", "replay.alpha"])
 def test_a_key_that_no_option_of_the_sweep_has_is_a_typo(tmp_path, typo):
-    with pytest.raises(ConfigError) as refusal:
+    with pytest.raises(ConfigError) as raised:
         make_plan(requests([f"head=qr policy={name} {typo}=0.1" for name in ("greedy", "cvar")]), tmp_path, Preflight())
-    assert refusal.value.key == typo.lstrip("+")
+    assert raised.value.key == typo.lstrip("+")
 
 
-def test_so_it_is_in_a_sweepers_batch_that_happens_to_lack_that_option():
-    (found,) = requests(["policy=greedy policy.alpha=0.1"], others=["policy=cvar"])
-    assert found.config == request().config
+def test_a_key_is_ignored_in_a_sweepers_batch_that_lacks_the_option_that_takes_it():
+    (cell_request,) = requests(["policy=greedy policy.alpha=0.1"], others=["policy=cvar"])
+    assert cell_request.config == request().config
 
 
 def test_cells_get_their_own_option_of_a_users_group_and_their_own_number(tmp_path):
@@ -89,5 +89,12 @@ def test_cells_get_their_own_option_of_a_users_group_and_their_own_number(tmp_pa
         (tmp_path / f"size/{name}.yaml").write_text(
             f"# @package _global_\nnetwork:\n  hidden: [{width}, '${{hydra:job.num}}']\n"
         )
-    found = requests([f"+size={size} seed={seed}" for size in ("small", "large") for seed in range(2)], tmp_path, 1)
-    assert [one.config["network"]["hidden"] for one in found] == [[4, 1], [4, 2], [8, 3], [8, 4]]
+    cell_requests = requests(
+        [f"+size={size} seed={seed}" for size in ("small", "large") for seed in range(2)], tmp_path, 1
+    )
+    assert [cell_request.config["network"]["hidden"] for cell_request in cell_requests] == [
+        [4, 1],
+        [4, 2],
+        [8, 3],
+        [8, 4],
+    ]

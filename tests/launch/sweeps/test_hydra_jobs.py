@@ -23,7 +23,7 @@ def test_each_job_gets_its_variables_its_directory_and_its_callbacks(tmp_path):
 
 
 @pytest.mark.parametrize("key", ["hydra.sweep.subdir", "hydra.output_subdir"])
-def test_what_a_sweep_cannot_honour_is_refused(tmp_path, key):
+def test_a_hydra_key_that_sweeps_do_not_support_is_an_error(tmp_path, key):
     ended = command(tmp_path, "train", "-m", "seed=0,1", f"{key}=mine")
     assert (ended.code, ended.text.startswith(f"error: {key}: ")) == (2, True)
     assert not (tmp_path / "multirun").exists()

@@ -10,7 +10,7 @@ from distq.launch.sweeps.plan import make_plan
 
 
 def plan(folder, base="", **swept):
-    """A grid, in which a `__` in a key is a dot."""
+    """Plan a grid. A `__` in a key stands for a dot."""
     start, requests = checked(base).settings.dump(), []
     for values in product(*swept.values()):
         config = {key: dict(value) if isinstance(value, dict) else value for key, value in start.items()}
@@ -22,13 +22,13 @@ def plan(folder, base="", **swept):
     return make_plan(requests, folder, Preflight())
 
 
-def packs(found, processes=2, memory=1e12):
-    return make_packs(list(found.jobs.values()), found.needs, Capacity("cpu", processes, memory))
+def packs(grid_plan, processes=2, memory=1e12):
+    return make_packs(list(grid_plan.jobs.values()), grid_plan.needs, Capacity("cpu", processes, memory))
 
 
-def test_seeds_bounds_and_rates_pack_and_atom_counts_do_not(tmp_path):
-    found = plan(tmp_path, head__num_atoms=[5, 11], seed=[0, 1], support__v_max=[10, 50], agent__lr=[0.1, 0.2])
-    assert [({job.config["head"]["num_atoms"] for job in pack.jobs}, len(pack.jobs)) for pack in packs(found)] == [
+def test_seeds_bounds_and_learning_rates_pack_and_atom_counts_do_not(tmp_path):
+    grid_plan = plan(tmp_path, head__num_atoms=[5, 11], seed=[0, 1], support__v_max=[10, 50], agent__lr=[0.1, 0.2])
+    assert [({job.config["head"]["num_atoms"] for job in pack.jobs}, len(pack.jobs)) for pack in packs(grid_plan)] == [
         ({5}, 8),
         ({11}, 8),
     ]
@@ -60,19 +60,19 @@ def test_few_jobs_are_spread_over_the_cores(tmp_path):
 @pytest.mark.parametrize(("jobs", "threads"), [(1, 8), (4, 2), (20, 1)])
 def test_jobs_share_the_cores(tmp_path, monkeypatch, jobs, threads):
     monkeypatch.setattr("distq.launch.config.machine.cores", lambda: 8)
-    found = packs(plan(tmp_path, "env=pong replay.capacity=100", seed=range(jobs)), processes=8)
-    assert {pack.threads for pack in found} == {threads}
+    planned_packs = packs(plan(tmp_path, "env=pong replay.capacity=100", seed=range(jobs)), processes=8)
+    assert {pack.threads for pack in planned_packs} == {threads}
 
 
 def test_no_more_run_at_once_than_fit_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr("distq.envs.atari.Atari.first_frame", lambda _: None)
-    found = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(6)), 8, 6e9)
-    assert len(Capacity("cpu", 8, 6e9).at_once(found)) == 2  # each takes 2.1 GB of replay and a process
+    planned_packs = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(6)), 8, 6e9)
+    assert len(Capacity("cpu", 8, 6e9).at_once(planned_packs)) == 2  # each takes 2.1 GB of replay and a process
 
 
 def test_jobs_that_memory_keeps_few_get_the_spare_cores(tmp_path, monkeypatch):
     monkeypatch.setattr("distq.envs.atari.Atari.first_frame", lambda _: None)
     monkeypatch.setattr("distq.launch.config.machine.cores", lambda: 8)
     monkeypatch.setattr("distq.launch.config.machine.total_memory", lambda: 6_000_000_000)
-    found = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(20)), 8, 6e9)
-    assert {pack.threads for pack in found} == {4}
+    planned_packs = packs(plan(tmp_path, "env=pong replay.capacity=300000", seed=range(20)), 8, 6e9)
+    assert {pack.threads for pack in planned_packs} == {4}

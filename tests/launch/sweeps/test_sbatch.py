@@ -1,4 +1,4 @@
-"""Against a stand-in for Slurm's commands, which refuses when it is told to."""
+"""These tests use fake Slurm commands, which reject a job when they are told to."""
 
 import json
 import os
@@ -24,7 +24,7 @@ LOST_REPLY = (True, "sbatch: error: Batch job submission failed: Socket timed ou
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    """Takes sbatch's next answers, and gives a function that reads the stand-in's state."""
+    """Return a function that sets sbatch's next answers, and returns a reader of the fake cluster's state."""
     home = tmp_path / "bin"
     home.mkdir()
     for name in ("sbatch", "squeue", "scancel", "srun"):
@@ -46,7 +46,7 @@ def submit(folder, overrides=""):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "expected"),
+    ("user_flag", "expected"),
     [
         ("", "cpus-per-task=1 gpus-per-node=1 mem=1500M"),
         ("mem_per_cpu=8G", "cpus-per-task=1 gpus-per-node=1 mem-per-cpu=8G"),
@@ -55,9 +55,9 @@ def submit(folder, overrides=""):
         ("additional_parameters={gpus:1,cpus-per-gpu:4,mem-per-gpu:8G}", "cpus-per-gpu=4 gpus=1 mem-per-gpu=8G"),
     ],
 )
-def test_a_users_flag_replaces_ours(tmp_path, cluster, theirs, expected):
+def test_a_users_flag_replaces_the_default(tmp_path, cluster, user_flag, expected):
     state = cluster()
-    submit(tmp_path, theirs and f"+hardware.slurm.{theirs}")
+    submit(tmp_path, user_flag and f"+hardware.slurm.{user_flag}")
     flags = [line.removeprefix("#SBATCH --") for line in state()["calls"][0]["script"].splitlines()]
     assert sorted(flag for flag in flags if flag.startswith(("cpus", "gpus", "gres", "mem"))) == expected.split()
 

@@ -1,4 +1,4 @@
-"""Against a real Slurm, which `make test-slurm` starts."""
+"""These tests need a real Slurm, which `make test-slurm` starts."""
 
 import subprocess
 

@@ -18,11 +18,11 @@ def sweep(cwd, overrides, *flags):
 
 
 def jobs(cwd):
-    """Each job's folder and config."""
+    """Return each job's config by its folder."""
     return {path.parent: yaml.safe_load(path.read_text()) for path in sorted(cwd.glob("multirun/s/*/config.yaml"))}
 
 
-def by(cwd, key):
+def folders_by(cwd, key):
     return {key(config): folder for folder, config in jobs(cwd).items()}
 
 
@@ -35,25 +35,27 @@ def test_a_grid_merges_skips_reports_logs_and_continues(tmp_path):
     assert "wandb sync multirun/s/*/wandb/offline-run-*" in ended.text
     cells = {(row["head"], row["head.num_atoms"], row["support.v_max"]) for row in rows(report, "summary.csv")}
     assert cells == {
-        (h, n, v) for n in ("5", "11") for h, v in [("c51", "10"), ("c51", "50"), ("c51", "110"), ("qr", "")]
+        (head, atoms, v_max)
+        for atoms in ("5", "11")
+        for head, v_max in [("c51", "10"), ("c51", "50"), ("c51", "110"), ("qr", "")]
     }
 
     runs = {run.name.partition(" #")[0]: run for run in offline_runs(tmp_path)}
     assert len({run.id for run in runs.values()}) == 9
-    one = runs["head=c51 head.num_atoms=11 support.v_max=50 seed=0"]
-    assert (len({run.group for run in runs.values()}), one.config["support"]["v_min"]) == (9, -50)
+    c51_run = runs["head=c51 head.num_atoms=11 support.v_max=50 seed=0"]
+    assert (len({run.group for run in runs.values()}), c51_run.config["support"]["v_min"]) == (9, -50)
     assert {key.split(".")[0] for key in runs["s summary"].history[0]} >= {"table", "figures/curves"}
 
-    folders = by(tmp_path, lambda config: (config["head"]["num_atoms"], config.get("support", {}).get("v_max")))
+    folders = folders_by(tmp_path, lambda config: (config["head"]["num_atoms"], config.get("support", {}).get("v_max")))
     train(tmp_path / "alone", "head.num_atoms=11 support=symmetric support.v_max=50 eval.every=0")
     assert outcome(folders[11, 50]) == outcome(tmp_path / "alone")
 
-    aged = result(folders[5, 10]) | {"versions": {"code": "older"}}
-    (folders[5, 10] / "result.json").write_text(json.dumps(aged))
+    old_result = result(folders[5, 10]) | {"versions": {"code": "older"}}
+    (folders[5, 10] / "result.json").write_text(json.dumps(old_result))
     again = sweep(tmp_path, f"{grid} head=c51 head.num_atoms=5 support.v_max=10 seed=0,1 logger=none").wait()
     assert "2 jobs: 1 already done, 1 to run." in again.text
     assert "Finished under other code (older)" in again.text
-    assert result(folders[5, 10]) == aged
+    assert result(folders[5, 10]) == old_result
 
 
 def test_a_typo_in_any_cell_stops_the_sweep_before_it_starts(tmp_path):
@@ -61,12 +63,12 @@ def test_a_typo_in_any_cell_stops_the_sweep_before_it_starts(tmp_path):
     assert (ended.code, len(ended.text.splitlines()), jobs(tmp_path)) == (2, 1, {})
 
 
-def test_no_trouble_takes_another_job_with_it(tmp_path):
+def test_a_failing_job_does_not_affect_the_others(tmp_path):
     troubles = f"{toy('Trouble', trouble='none,raise,exit,SIGKILL,hang', victim=0, at=90)} seed=0,1 eval.every=0"
     ended = sweep(
         tmp_path, f"{troubles} hardware.retries=1 hardware.stall_seconds=6 hardware.jobs=3 hardware.pack=2 logger=wandb"
     ).wait()
-    folders = by(tmp_path, lambda config: (config["env"]["kwargs"]["trouble"], config["seed"]))
+    folders = folders_by(tmp_path, lambda config: (config["env"]["kwargs"]["trouble"], config["seed"]))
     assert ended.code == 1
     assert "6 of 10 jobs finished, 4 failed." in ended.text
     causes = {
@@ -96,23 +98,23 @@ def test_signals_leave_no_process_and_the_sweep_goes_on_from_where_it_was(tmp_pa
     for number, code in [(signal.SIGINT, 130), (signal.SIGHUP, 129), (signal.SIGKILL, -9)]:
         running = sweep(tmp_path, f"{overrides} steps=1000000")
         until(lambda: steps() > reached)  # noqa: B023
-        family = psutil.Process(running.pid).children(recursive=True)
-        for process in [running, *(family if number == signal.SIGHUP else [])]:  # a terminal hangs up on them all
+        children = psutil.Process(running.pid).children(recursive=True)
+        for process in [running, *(children if number == signal.SIGHUP else [])]:  # a terminal hangs up on them all
             os.kill(process.pid, number)
         assert running.wait().code == code
-        until(lambda: not any(map(alive, family)), 30)  # noqa: B023
+        until(lambda: not any(map(is_alive, children)), 30)  # noqa: B023
         assert {result(folder)["status"] for folder in jobs(tmp_path)} == {"interrupted"}
         reached = max(result(folder)["steps"] for folder in jobs(tmp_path))
-    folder = by(tmp_path, lambda config: config["seed"])[1]
+    folder = folders_by(tmp_path, lambda config: config["seed"])[1]
     for path in (folder, tmp_path / "alone"):
         train(path, f"{overrides} seed=1 steps={reached + 100}")
     assert outcome(folder) == outcome(tmp_path / "alone")
 
 
-def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_called_off(tmp_path):
+def test_a_finished_sweep_survives_damage_and_a_relaunch_that_is_interrupted(tmp_path):
     overrides, report = "seed=range(3) eval.every=0", tmp_path / "multirun/s/report"
     assert sweep(tmp_path, overrides).wait().code == 0
-    folders, (table,) = by(tmp_path, lambda config: config["seed"]), rows(report, "summary.csv")
+    folders, (table,) = folders_by(tmp_path, lambda config: config["seed"]), rows(report, "summary.csv")
     before = [outcome(folder) for folder in folders.values()]
 
     (folders[0] / "result.json").write_text('{"format": 1, "status": "fini')
@@ -147,14 +149,14 @@ def test_a_full_disk_fails_the_jobs_and_leaves_the_summary(tmp_path):
 def test_a_pack_that_runs_out_of_gpu_memory_is_retried_in_smaller_packs(tmp_path):
     overrides = "env=gym env.id=support.mishaps:SmallGpu-v0 +env.kwargs.room=0,2 seed=range(4) eval.every=0 steps=160"
     ended = sweep(tmp_path, f"{overrides} hardware.pack=4 hardware.retries=0 checkpoint.every=0").wait()
-    found = {
+    outcomes = {
         (config["env"]["kwargs"]["room"], result(folder)["status"], result(folder)["pack"])
         for folder, config in jobs(tmp_path).items()
     }
-    assert found == {(0, "failed", 1), (2, "finished", 2)}, ended.text
+    assert outcomes == {(0, "failed", 1), (2, "finished", 2)}, ended.text
 
 
-def alive(process):
+def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
