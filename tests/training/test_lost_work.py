@@ -167,8 +167,9 @@ def test_a_folder_that_the_run_writes_to_is_no_edit_of_its_environment(tmp_path)
 
 
 def test_with_more_steps_the_best_weights_are_those_of_a_run_that_never_stopped(tmp_path):
-    train(tmp_path / "cut", "steps=60")
+    overrides = f"{toy('Counter')} env.workers=0"  # all scores are equal, so the first evaluation wins
+    train(tmp_path / "cut", f"{overrides} steps=60")
     assert distq.load(tmp_path / "cut", "best").step == 60  # the closing evaluation was the only one
     for name in ("cut", "left"):
-        train(tmp_path / name, "steps=100")
+        train(tmp_path / name, f"{overrides} steps=100")
     assert len({distq.load(tmp_path / name, "best").saved["sha256"] for name in ("cut", "left")}) == 1

@@ -70,17 +70,15 @@ def gigabytes(size: float) -> str:
 
 def _missing_kernels(index: int) -> str | None:
     """Return why PyTorch cannot use this GPU, or None. `sm` code suits one generation, and PTX all later ones."""
-    capability, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
+    gpu, built = torch.cuda.get_device_capability(index), torch.cuda.get_arch_list()
     targets = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))
     for kind, major, minor in targets:
-        if (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0]):
+        if (int(major), int(minor)) <= gpu and (kind == "compute" or int(major) == gpu[0]):
             return None
     if not targets:  # not an NVIDIA build
         return None
     name = torch.cuda.get_device_name(index)
-    return (
-        f"this PyTorch has no kernels for the {name} (sm_{capability[0]}{capability[1]}), only for {', '.join(built)}"
-    )
+    return f"this PyTorch has no kernels for the {name} (sm_{gpu[0]}{gpu[1]}), only for {', '.join(built)}"
 
 
 @cache

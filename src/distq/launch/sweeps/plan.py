@@ -94,11 +94,13 @@ def _assign_folders(
     taken = {job.path for job in stored}
     for key in sorted(configs.keys() - paths.keys(), key=lambda key: -key[1]):
         (name, steps), config = key, configs[key]
-        same_setting = {other: RunFolder(path) for other, path in free.items() if other[0] == name}
-        if continuable := [
-            other for other, folder in same_setting.items() if not folder.is_past(steps, config["env"]["num_envs"])
-        ]:
-            paths[key] = free.pop(max(continuable, key=lambda other: same_setting[other].steps_done()))
+        steps_done = {
+            other: RunFolder(path).steps_done()
+            for other, path in free.items()
+            if other[0] == name and not RunFolder(path).is_past(steps, config["env"]["num_envs"])
+        }
+        if steps_done:
+            paths[key] = free.pop(max(steps_done, key=steps_done.__getitem__))
         else:
             stem = _folder_name(config, varied)
             names = chain([stem, f"{stem}-{name}"], (f"{stem}-{name}-{number}" for number in count(2)))
