@@ -20,7 +20,7 @@ NUMBERED = re.compile(r"(?P<before>\D*?)(?P<number>(^-)?\d+(\.\d*)?(e[+-]?\d+)?)
 class Table(FilePolicy):
     """A row for each state and a column for each action. A header and a column of states are optional.
 
-    If the header numbers the actions, as `1,0` or `a1,a0` does, the columns may come in any order.
+    If the header numbers the actions, as `state,1,0` or `a1,a0` does, the columns may come in any order.
     """
 
     capturable = True
@@ -47,6 +47,7 @@ class Table(FilePolicy):
 
 
 def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
+    """Return the probabilities (state, action) in these rows, which are keyed by their line numbers."""
     for line, row in rows.items():
         while row and not row[-1].strip():
             row.pop()
@@ -55,7 +56,7 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
             advice = advice if len(row) == 1 else ""
             raise ConfigError(f"line {line} has {len(row)} comma-separated cells, for {actions} actions{advice}")
     header: list[str] = []
-    if rows and _is_header(rows[min(rows)], len(rows) > len(states)):
+    if rows and _is_header(rows[min(rows)], len(rows), len(states), actions):
         header = rows.pop(min(rows))
     if len(widths := {len(row) for row in rows.values()}) > 1:
         raise ConfigError("some rows start with a state and some do not")
@@ -79,14 +80,25 @@ def _parse(rows: dict[int, list[str]], states: range, actions: int) -> Tensor:
     return torch.tensor([table[state] for state in states])
 
 
-def _is_header(row: list[str], spare_row: bool) -> bool:
-    """Return whether the row starts with text, has a `state` cell, or is a spare row that numbers the actions."""
+def _is_header(row: list[str], rows: int, states: int, actions: int) -> bool:
+    """Return whether the row starts with text, has a `state` cell, or is a spare row that numbers the columns.
+
+    pandas writes the header `0,1`. In any other order, numbers that could be probabilities are ambiguous, and raise.
+    """
     cells = [cell.strip().lower() for cell in row]
     try:
         float(cells[0])
     except ValueError:
         return True
-    return "state" in cells or (spare_row and sorted(cells) == sorted(map(str, range(len(cells)))))
+    in_order = [str(column) for column in range(len(cells))]
+    if rows <= states or set(cells) != set(in_order):
+        return "state" in cells
+    if cells != in_order and sum(map(int, cells[-actions:])) == 1:
+        raise ConfigError(
+            f"it has {rows} rows for {states} states, and the first, {','.join(cells)}, may be probabilities or a "
+            "header. Remove a row, or name the actions in the header, as in a1,a0"
+        )
+    return True
 
 
 def _column_order(header: list[str], width: int, actions: int) -> list[int]:
