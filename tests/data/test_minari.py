@@ -6,8 +6,8 @@ from support.running import command, refused_key, train
 
 import distq
 from distq.analysis.evaluation.play import play
-from distq.analysis.evaluation.recording import record
-from distq.data.minari import Minari, check_free
+from distq.analysis.evaluation.recording import check_free, record
+from distq.data.minari import Minari
 from distq.errors import ConfigError
 
 

@@ -61,7 +61,7 @@ class Agent:
             cause = " ".join(str(error).split())
             raise ConfigError(f"the network no longer fits the saved weights. {cause}") from error
         self.network.set_grid(saved["grid"])
-        self.chooser = ActionSelector(parts)
+        self.selector = ActionSelector(parts)
         self.noise = Noise(derive(self.settings.seed, Stream.EVALUATION), device)
 
     @property
@@ -79,10 +79,10 @@ class Agent:
                 f"policy={self.policy.name} keeps track of the return that it still needs. For each episode, call "
                 "episode = agent.episode(), and then episode.act(observation, reward) at each step"
             )
-        actions, _ = self.decide(self.observed(observation, mask, steps_left), self.noise)
+        actions, _ = self.decide(self.encode(observation, mask, steps_left), self.noise)
         return self.spaces.action(actions[0].tolist())
 
-    def observed(self, observation: Any, mask: Any, steps_left: int | None) -> Observation:
+    def encode(self, observation: Any, mask: Any, steps_left: int | None) -> Observation:
         """Return one observation as the network takes it, with its legal actions."""
         batch = self._batch([observation], None if steps_left is None else [steps_left])
         if mask is None and self.spaces.masked and (mask := find_mask(observation)) is None:
@@ -123,41 +123,58 @@ class Agent:
         batch = self._batch(observations, steps_left)
         if thresholds is not None and not self.network.takes_threshold:
             raise ConfigError("a threshold is for an agent that was trained with policy=cvar or policy=goal")
+        threshold = None
         if self.network.takes_threshold and self.policy.has_threshold:
-            values = np.full(len(observations), np.nan if thresholds is None else thresholds, np.float32)
-            threshold = torch.from_numpy(values).to(self.device)
             if thresholds is None:
-                threshold = self.threshold(batch, threshold, threshold)
-            batch = with_threshold(batch, self.network.within_range(threshold))
+                threshold = self.first_threshold(batch)
+            else:
+                threshold = torch.from_numpy(np.full(len(observations), thresholds, np.float32)).to(self.device)
         if actions is not None:
             if len(actions) != len(observations):
                 raise ConfigError(f"there are {len(observations)} observations and {len(actions)} actions")
             actions = torch.tensor([self.spaces.from_action(action) for action in actions], device=self.device)
-        if self.spaces.is_continuous:
-            actions = self.policy.continuous_action(self.spaces, batch) if actions is None else actions
-            prediction = self.network(batch, actions)[1].squeeze_action()
-        else:
-            prediction = self.network(batch) if actions is None else self.network(batch).select(actions)
-        atoms, probs = self.head.reported(self.head.z(prediction))
+        atoms, probs = self.predict(batch, threshold, actions)
         return Distribution(atoms.clone(), probs.clone())
 
     def export(self, path: str | Path) -> None:
         """Write an ONNX model from a float32 batch of observations to `action`, `atoms` and `probs`."""
-        export(self.network, self.chooser, Path(path))
+        export(self.network, self.selector, Path(path))
 
     @torch.no_grad()
     def decide(
         self, observation: Observation, noise: Noise, threshold: Tensor | None = None
     ) -> tuple[Tensor, Distribution]:
         """Return actions and the reported Z (batch, action, atom). For continuous actions, Z covers only those."""
-        decision = self.chooser.decide(self.network, observation, noise, threshold)
+        decision = self.selector.decide(self.network, observation, noise, threshold)
         return decision.action, self.head.reported(Distribution(decision.atoms, decision.probs))
+
+    @torch.no_grad()
+    def predict(self, observation: Observation, threshold: Tensor | None, actions: Tensor | None) -> Distribution:
+        """Return the reported Z (batch, atom) of `actions`.
+
+        Without `actions`, it is that of the policy's continuous action, or (batch, action, atom) for discrete ones.
+        """
+        if threshold is not None:
+            observation = with_threshold(observation, self.network.within_range(threshold))
+        if self.spaces.is_continuous:
+            actions = self.policy.continuous_action(self.spaces, observation) if actions is None else actions
+            prediction = self.network(observation, actions)[1].squeeze_action()
+        else:
+            prediction = self.network(observation) if actions is None else self.network(observation).select(actions)
+        return self.head.reported(self.head.z(prediction))
+
+    def first_threshold(self, observation: Observation) -> Tensor | None:
+        """Return the thresholds (batch,) of episodes that start here, or None if the policy has none."""
+        if not self.policy.has_threshold:
+            return None
+        unknown = np.full(len(leaves_of(self.spaces, observation)[0]), nan)
+        return self.threshold(observation, unknown, unknown)
 
     @torch.no_grad()
     def threshold(self, observation: Observation, previous: Any, reward: Any) -> Tensor:
         """Return the returns that are still needed, (batch,). A `previous` one of NaN starts an episode."""
         previous, reward = (torch.as_tensor(values, device=self.device).float() for values in (previous, reward))
-        return self.chooser.threshold(self.network, observation, previous, reward)
+        return self.selector.threshold(self.network, observation, previous, reward)
 
     def decode(self, frames: np.ndarray) -> Observation:
         """Return the observations that these encoded frames (batch, stack, byte) hold."""
@@ -196,7 +213,7 @@ class Episode:
                 f"the episode's {self.agent.spaces.horizon} steps are over. Start another: agent.episode()"
             )
         agent, threshold = self.agent, None
-        batch = agent.observed(observation, mask, self.steps_left)
+        batch = agent.encode(observation, mask, self.steps_left)
         if agent.policy.has_threshold:
             if not isfinite(reward):
                 raise ConfigError(f"the reward must be finite, and not {reward}")

@@ -20,10 +20,10 @@ from distq.networks.network import Network
 class _Policy(nn.Module):
     actions: Tensor  # each discrete action in the environment's own space, or a continuous one's two bounds
 
-    def __init__(self, network: Network, chooser: ActionSelector) -> None:
+    def __init__(self, network: Network, selector: ActionSelector) -> None:
         super().__init__()
-        self.network, self.chooser = network, chooser
-        spaces = chooser.spaces
+        self.network, self.selector = network, selector
+        spaces = selector.spaces
         if spaces.is_continuous:
             actions = np.array([spaces.action_low, spaces.action_high], np.float32)
         else:
@@ -32,16 +32,16 @@ class _Policy(nn.Module):
 
     def forward(self, leaves: list[Tensor]) -> tuple[Tensor, ...]:
         """Act on `leaves`: the observation's parts and extras, then any previous threshold and reward."""
-        observation = assemble(self.chooser.spaces, leaves)
-        if not self.chooser.policy.has_threshold:
+        observation = assemble(self.selector.spaces, leaves)
+        if not self.selector.policy.has_threshold:
             return self._decide(observation, None)
-        threshold = self.chooser.threshold(self.network, observation, *leaves[-2:])
+        threshold = self.selector.threshold(self.network, observation, *leaves[-2:])
         return *self._decide(observation, threshold), threshold
 
     def _decide(self, observation: Observation, threshold: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        spaces = self.chooser.spaces
-        action, _, atoms, probs, _ = self.chooser.decide(self.network, observation, Noise(0), threshold)
-        atoms, probs = self.chooser.head.reported(Distribution(atoms, probs))
+        spaces = self.selector.spaces
+        action, _, atoms, probs, _ = self.selector.decide(self.network, observation, Noise(0), threshold)
+        atoms, probs = self.selector.head.reported(Distribution(atoms, probs))
         if not spaces.is_continuous:
             return self.actions[action], atoms.contiguous(), probs.contiguous()
         low, high = self.actions
@@ -51,33 +51,34 @@ class _Policy(nn.Module):
         return env_action, atoms[:, 0].contiguous(), probs[:, 0].contiguous()
 
 
-def export(network: Network, chooser: ActionSelector, path: Path) -> None:
+def export(network: Network, selector: ActionSelector, path: Path) -> None:
+    """Write the network and its way of choosing actions as one ONNX model, for any batch size."""
     if find_spec("onnxscript") is None:
         raise ConfigError('export needs an optional extra: run `pip install onnxscript`, or `pip install ".[onnx]"`')
-    if chooser.policy.fixed:
+    if selector.policy.fixed:
         raise ConfigError(
-            f"policy={chooser.policy.name} is a fixed policy that no network holds, so it cannot be exported"
+            f"policy={selector.policy.name} is a fixed policy that no network holds, so it cannot be exported"
         )
-    spaces = chooser.spaces
-    names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
-    names += [str(part.path[0]) for part in spaces.extras]
-    blanks = [*blank_leaves(spaces, 2), *(torch.ones(2, *part.shape) for part in spaces.extras)]
-    outputs = ["action", "atoms", "probs"]
-    if chooser.policy.has_threshold:
-        names, outputs = [*names, "threshold", "reward"], [*outputs, "next_threshold"]
-        blanks += [torch.zeros(2), torch.zeros(2)]
+    spaces = selector.spaces
+    input_names = [".".join(["observation", *map(str, part.path)]) for part in spaces.parts]
+    input_names += [str(part.path[0]) for part in spaces.extras]
+    inputs = [*blank_leaves(spaces, 2), *(torch.ones(2, *part.shape) for part in spaces.extras)]
+    output_names = ["action", "atoms", "probs"]
+    if selector.policy.has_threshold:
+        input_names, output_names = [*input_names, "threshold", "reward"], [*output_names, "next_threshold"]
+        inputs += [torch.zeros(2), torch.zeros(2)]
     for index in _needing_float64(network):
-        blanks[index] = blanks[index].double()
+        inputs[index] = inputs[index].double()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of torchvision that it lacks
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _Policy(network, chooser).eval(),
-            (blanks,),
+            _Policy(network, selector).eval(),
+            (inputs,),
             path,
-            input_names=names,
-            output_names=outputs,
-            dynamic_shapes=([{0: batch}] * len(names),),
+            input_names=input_names,
+            output_names=output_names,
+            dynamic_shapes=([{0: batch}] * len(input_names),),
             external_data=False,
             verbose=False,
         )

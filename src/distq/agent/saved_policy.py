@@ -35,6 +35,6 @@ class Saved(FilePolicy):
         agent = Agent(data, device)
 
         def probabilities(observation: Observation, z: Distribution) -> Tensor:
-            return agent.policy.probabilities(agent.chooser.scores(observation, agent.network(observation)))
+            return agent.policy.probabilities(agent.selector.scores(observation, agent.network(observation)))
 
         return probabilities

@@ -17,7 +17,7 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
     if source.settings.network.standardizes != network.architecture.standardizes:
         flag = str(source.settings.network.standardizes).lower()
         raise ConfigError(f"its weights expect observations as network.normalize={flag} scales them. Give that key")
-    # Logits are no quantiles, although there may be as many of them, and they belong to their atoms.
+    # An output layer's shape can match by chance. Logits are not quantiles, and they are tied to their grid.
     is_related = isinstance(head, type(source.head)) or isinstance(source.head, type(head))
     returns = algorithm.parts.bellman.reach(Bounds(*saved["scaling"]["extremes"]))
     outputs_fit = is_related and head.can_continue(saved["grid"], returns)
@@ -34,10 +34,10 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
         raise ConfigError("none of its layers fits this run's network. Give the same network keys as it has")
     copied = {name: weights[name] for layer in layers.keys() - fresh for name in layers[layer]}
     network.load_state_dict(copied, strict=False)
-    if all(layer.startswith("behaviour") for layer in fresh):  # a model of the log has no units
+    if all(layer.startswith("behaviour") for layer in fresh):  # the behaviour model does not depend on the return scale
         _take_units(source, algorithm)
     algorithm.target.load_state_dict(network.state_dict())
-    # A module that has parameters beside its layers goes by the names of those.
+    # A module that has both parameters and sublayers is reported by its parameters' names.
     parents = [layer for layer in fresh if any(f"{layer}." in other for other in layers)]
     return [name for layer in fresh for name in (layers[layer] if layer in parents else [layer])]
 

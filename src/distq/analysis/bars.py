@@ -19,7 +19,7 @@ class Bar:
         columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
         self.progress = Progress(*columns, console=self.console, transient=True, auto_refresh=False)
         self.task = self.progress.add_task("starting", total=1)
-        self.printed = time.monotonic()
+        self.printed_at = time.monotonic()
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:
@@ -35,8 +35,8 @@ class Bar:
             text += f" | {timedelta(seconds=round(seconds_left))} left"
         if self.console.is_terminal:
             self.progress.update(self.task, completed=share, description=text, refresh=True)
-        elif time.monotonic() - self.printed >= PLAIN_EVERY:
-            self.printed = time.monotonic()
+        elif time.monotonic() - self.printed_at >= PLAIN_EVERY:
+            self.printed_at = time.monotonic()
             self.info(text)
 
     def info(self, text: str) -> None:
@@ -44,15 +44,15 @@ class Bar:
 
 
 class EvaluationProgress:
-    """To be called at each step of an evaluation."""
+    """Shows an evaluation's progress on a bar. Call it at each step."""
 
     def __init__(self, bar: Bar, episodes: int | str) -> None:
-        self.bar, self.shown = bar, time.monotonic()
+        self.bar, self.shown_at = bar, time.monotonic()
         self.total = episodes if isinstance(episodes, int) else None
 
     def __call__(self, finished: int, steps: int) -> None:
-        if (now := time.monotonic()) - self.shown >= 0.25:
-            self.shown = now
+        if (now := time.monotonic()) - self.shown_at >= 0.25:
+            self.shown_at = now
             count = f"{finished} of {self.total}" if self.total else finished
             text = f"evaluating: {count} episodes done, the others at step {steps:,}"
             self.bar.show(finished / self.total if self.total else 0, text, None)

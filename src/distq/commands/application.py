@@ -16,7 +16,7 @@ from hydra.types import HydraContext, RunMode
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from distq.commands.refusals import refusing
+from distq.commands.exits import exiting_on_error
 from distq.errors import ConfigError
 from distq.launch.config.compose import Composer, Request, composing
 from distq.launch.config.overrides import as_meant, parsed
@@ -119,7 +119,7 @@ def _run_job(
     def task(_: DictConfig) -> Any:
         folder = Path(config.hydra.runtime.output_dir)
         try:
-            with refusing():  # before Hydra adds a banner
+            with exiting_on_error():  # before Hydra adds a banner
                 return run(request, folder)
         finally:
             with suppress(OSError):

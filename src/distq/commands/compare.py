@@ -52,7 +52,7 @@ def report(
 
 
 def main() -> None:
-    from distq.commands.refusals import refusing  # it imports Hydra, which `distq.report` does not need
+    from distq.commands.exits import exiting_on_error  # it imports Hydra, which `distq.report` does not need
 
     parser = ArgumentParser("distq-compare", description="Compare the runs under these folders, finished or not.")
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="a sweep, a run, or a folder of them")
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--wandb", action="store_true", help="save the wandb view, as after `wandb sync`")
     arguments = vars(parser.parse_args())
     folders, to_wandb = arguments.pop("folders"), arguments.pop("wandb")
-    with refusing():
+    with exiting_on_error():
         arguments["label"] = dict(map(_label, arguments["label"]))
         written = report(*folders, **arguments)
         print(written.printable, *written.notes, f"Report: {written.folder / 'index.html'}", sep="\n")
@@ -93,10 +93,10 @@ def _save_view(written: "Report") -> None:
         raise ConfigError("--wandb: no view was saved. That takes wandb's server, and a key from `wandb login`")
 
 
-def _label(typed: str) -> tuple[str, str]:
-    name, _, words = typed.partition("=")
-    if not words:
+def _label(argument: str) -> tuple[str, str]:
+    name, _, text = argument.partition("=")
+    if not text:
         raise ConfigError(
-            f"--label {typed}: write NAME=TEXT, as in --label head.num_atoms=N or --label c51=Categorical"
+            f"--label {argument}: write NAME=TEXT, as in --label head.num_atoms=N or --label c51=Categorical"
         )
-    return name, words
+    return name, text

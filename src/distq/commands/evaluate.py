@@ -3,17 +3,22 @@
 import re
 import warnings
 from argparse import ArgumentParser, Namespace
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from distq.commands.refusals import refusing
+from distq.commands.exits import exiting_on_error
 from distq.errors import ConfigError, nearest
 from distq.launch.config import hints
 from distq.launch.config.files import CONF, read
 from distq.storage.files import folder_name
+
+if TYPE_CHECKING:  # PyTorch is slow to import, and --help does not need it
+    from distq.agent.agent import Agent
+    from distq.settings import Settings
 
 KEYS = (
     "seed",
@@ -28,7 +33,6 @@ KEYS = (
 ALL_KEYS = f"{', '.join(KEYS)} and the keys of env"
 ENV_KEY = re.compile(r"\+{0,2}(eval\.)?env\.")
 POLICIES = ("greedy", "cvar", "step_cvar", "goal")
-EPISODES = 30  # the fewest, unless the user says otherwise
 
 
 def main() -> None:
@@ -40,7 +44,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="where to write (default: under RUN/evaluation)")
     parser.add_argument("--record", metavar="ID", help="write the episodes as a local Minari dataset, such as mine-v0")
     arguments = parser.parse_intermixed_args()
-    with refusing(), warnings.catch_warnings():
+    with exiting_on_error(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="gymnasium|pygame")
         if arguments.video_steps < 0:
             raise ConfigError("--video-steps must be 0 or more")
@@ -48,10 +52,9 @@ def main() -> None:
 
 
 def _evaluate(arguments: Namespace) -> None:
-    from distq.agent.agent import Agent, load  # PyTorch is slow to import
+    from distq.agent.agent import Agent, load
     from distq.analysis.evaluation.assessment import assess, compare_alphas
-    from distq.data import minari
-    from distq.launch.config.preflight import check_actions
+    from distq.analysis.evaluation.recording import check_free
     from distq.maths.randomness import Stream, derive
     from distq.settings import Settings
 
@@ -64,25 +67,13 @@ def _evaluate(arguments: Namespace) -> None:
     name = arguments.run.stem if arguments.run.is_file() else which
     parent = arguments.run.parent if arguments.run.is_file() else arguments.run
     folder = arguments.out or parent / "evaluation" / folder_name(",".join([name, *arguments.overrides]))
-    given = {key: value for key, _, value in (override.partition("=") for override in arguments.overrides)}
-    choices = [given]
-    if "policy.alpha" in given:
-        alphas = given["policy.alpha"].strip("[]").split(",")
-        policy = trained.policy.name if hasattr(trained.policy, "alpha") else "cvar"
-        choices = [{"policy": policy} | given | {"policy.alpha": alpha} for alpha in alphas]
-    configs = [_overridden(trained.saved["config"], choice) for choice in choices]
+    configs = _configs(trained, arguments.overrides)
     if arguments.record is not None:
-        minari.check_free(arguments.record)
+        check_free(arguments.record)
         if len(configs) > 1:
             raise ConfigError("--record takes the episodes of one policy.alpha")
     settings = [Settings.parse(config) for config in configs]
-    check_actions(settings[0], trained.spaces)
-    settings[0].eval_env.check_fits(trained.spaces)
-    # An actor that takes a threshold serves every α and every goal, since those only decide the first one.
-    serves = trained.network.takes_threshold and type(settings[0].policy) is type(trained.policy)
-    changes_policy = any(candidate.policy != trained.policy for candidate in settings)
-    if trained.spaces.is_continuous and not serves and changes_policy:
-        raise ConfigError("policy: an actor is trained for one policy. Train another with these keys")
+    _check_playable(trained, settings)
     # Training's evaluations, which picked the best weights, played other episodes than these.
     seed, scores = derive(settings[0].seed, Stream.EVALUATION, 0, 0), {}
     try:
@@ -94,7 +85,7 @@ def _evaluate(arguments: Namespace) -> None:
             if hasattr(agent.policy, "alpha"):
                 policy += f" policy.alpha={alpha:g}"
             print(f"The {which} weights, from step {agent.step:,}, with {policy}")
-            if agent.policy != trained.policy and not serves:
+            if not _was_trained_for(trained, agent.settings):
                 print("Its distributions were learned for another policy, so calibration need not hold.")
             agent_folder = folder / f"alpha-{alpha:g}" if len(configs) > 1 else folder
             scores[alpha], lines = assess(agent, seed, arguments.video_steps, agent_folder, arguments.record)
@@ -106,16 +97,45 @@ def _evaluate(arguments: Namespace) -> None:
     print(f"Folder: {folder}")
 
 
+def _configs(trained: "Agent", overrides: list[str]) -> list[dict[str, Any]]:
+    """Return the agent's config with these overrides, once for each value of `policy.alpha`."""
+    given = {key: value for key, _, value in (override.partition("=") for override in overrides)}
+    choices = [given]
+    if "policy.alpha" in given:
+        alphas = given["policy.alpha"].strip("[]").split(",")
+        policy = trained.policy.name if hasattr(trained.policy, "alpha") else "cvar"
+        choices = [{"policy": policy} | given | {"policy.alpha": alpha} for alpha in alphas]
+    return [_overridden(trained.saved["config"], choice) for choice in choices]
+
+
+def _check_playable(trained: "Agent", settings: list["Settings"]) -> None:
+    """Raise unless the trained weights can play each of these settings, which differ only in `policy.alpha`."""
+    from distq.launch.config.preflight import check_actions
+
+    check_actions(settings[0], trained.spaces)
+    settings[0].eval_env.check_fits(trained.spaces)
+    if trained.spaces.is_continuous and not all(_was_trained_for(trained, candidate) for candidate in settings):
+        raise ConfigError("policy: an actor is trained for one policy. Train another with these keys")
+
+
+def _was_trained_for(trained: "Agent", settings: "Settings") -> bool:
+    """Return whether the weights suit this policy. A network that takes a threshold suits every α and every goal."""
+    if trained.network.takes_threshold:
+        return type(settings.policy) is type(trained.policy)
+    return settings.policy == trained.policy
+
+
 def _overridden(config: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
     """Return `config` with the `given` overrides. Values stay text, which the settings then check and convert."""
+    from distq.analysis.evaluation.assessment import FEWEST_EPISODES
+
     env_keys = [key for key in given if ENV_KEY.match(key)]
     if unknown := given.keys() - {*KEYS, *env_keys}:
         key = min(unknown)
         raise ConfigError(f"{key}: distq-evaluate takes only {ALL_KEYS}.{nearest(key, KEYS)}")
-    episodes = config["eval"]["episodes"]
-    changed = config | {
-        "eval": config["eval"] | {"episodes": episodes if episodes == "auto" else max(EPISODES, episodes)}
-    }
+    changed = deepcopy(config)
+    if config["eval"]["episodes"] != "auto":
+        changed["eval"]["episodes"] = max(FEWEST_EPISODES, config["eval"]["episodes"])
     if (policy := given.get("policy")) not in (None, config["policy"]["name"]):
         if policy not in POLICIES:
             raise ConfigError(f"policy={policy}: choose from {', '.join(POLICIES)}")

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from distq.commands import application
-from distq.commands.refusals import refusing
+from distq.commands.exits import exiting_on_error
 from distq.errors import ConfigError
 from distq.launch.config.compose import Request
 from distq.launch.config.invocation import shown
 
 
 def main() -> None:
-    with refusing():
+    with exiting_on_error():
         application.main(run, "exact")
 
 
@@ -23,8 +23,7 @@ def run(request: Request, folder: Path) -> None:
 def _answer(config: dict[str, Any], folder: Path) -> None:
     # PyTorch is slow to import, and --help does not need it.
     from distq.analysis.exact import theory_figures
-    from distq.analysis.exact.answer import answer
-    from distq.analysis.exact.solver import Limits
+    from distq.analysis.exact.answer import Limits, answer
     from distq.launch.config.preflight import Preflight
     from distq.settings import parse_section
     from distq.storage.folder import RunFolder

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from distq.analysis.bars import Bar, EvaluationProgress
-from distq.analysis.evaluation.closing_lines import closing_lines
-from distq.analysis.evaluation.labels import BIASED_Z
+from distq.analysis.evaluation.closing_lines import BIASED_Z, closing_lines
 from distq.errors import ConfigError, Interrupted, ignore_output_errors
 from distq.launch.config import continuing, machine, options
 from distq.launch.config.compose import Request
@@ -26,6 +25,8 @@ SWEEP_KEYS = {"hardware.jobs", "hardware.pack", "hardware.retries", "hardware.st
 
 
 class Display(Progress):
+    """Shows a run's steps, latest return and speed on a bar."""
+
     def __init__(self, bar: Bar, steps: int, episodes: int | str) -> None:
         super().__init__()
         self.bar, self.steps, self.score = bar, steps, ""
@@ -82,7 +83,7 @@ class LoneRun:
         self.bar.info(f"{settings.head.name} on {settings.env.name}, {start}to {settings.steps:,} steps, {where}")
         if command:
             self.bar.info(f"To continue this run: {command}")
-        from distq.training.fit import train  # Lightning is slow to import, and refusals should be quick
+        from distq.training.fit import train  # Lightning is slow to import, and config errors should be quick
 
         with locked(self.job.path):
             continuing.remember(self.job.path, [self.request], self.job.config)
@@ -94,7 +95,7 @@ class LoneRun:
             self.bar.info(hint)
         return result
 
-    def sum_up(self, result: dict[str, Any]) -> None:
+    def print_summary(self, result: dict[str, Any]) -> None:
         info = self.bar.info
         if result.get("out_of_time"):
             info(f"The time ran out at step {result['steps']:,}. The same command goes on from there.")
@@ -143,5 +144,5 @@ def train_alone(request: Request, path: Path) -> float:
         cause = "Stopped from wandb" if result["error"] else "Interrupted"
         run.bar.info(f"{cause}, and saved at step {result['steps']:,}. To continue: {command}")
         sys.exit(128 + (run.display.stopping or signal.SIGINT))
-    run.sum_up(result)
+    run.print_summary(result)
     return result["eval_return_mean"]

@@ -43,7 +43,7 @@ def train(*overrides: str, callbacks: Sequence["Callback"] = (), config_dir: str
             if run.display.stopping:
                 signal.raise_signal(run.display.stopping)  # for the caller's own handler, now that the run is saved
             raise KeyboardInterrupt
-        run.sum_up(result)
+        run.print_summary(result)
         return load(run.folder.path)
 
 

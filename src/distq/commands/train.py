@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from distq.commands import application, exact
-from distq.commands.refusals import refusing
+from distq.commands.exits import exiting_on_error
 from distq.launch.config.compose import Request
 from distq.launch.config.process import lasting_imports
 
@@ -12,7 +12,7 @@ from distq.launch.config.process import lasting_imports
 def main() -> None:
     if "experiment=theory" in sys.argv:
         return exact.main()
-    with refusing():
+    with exiting_on_error():
         application.main(run, "config")
 
 

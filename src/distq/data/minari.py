@@ -1,6 +1,5 @@
-"""Reading and writing local Minari datasets."""
+"""Reading local Minari datasets."""
 
-import warnings
 from collections.abc import Mapping
 from functools import reduce
 from importlib.util import find_spec
@@ -67,7 +66,7 @@ class Minari(Data):
             return Field(values, [name] * values.shape[1])
 
         def by_step(name: str, last: float) -> Field:
-            """An episode's last observation has a row too, which gets `last`."""
+            """Return a field that has a value for each step. The row of an episode's last observation gets `last`."""
             values = np.concatenate([getattr(episode, name) for episode in episodes]).reshape(lengths.sum(), -1)
             return field(name, [np.insert(values.astype(float), lengths.cumsum(), last, axis=0)])
 
@@ -99,27 +98,6 @@ class Minari(Data):
             ) from error
         except (ValueError, KeyError, ImportError) as error:
             raise self.refusal(error) from error
-
-
-def check_free(dataset_id: str) -> None:
-    """Raise for an id under which no dataset could be written."""
-    minari = import_minari()
-    try:
-        version = minari.dataset.minari_dataset.parse_dataset_id(dataset_id)[2]
-    except (ValueError, TypeError):
-        version = None
-    if version is None:
-        raise ConfigError(f"--record {dataset_id}: an id has a name and a version, as in cartpole/mine-v0")
-    if (path := minari.storage.get_dataset_path(dataset_id)).exists():
-        raise ConfigError(f"--record {dataset_id}: {path} exists already. Give another version")
-
-
-def write(dataset_id: str, episodes: list[dict[str, Any]], **metadata: Any) -> None:
-    """Write a new dataset. Each episode has the fields of Minari's `EpisodeBuffer`."""
-    minari = import_minari()
-    buffers = [minari.data_collector.EpisodeBuffer(**episode) for episode in episodes]
-    with warnings.catch_warnings(action="ignore"):  # it asks for an author and a link
-        minari.create_dataset_from_buffers(dataset_id, buffers, jpeg_encoding=False, **metadata)
 
 
 def _mask(episode: Any) -> Any:

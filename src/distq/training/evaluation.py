@@ -62,7 +62,7 @@ class Evaluation(Callback):
         if is_last or (step // settings.eval.every).bit_count() == 1:  # evaluations 1, 2, 4, 8 and so on
             path = run.record.folder.path / "pictures" / f"z-{step:09d}.png"
             # The first step should not wait for Matplotlib.
-            from distq.analysis.evaluation.pictures import save_start_state
+            from distq.analysis.evaluation.plots import save_start_state
 
             save_start_state(agent, episodes[0].first_observation, path)
             run.record.logger.picture(path)

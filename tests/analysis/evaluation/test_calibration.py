@@ -15,33 +15,33 @@ def episode(rewards, discounts, prediction=0.0):
 
 def test_before_a_time_limit_only_states_far_from_it_count():
     # 0.5⁷ < 0.01 < 0.5⁶, so a state needs 7 steps after it.
-    assert Forecasts.of([episode([1] * 9, [0.5] * 9)]).observed.tolist() == [2 - 2**-8, 2 - 2**-7, 2 - 2**-6]
-    assert Forecasts.of([episode([1] * 6, [0.5] * 6)]) is None
+    assert Forecasts.from_episodes([episode([1] * 9, [0.5] * 9)]).observed.tolist() == [2 - 2**-8, 2 - 2**-7, 2 - 2**-6]
+    assert Forecasts.from_episodes([episode([1] * 6, [0.5] * 6)]) is None
 
 
 def test_a_lost_life_ends_the_return_as_it_does_in_training():
-    assert Forecasts.of([episode([1, 1, 1], [0.5, 0, 0])]).observed.tolist() == [1.5, 1, 1]
+    assert Forecasts.from_episodes([episode([1, 1, 1], [0.5, 0, 0])]).observed.tolist() == [1.5, 1, 1]
 
 
 def test_the_figures_by_hand():
-    found = Forecasts.of([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).figures(True, 0)
+    found = Forecasts.from_episodes([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).metrics(True, 0)
     expected = {"bias": 1, "coverage_50": 0, "coverage_90": 0, "crps": 2, "relative_crps": 0.5, "uncertainty": 0.5}
     assert {name: estimate.value for name, estimate in found.items()} == pytest.approx(expected)
 
 
 def test_late_states_do_not_count_only_where_they_failed():
     survived, fell = episode([1.0] * 10, [0.5] * 10), episode([1.0] * 8, [0.5] * 7 + [0])
-    assert len(Forecasts.of([fell]).observed) == 8
-    assert len(Forecasts.of([survived, fell]).observed) == 4 + 4  # 0.5⁷ < 0.01 < 0.5⁶
+    assert len(Forecasts.from_episodes([fell]).observed) == 8
+    assert len(Forecasts.from_episodes([survived, fell]).observed) == 4 + 4  # 0.5⁷ < 0.01 < 0.5⁶
 
 
 def test_a_stuck_game_counts_for_two_usual_ones():
     usual, stuck = episode([1.0] * 3, [0.5, 0.5, 0]), episode([0.0] * 5000, [0.5] * 5000)
-    assert len(Forecasts.of([usual] * 9 + [stuck]).observed) == 9 * 3 + 2 * 3
+    assert len(Forecasts.from_episodes([usual] * 9 + [stuck]).observed) == 9 * 3 + 2 * 3
 
 
 def test_the_agents_own_mean_stands_for_what_lies_past_a_cut():
-    assert Forecasts.of([episode([1] * 9, [0.5] * 9, prediction=2)]).observed.tolist() == [2, 2, 2]
+    assert Forecasts.from_episodes([episode([1] * 9, [0.5] * 9, prediction=2)]).observed.tolist() == [2, 2, 2]
 
 
 def test_play_goes_on_past_a_short_time_limit_and_the_score_does_not(tmp_path):

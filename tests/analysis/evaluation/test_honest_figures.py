@@ -67,7 +67,7 @@ def test_the_states_of_one_episode_are_one_piece_of_evidence():
     rng = np.random.default_rng(0)
     episodes = [gamble(rng) for _ in range(10)]
     theirs = stats.ttest_1samp([-episode.rewards[-1] for episode in episodes], 0).confidence_interval()
-    assert Forecasts.of(episodes).figures(True, 0)["bias"][1:] == pytest.approx(theirs)
+    assert Forecasts.from_episodes(episodes).metrics(True, 0)["bias"][1:] == pytest.approx(theirs)
 
 
 def test_a_coverage_of_all_ten_episodes_is_no_certainty():
@@ -77,7 +77,7 @@ def test_a_coverage_of_all_ten_episodes_is_no_certainty():
 
 def test_the_start_states_mean_and_tail_are_judged_against_the_returns():
     rng = np.random.default_rng(0)
-    figures = Forecasts.of([gamble(rng, shift=2) for _ in range(400)], first_steps=1).start_figures(0.25)
+    figures = Forecasts.from_episodes([gamble(rng, shift=2) for _ in range(400)], first_steps=1).start_metrics(0.25)
     assert (figures["start_mean"].value, figures["start_cvar"].value) == pytest.approx((2, 2 - 1.271), abs=0.01)
     for name in ("start_bias", "tail_bias"):
         assert 1.5 < figures[name].low < 2 < figures[name].high < 2.5

@@ -16,7 +16,7 @@ UNIFORM = Distribution.equal(2 * midpoints(10_000).double())
 
 def operator(overrides):
     found = checked(overrides)
-    return Operator.of(found.settings, found.spaces)
+    return Operator.from_settings(found.settings, found.spaces)
 
 
 def at(z, *place):

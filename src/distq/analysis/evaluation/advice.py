@@ -15,7 +15,7 @@ def advise(grid: Tensor, returns: Bounds, rows: list[Row], discount: float) -> d
     """Return a `problem` (`clipped` or `unused`), a `message` and `overrides` to try, or None if all is well.
 
     Clipping takes `support/lost_mean` off every target. Bootstrapping repeats the loss, so it biases
-    the values by up to that over 1 − `discount`. The message leaves the figure to the evaluation, which measures it.
+    the values by up to that over 1 − `discount`. The message leaves the size to the evaluation, which measures it.
     """
     lost = [row["support/lost_mean"] for row in rows if "support/lost_mean" in row]
     if not lost:
@@ -29,21 +29,17 @@ def advise(grid: Tensor, returns: Bounds, rows: list[Row], discount: float) -> d
         problem = "clipped"
         side = "low" if bias > 0 else "high"
         message = f"The support [{low:g}, {high:g}] clips the targets, so the learned values are too {side}."
-        returns = (
-            Bounds(min(returns.low, low + bias), returns.high)
-            if bias < 0
-            else Bounds(returns.low, max(returns.high, high + bias))
-        )
-    elif (
-        returns.low < returns.high
-        and (idle := float(((grid < returns.low) | (grid > returns.high)).double().mean())) > UNUSED
-    ):
-        problem = "unused"
-        message = f"{idle:.0%} of the atoms lie outside the returns seen, {returns.low:.3g} to {returns.high:.3g}."
-        if 1.1 * (returns.high - returns.low) > (high - low) / 2:
-            return None  # there are too few atoms for other bounds to help
+        if bias < 0:
+            returns = Bounds(min(returns.low, low + bias), returns.high)
+        else:
+            returns = Bounds(returns.low, max(returns.high, high + bias))
     else:
-        return None
+        unused = float(((grid < returns.low) | (grid > returns.high)).double().mean())
+        # Unless the returns span under half of the grid, there are too few atoms for other bounds to help.
+        if unused <= UNUSED or not 0 < 1.1 * (returns.high - returns.low) <= (high - low) / 2:
+            return None
+        problem = "unused"
+        message = f"{unused:.0%} of the atoms lie outside the returns seen, {returns.low:.3g} to {returns.high:.3g}."
     overrides = f"support.v_min={-_round_up(-returns.low) + 0:g} support.v_max={_round_up(returns.high):g}"
     return {"problem": problem, "message": message, "overrides": overrides}
 

@@ -1,37 +1,31 @@
-"""What `distq-evaluate` writes about one agent."""
+"""The files that `distq-evaluate` writes about one agent."""
 
 import json
 from math import isnan
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from distq.agent.agent import Agent
 from distq.analysis.bars import Bar, EvaluationProgress
-from distq.analysis.evaluation import intervals, video
+from distq.analysis.evaluation import intervals, plots, video
 from distq.analysis.evaluation.calibration import Forecasts
-from distq.analysis.evaluation.closing_lines import closing_lines
+from distq.analysis.evaluation.closing_lines import BIASED_Z, closing_lines
 from distq.analysis.evaluation.exact_answers import ExactAnswers
-from distq.analysis.evaluation.labels import BIASED_Z
 from distq.analysis.evaluation.recording import record
 from distq.analysis.evaluation.summary import play_evaluation, summarize
-from distq.analysis.plotting import draw_cdf, finish, look, panels
-from distq.maths.distribution import Distribution
+from distq.analysis.plotting import finish, look, panels
 from distq.storage.files import write_text
 
-FEWEST_EPISODES = 30  # under `eval.episodes=auto`
+FEWEST_EPISODES = 30  # unless the user asks for fewer
 
 
-class Assessment(NamedTuple):
-    scores: np.ndarray
-    lines: list[str]  # to print
-
-
-def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: str | None = None) -> Assessment:
-    """Play, and write the files. With a `dataset_id`, the episodes also become a Minari dataset."""
+def assess(
+    agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: str | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Play, write the files, and return the scores and the lines to print. A `dataset_id` records the episodes."""
     video.draw_offscreen()
     environment = agent.settings.eval_env
     environment.check_fits(agent.spaces)
@@ -55,61 +49,35 @@ def assess(agent: Agent, seed: int, video_steps: int, folder: Path, dataset_id: 
         lines.append(f"Recorded {len(episodes):,} episodes as the Minari dataset {dataset_id}.")
     if agent.settings.biases_z:
         lines.append(f"Note: {BIASED_Z}.")
-    if forecasts := Forecasts.of(episodes):
-        draw = _draw_cdfs if agent.learns_distribution else _draw_means
-        draw(forecasts, seed, folder / "calibration")
-    if video_steps:
-        with environment.explaining():
-            film = video.record(agent, seed, video_steps)
-        film.save(folder / "video.gif")
-        if film.missing:
-            lines.append(f"The video shows the distributions alone: {film.missing}.")
-    return Assessment(scores, lines)
+    if forecasts := Forecasts.from_episodes(episodes):
+        if agent.learns_distribution:
+            plots.save_calibration(forecasts, seed, folder / "calibration")
+        else:
+            plots.save_predicted_means(forecasts, folder / "calibration")
+    if video_steps and (cause := video.save(agent, seed, video_steps, folder / "video.gif")):
+        lines.append(f"The video shows the distributions alone: {cause}.")
+    return scores, lines
 
 
 def compare_alphas(scores: dict[float, np.ndarray], folder: Path) -> str:
     """Write the table and the plot of one agent's scores under each CVaR α, and return the table to print."""
     table = pd.DataFrame([{"alpha": alpha} | _score_metrics(episodes, alpha) for alpha, episodes in scores.items()])
     write_text(folder / "risk.csv", table.to_csv(index=False, float_format="%.10g"))
-    shown = []
+    rows = []
     with panels(folder / "risk") as grid:
         for index, (alpha, episodes) in enumerate(scores.items()):
             tail, mean = intervals.cvar(episodes, 0.1), intervals.mean(episodes)
             y_error, x_error = (np.nan_to_num(estimate.high - estimate.value) for estimate in (mean, tail))
             style: dict[str, Any] = look(index) | dict.fromkeys(["ls", "mfc"], "none")
             grid[0].errorbar(tail.value, mean.value, y_error, x_error, elinewidth=0.5, label=f"α = {alpha:g}", **style)
-            shown.append([f"{alpha:g}", *map(intervals.with_interval, (mean, tail, intervals.cvar(episodes, alpha)))])
+            rows.append([f"{alpha:g}", *map(intervals.with_interval, (mean, tail, intervals.cvar(episodes, alpha)))])
         finish(grid, "", "Worst tenth of scores (higher is safer)", "Mean score")
-    return pd.DataFrame(shown, columns=["alpha", "mean", "cvar_10", "cvar_alpha"]).to_string(index=False)
+    return pd.DataFrame(rows, columns=["alpha", "mean", "cvar_10", "cvar_alpha"]).to_string(index=False)
 
 
 def _score_metrics(scores: np.ndarray, alpha: float) -> dict[str, float]:
     metrics = dict(zip(("mean", "ci_low", "ci_high"), intervals.mean(scores), strict=True))
     metrics["sd"] = intervals.deviation(scores)
-    for name, share in [("cvar_10", 0.1), ("cvar_alpha", alpha)]:
-        metrics.update(zip((name, f"{name}_low", f"{name}_high"), intervals.cvar(scores, share), strict=True))
+    for name, level in [("cvar_10", 0.1), ("cvar_alpha", alpha)]:
+        metrics.update(zip((name, f"{name}_low", f"{name}_high"), intervals.cvar(scores, level), strict=True))
     return metrics
-
-
-def _draw_cdfs(forecasts: Forecasts, seed: int, path: Path) -> None:
-    pooled, levels = forecasts.predicted.pooled(), torch.linspace(0.001, 0.999, 500)
-    with panels(path, 2) as (cdfs, ranks):
-        draw_cdf(cdfs, Distribution.equal(pooled.quantiles(levels)), "predicted")
-        draw_cdf(cdfs, Distribution.equal(forecasts.observed), "observed")
-        cdfs.set(
-            title=f"Pooled over {len(forecasts.observed):,} states",
-            xlabel="discounted return",
-            ylabel="cumulative probability",
-        )
-        ranks.plot([0, 1], [0, 1], "--", color="grey", label="a true distribution")
-        draw_cdf(ranks, Distribution.equal(forecasts.transformed(seed)), "this agent")
-        ranks.set(title="State by state", xlabel="predicted quantile level", ylabel="share of returns at or below it")
-        cdfs.legend()
-        ranks.legend()
-
-
-def _draw_means(forecasts: Forecasts, seed: int, path: Path) -> None:
-    with panels(path) as (axes,):
-        axes.plot(forecasts.predicted.mean(), forecasts.observed, ".", ms=3, alpha=0.4)
-        axes.axline((float(forecasts.observed.mean()),) * 2, slope=1, color="grey", ls="--")
-        axes.set(title="This agent learns no distribution", xlabel="predicted mean", ylabel="observed return")

@@ -11,13 +11,14 @@ from distq.analysis.evaluation.intervals import Estimate, number
 
 NEARLY_CERTAIN = 0.02  # `uncertainty`, below which a Z that misses by a hair covers nothing
 USUAL_ALPHA = 0.1
+BIASED_Z = "the target is shaped, so Z is biased and is not the distribution of the real return"
 MOST_UNCOVERED = 0.05  # the share of a log's episodes in which a policy may take an action that the log hardly has
 
 
 def closing_lines(result: Mapping[str, Any]) -> list[str]:
     """Return the lines to print for a finished run's result, or for a `Summary.result`."""
     if "estimate" in result:
-        return [*_log_coverage(result), *_held_out(result), *_estimate(result)]
+        return [*_log_coverage(result), *_held_out(result), *_log_estimate(result)]
     return [*_log_coverage(result), *_calibration(result), *_exact_tail(result), *_tail(result), _score(result)]
 
 
@@ -31,18 +32,17 @@ def _log_coverage(result: Mapping[str, Any]) -> list[str]:
 
 
 def _held_out(result: Mapping[str, Any]) -> list[str]:
-    row = result["evaluation"]
-    known = {name: Estimate(row[name], *ends) for name, ends in result["intervals"].items()}
-    if "held_out/bias" not in known:
+    estimates = _estimates(result, "held_out/")
+    if "bias" not in estimates:
         return []
     lines = [f"On {result['estimate']['held_out']:,} held-out episodes:"]
-    lines.append(f"  Z's mean less its target's, summed over an episode, is {_with_interval(known['held_out/bias'])}.")
-    if coverage := known.get("held_out/coverage_90"):
+    lines.append(f"  Z's mean less its target's, summed over an episode, is {_with_interval(estimates['bias'])}.")
+    if coverage := estimates.get("coverage_90"):
         lines.append(f"  Z's 90% interval holds {_with_interval(coverage, '{:.0%}'.format)} of the targets.")
     return lines
 
 
-def _estimate(result: Mapping[str, Any]) -> list[str]:
+def _log_estimate(result: Mapping[str, Any]) -> list[str]:
     estimate, lines = result["estimate"], []
     if estimate["logged"] is not None:
         lines.append(f"The logged episodes have a mean discounted return of {number(estimate['logged'])}.")
@@ -93,30 +93,33 @@ def _calibration(result: Mapping[str, Any]) -> list[str]:
     if "calibration/bias" not in row:
         cause = result.get("uncalibrated") or "no episode was long enough for its returns to be known"
         return [f"No calibration: {cause}."]
-    known = {
-        name.removeprefix("calibration/"): Estimate(row[name], *ends)
-        for name, ends in result.get("intervals", {}).items()
-    }
-    if "bias" not in known:
+    estimates = _estimates(result, "calibration/")
+    if "bias" not in estimates:
         return ["No calibration: it has no interval. distq-evaluate gives one, from two episodes or more."]
-    if "relative_crps" in known and row["calibration/uncertainty"] < NEARLY_CERTAIN:
-        error = _with_interval(known["relative_crps"], lambda share: f"{number(100 * share)}%")
+    if "relative_crps" in estimates and row["calibration/uncertainty"] < NEARLY_CERTAIN:
+        error = _with_interval(estimates["relative_crps"], lambda share: f"{number(100 * share)}%")
         fit = f"the return is nearly certain, and Z is off by {error} of the return's size"
-    elif "coverage_90" in known:
-        fit = f"Z's 90% interval holds {_with_interval(known['coverage_90'], '{:.0%}'.format)} of the returns"
+    elif "coverage_90" in estimates:
+        fit = f"Z's 90% interval holds {_with_interval(estimates['coverage_90'], '{:.0%}'.format)} of the returns"
     else:
         fit = "the agent learns no distribution"
     predicted = f"where Z's mean is {number(row['calibration/start_mean'])}"
     lines = [
         f"Calibration: {fit}.",
-        f"  Z's mean less the return is {_with_interval(known['bias'])} over all states.",
-        f"  At the start it is {_with_interval(known['start_bias'])}, {predicted}.",
+        f"  Z's mean less the return is {_with_interval(estimates['bias'])} over all states.",
+        f"  At the start it is {_with_interval(estimates['start_bias'])}, {predicted}.",
     ]
-    if "tail_bias" in known:
+    if "tail_bias" in estimates:
         predicted = f"where Z's is {number(row['calibration/start_cvar'])}"
-        bias = _with_interval(known["tail_bias"])
+        bias = _with_interval(estimates["tail_bias"])
         lines.append(f"  For the start's CVaR at α = {result['alpha']:g} it is {bias}, {predicted}.")
     return lines
+
+
+def _estimates(result: Mapping[str, Any], prefix: str) -> dict[str, Estimate]:
+    """Return the metrics that have an interval, by their names without `prefix`."""
+    row = result["evaluation"]
+    return {name.removeprefix(prefix): Estimate(row[name], *ends) for name, ends in result.get("intervals", {}).items()}
 
 
 def _precise(value: float) -> str:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from distq.agent.agent import Agent
-from distq.analysis.evaluation.play import Episode
+from distq.analysis.evaluation.play import Episode, stack_predictions
 from distq.analysis.exact.mdp import MDP
 from distq.analysis.exact.risk import Shortfall, least_shortfall, played_returns
 from distq.analysis.exact.solver import Operator, Solution, chooser, truth, whose_fixed_point
@@ -34,7 +34,7 @@ class ExactAnswers:
             self.choose = chooser(agent.policy, agent.spaces, agent.saved["policy"])
             self.truth = truth(mdp, self.choose, agent.policy.needs_distribution)
 
-    def risk(self, agent: Agent) -> dict[str, float]:
+    def risk_metrics(self, agent: Agent) -> dict[str, float]:
         """Return the best CVaR at the policy's α, and the agent's own if all its episodes can be followed."""
         if self.shortfall is None:
             return {}
@@ -51,27 +51,28 @@ class ExactAnswers:
             risk |= {"risk/cvar": float(returns.cvar(alpha)), "risk/mean": float(returns.mean())}
         return risk
 
-    def figures(self, agent: Agent, episodes: list[Episode]) -> dict[str, float]:
+    def metrics(self, agent: Agent, episodes: list[Episode]) -> dict[str, float]:
         """Return the W1 distances between the learned Z, the true Z and the head's fixed point, at the start."""
         if self.truth is None:
             return {}
         grid = agent.saved["grid"]
         if (key := grid.numpy().tobytes()) not in self.fixed_points:
             self.fixed_points[key] = Operator(self.mdp, agent.head, grid, self.choose).solve(1500, 1e-5)
-        learned = predicted_at_start(episodes)
-        true, best = (_at_start(solution.z, agent, episodes) for solution in (self.truth, self.fixed_points[key]))
-        figures: dict[str, Tensor] = {"wasserstein": wasserstein(*learned, *true)}
+        learned = stack_predictions([episode.predicted[0] for episode in episodes])
+        true, fixed_point = (
+            _at_start(solution.z, agent, episodes) for solution in (self.truth, self.fixed_points[key])
+        )
+        distances: dict[str, Tensor] = {"wasserstein": wasserstein(*learned, *true)}
         if self.fixed_points[key].converged and not whose_fixed_point(agent.head):
-            figures |= {"floor": wasserstein(*best, *true), "to_fixed_point": wasserstein(*learned, *best)}
-        return {f"calibration/{name}": float(value.mean()) for name, value in figures.items()}
+            distances |= {
+                "floor": wasserstein(*fixed_point, *true),
+                "to_fixed_point": wasserstein(*learned, *fixed_point),
+            }
+        return {f"calibration/{name}": float(value.mean()) for name, value in distances.items()}
 
     def at_start(self, agent: Agent, episodes: list[Episode]) -> Distribution | None:
         """Return the true Z (episode, atom) of each episode's first state and action, if it is known."""
         return None if self.truth is None else _at_start(self.truth.z, agent, episodes)
-
-
-def predicted_at_start(episodes: list[Episode]) -> Distribution:
-    return Distribution(*torch.from_numpy(np.stack([episode.predicted[0] for episode in episodes])).double().unbind(1))
 
 
 def _at_start(z: Distribution, agent: Agent, episodes: list[Episode]) -> Distribution:

@@ -11,7 +11,7 @@ FEWEST_IN_TAIL = 5  # episodes. The mean of fewer is far above the tail's true m
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` are NaN where the data give no interval."""
+    """A value and its interval. `low` and `high` are NaN where the data give no interval."""
 
     value: float = nan
     low: float = nan
@@ -88,9 +88,9 @@ def number(value: float) -> str:
     return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0:.3g}"
 
 
-def minus(figure: str) -> str:
-    """Give a negative figure the typographic minus."""
-    return f"−{figure[1:]}" if figure.startswith("-") else figure
+def minus(text: str) -> str:
+    """Give a negative number the typographic minus."""
+    return f"−{text[1:]}" if text.startswith("-") else text
 
 
 def with_interval(estimate: Estimate) -> str:

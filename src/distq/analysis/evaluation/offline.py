@@ -1,5 +1,6 @@
 """What a log can say about a policy, and how far that can be trusted."""
 
+from functools import cached_property
 from math import nan
 from typing import Any, NamedTuple
 
@@ -12,10 +13,10 @@ from distq.analysis.evaluation import intervals
 from distq.analysis.evaluation.calibration import Forecasts
 from distq.analysis.evaluation.closing_lines import MOST_UNCOVERED, USUAL_ALPHA
 from distq.analysis.evaluation.intervals import Estimate
-from distq.analysis.evaluation.summary import KEPT_QUANTILES, LOGGED_PERCENTILES, Summary
+from distq.analysis.evaluation.summary import KEPT_QUANTILES, Summary, percentile_metrics
 from distq.data.buffer import LogBuffer
 from distq.data.log import Log
-from distq.envs.observations import Observation, with_threshold
+from distq.envs.observations import Observation
 from distq.maths.distribution import Distribution, draw, midpoints
 from distq.maths.randomness import Noise, Stream, generator
 from distq.replay.batch import Batch
@@ -30,7 +31,7 @@ MOST_DOUBT = 0.25  # of the largest held-out return, within which that interval 
 
 
 class Steps(NamedTuple):
-    """What an agent makes of logged steps. Each field starts with the axis of the steps."""
+    """An agent's predictions for logged steps. Each field's first axis is the step."""
 
     is_rare: Tensor  # whether the log hardly has the policy's action
     ratio: Tensor  # the importance ratio of the logged action, or 1 for a continuous one
@@ -65,6 +66,24 @@ def uncovered_share(is_rare: np.ndarray, ratio: np.ndarray, position: np.ndarray
     return min(1.0, float(max(discounts.sum(), discounts @ np.nan_to_num(weights)) / (position == 0).sum()))
 
 
+def why_unsound(uncovered: float, is_biased: bool, bias: Estimate, z: Distribution, returns: np.ndarray) -> str | None:
+    """Explain why the mean of the start's `z` is no estimate, or return None if it is one.
+
+    The `uncovered` share, the `bias` and the `returns` are those of the held-out episodes.
+    """
+    if uncovered > MOST_UNCOVERED:
+        return "the log does not cover this policy"
+    if is_biased:
+        return "this Z is biased. Evaluate the agent with policy=saved"
+    if max(bias.low, -bias.high) > MOST_BIAS * float(z.atoms.square() @ z.probs) ** 0.5:
+        return "the held-out episodes show that Z is far off. It needs more steps, or more episodes"
+    # A Z that has diverged dwarfs its own errors, so one beyond the log's returns is held to their size instead.
+    largest = np.abs(returns).max()
+    if abs(float(z.mean())) > largest and max(bias.high, -bias.low) > MOST_DOUBT * largest:
+        return "Z's mean is beyond every held-out return, and those episodes cannot confirm it"
+    return None
+
+
 class LogEvaluation:
     """Checks a saved agent against the episodes of its log."""
 
@@ -74,6 +93,12 @@ class LogEvaluation:
         self.cost = SCAN_COST if agent.policy.has_threshold else 1
         affordable = int((log.lengths[checked].cumsum() <= MOST_STEPS // self.cost).sum())
         self.checked = checked[: max(FEWEST_EPISODES, affordable)]
+
+    @cached_property
+    def buffer(self) -> LogBuffer:
+        """Return the steps of the checked episodes."""
+        settings = self.agent.settings
+        return LogBuffer(self.log, self.checked, settings.agent.gamma, self.agent.device, settings.env.clip_rewards)
 
     def added_to(self, summary: Summary) -> Summary:
         """Add the log's coverage of the policy to an evaluation in the environment."""
@@ -85,34 +110,20 @@ class LogEvaluation:
         coverage, errors = self._check() if len(self.checked) >= FEWEST_HELD_OUT else ({}, {})
         row = {"eval/return": nan} | coverage | {f"held_out/{name}": error.value for name, error in errors.items()}
         ends = {f"held_out/{name}": [error.low, error.high] for name, error in errors.items() if error.has_interval}
-        unsound = self._why_unsound(coverage, errors, z)
+        unsound: str | None = f"the log has too few episodes to hold out {FEWEST_HELD_OUT}"
+        if coverage:
+            returns = self.buffer.returns()
+            unsound = why_unsound(coverage["data/uncovered"], agent.settings.biases_z, errors["bias"], z, returns)
         estimate = {"unsound": unsound, "held_out": len(self.checked), "logged": self._logged_return()}
         distributions: dict[str, Any] = {"step": agent.step}
         if not unsound:
             row["eval/return"] = float(z.mean())
         if not unsound and agent.learns_distribution:
             alpha = getattr(agent.policy, "alpha", USUAL_ALPHA)
-            percentiles = z.quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
-            row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
+            row |= percentile_metrics(z)
             estimate |= {"alpha": alpha, "cvar": float(z.cvar(alpha)), "cvar_10": float(z.cvar(USUAL_ALPHA))}
             distributions |= {"states": "start", "learned": z.quantiles(midpoints(KEPT_QUANTILES)).tolist()}
         return Summary(row, [], distributions, None, ends, estimate=estimate)
-
-    def _why_unsound(self, coverage: dict[str, float], errors: dict[str, Estimate], z: Distribution) -> str | None:
-        if not coverage:
-            return f"the log has too few episodes to hold out {FEWEST_HELD_OUT}"
-        if coverage["data/uncovered"] > MOST_UNCOVERED:
-            return "the log does not cover this policy"
-        if self.agent.settings.biases_z:
-            return "this Z is biased. Evaluate the agent with policy=saved"
-        if max(errors["bias"].low, -errors["bias"].high) > MOST_BIAS * float(z.atoms.square() @ z.probs) ** 0.5:
-            return "the held-out episodes show that Z is far off. It needs more steps, or more episodes"
-        # A Z that has diverged dwarfs its own errors, so one beyond the log's returns is held to their size instead.
-        gamma, clips_rewards = self.agent.settings.agent.gamma, self.agent.settings.env.clip_rewards
-        largest = np.abs(LogBuffer(self.log, self.checked, gamma, self.agent.device, clips_rewards).returns()).max()
-        if abs(float(z.mean())) > largest and max(errors["bias"].high, -errors["bias"].low) > MOST_DOUBT * largest:
-            return "Z's mean is beyond every held-out return, and those episodes cannot confirm it"
-        return None
 
     def _logged_return(self) -> float | None:
         """Return the mean discounted return of the log's own episodes, if all of them were played to their end."""
@@ -123,8 +134,7 @@ class LogEvaluation:
 
     def _check(self) -> tuple[dict[str, float], dict[str, Estimate]]:
         """Return the coverage of the policy, and Z's errors against r + γZ', on the checked episodes."""
-        agent, gamma = self.agent, self.agent.settings.agent.gamma
-        buffer = LogBuffer(self.log, self.checked, gamma, agent.device, agent.settings.env.clip_rewards)
+        agent, buffer, gamma = self.agent, self.buffer, self.agent.settings.agent.gamma
         chunks = np.split(np.arange(len(buffer)), range(CHUNK, len(buffer), CHUNK))
         with self.noise.seeding_globals():
             parts = [self._steps(buffer.read(numbers, 1.0).batch(agent.spaces)) for numbers in chunks]
@@ -137,22 +147,22 @@ class LogEvaluation:
         z = Distribution(steps.atoms, steps.probs)
         residuals = gamma**buffer.position * ratio * (z.mean() - steps.target_mean).numpy()
         errors = {"bias": intervals.mean(np.bincount(episodes, residuals))}
-        figures = Forecasts(z, steps.target_draw, episodes).figures(agent.learns_distribution, self.seed)
-        return coverage, errors | {name: error for name, error in figures.items() if name in ("coverage_90", "crps")}
+        metrics = Forecasts(z, steps.target_draw, episodes).metrics(agent.learns_distribution, self.seed)
+        return coverage, errors | {name: error for name, error in metrics.items() if name in ("coverage_90", "crps")}
 
     @torch.no_grad()
     def _steps(self, batch: Batch) -> Steps:
         agent, observation = self.agent, batch.observation
         network: Any = agent.network
-        threshold = next_threshold = self._first_threshold(observation)
+        threshold = next_threshold = agent.first_threshold(observation)
         if threshold is not None:
             next_threshold = agent.threshold(batch.next_observation, threshold, batch.reward)
         action, ratio = agent.decide(observation, self.noise, threshold)[0], torch.ones_like(batch.reward)
         if not agent.spaces.is_continuous:
             ratio = torch.where(action == batch.action, network.behaviour_loss(observation, action).exp(), 0)
-        target = self._z(batch.next_observation, next_threshold).moved(batch.reward, batch.discount)
+        target = self._policy_z(batch.next_observation, next_threshold).moved(batch.reward, batch.discount)
         drawn = target.atoms.gather(1, draw(target.probs, self.noise.uniform(len(ratio)))[:, None])[:, 0]
-        z = self._z(observation, threshold, batch.action)
+        z = agent.predict(observation, threshold, batch.action)
         return Steps(network.is_rare(observation, action), ratio, *z, target.mean(), drawn)
 
     def _start_z(self) -> Distribution:
@@ -164,23 +174,10 @@ class LogEvaluation:
         with self.noise.seeding_globals():
             for rows in np.split(starts, range(CHUNK, len(starts), CHUNK)):
                 observation = agent.decode(log.frames[rows[:, None].repeat(agent.spaces.frame_stack, 1)])
-                parts.append(self._z(observation, self._first_threshold(observation)))
+                parts.append(self._policy_z(observation, agent.first_threshold(observation)))
         return Distribution(*(torch.cat(part).cpu().double() for part in zip(*parts, strict=True))).pooled()
 
-    def _first_threshold(self, observation: Observation) -> Tensor | None:
-        if not self.agent.policy.has_threshold:
-            return None
-        unknown = np.full(len(self.agent.network.features(observation)), nan)
-        return self.agent.threshold(observation, unknown, unknown)
-
-    @torch.no_grad()
-    def _z(self, observation: Observation, threshold: Tensor | None, action: Tensor | None = None) -> Distribution:
-        """Return Z (batch, atom) of these actions, or of the policy's own."""
-        agent, network = self.agent, self.agent.network
-        if action is None:
-            action = agent.decide(observation, self.noise, threshold)[0]
-        if threshold is not None:
-            observation = with_threshold(observation, network.within_range(threshold))
-        if agent.spaces.is_continuous:
-            return agent.head.reported(agent.head.z(network(observation, action)[1].squeeze_action()))
-        return agent.head.reported(agent.head.z(network(observation).select(action)))
+    def _policy_z(self, observation: Observation, threshold: Tensor | None) -> Distribution:
+        """Return Z (batch, atom) of the policy's own actions."""
+        actions, _ = self.agent.decide(observation, self.noise, threshold)
+        return self.agent.predict(observation, threshold, actions)

@@ -31,7 +31,7 @@ def steps_to_know(gamma: float) -> float:
 
 @dataclass
 class Episode:
-    """`rewards` and `discounts` are as training sees them; `score` is the environment's own.
+    """One played episode. `rewards` and `discounts` are as training sees them, and `score` is the environment's own.
 
     Where a time limit comes too soon for any return to be known, play goes on past it. That adds nothing to `score`.
     """
@@ -46,6 +46,11 @@ class Episode:
     discounts: list[float] = field(default_factory=list)
     predicted: list[np.ndarray] = field(default_factory=list)  # atoms and probs (2, atom) of each action taken
     steps: list[Step] = field(default_factory=list)  # up to its score, if they are kept
+
+
+def stack_predictions(predictions: list[np.ndarray]) -> Distribution:
+    """Return entries of `Episode.predicted` as one Z (state, atom) in float64."""
+    return Distribution(*torch.from_numpy(np.stack(predictions)).double().unbind(1))
 
 
 # It is given a copy of the environment, its state, every action's Z and the action that is about to be taken.
@@ -74,7 +79,7 @@ def play(
     options: dict[str, Any] = {"render": render, "info_keys": settings.log.info}
     played: list[Episode] = []
     with open_copies(environment, min(width, episodes), settings.seed, agent.spaces, **options) as copies:
-        may_play_on = environment.is_self_contained and watch is None  # no other is known to bear it
+        may_play_on = environment.is_self_contained and watch is None  # others may fail past their limit
         player = _Player(
             agent, may_play_on, lambda done, steps: progress(len(played) + done, steps), watch, keeps_steps
         )

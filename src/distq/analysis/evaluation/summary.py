@@ -1,6 +1,6 @@
 """One evaluation: how many episodes it plays, and what is kept of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import inf, isnan
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ import torch
 
 from distq.agent.agent import Agent
 from distq.analysis.evaluation.calibration import Forecasts, why_uncalibrated
-from distq.analysis.evaluation.exact_answers import ExactAnswers, predicted_at_start
+from distq.analysis.evaluation.exact_answers import ExactAnswers
 from distq.analysis.evaluation.intervals import Estimate, mean
-from distq.analysis.evaluation.play import Episode, play
+from distq.analysis.evaluation.play import Episode, Progress, play, stack_predictions
 from distq.maths.distribution import Distribution, midpoints
 
 LOGGED_PERCENTILES = (5, 25, 50, 75, 95)
@@ -52,12 +52,12 @@ class Summary(NamedTuple):
 def play_evaluation(
     agent: Agent,
     seed: int,
-    progress: Callable[[int, int], None],
+    progress: Progress,
     closing: bool,
     fewest: int = FEWEST_EPISODES,
     keeps_steps: bool = False,
 ) -> list[Episode]:
-    """Play `eval.episodes`. Under `auto` that is the `fewest`, or more short ones if it is `closing`."""
+    """Play `eval.episodes` episodes. `auto` plays the `fewest`, and a `closing` evaluation more if they are short."""
     if (count := agent.settings.eval.episodes) != "auto":
         return play(agent, count, seed, progress, keeps_steps=keeps_steps)
     episodes = play(agent, fewest, seed, progress, keeps_steps=keeps_steps)
@@ -71,39 +71,45 @@ def play_evaluation(
 
 
 def summarize(agent: Agent, episodes: list[Episode], exact: ExactAnswers, seed: int) -> Summary:
-    forecasts, starts = Forecasts.of(episodes), Forecasts.of(episodes, first_steps=1)
+    """Return the scores, the calibration and the quantiles of these episodes."""
+    forecasts, starts = Forecasts.from_episodes(episodes), Forecasts.from_episodes(episodes, first_steps=1)
     scores, alpha = [episode.score for episode in episodes], getattr(agent.policy, "alpha", None)
     estimates = {}
     if forecasts and starts:
-        estimates = forecasts.figures(agent.learns_distribution, seed) | starts.start_figures(alpha)
+        estimates = forecasts.metrics(agent.learns_distribution, seed) | starts.start_metrics(alpha)
     estimates = {f"calibration/{name}": estimate for name, estimate in estimates.items()} | _logged_info(episodes)
     intervals = {name: [estimate.low, estimate.high] for name, estimate in estimates.items() if estimate.has_interval}
     row = {
         "eval/return": float(np.mean(scores)),
         "eval/cut": float(np.mean([episode.cut for episode in episodes])),
         **{name: estimate.value for name, estimate in estimates.items()},
-        **exact.figures(agent, episodes),
-        **exact.risk(agent),
+        **exact.metrics(agent, episodes),
+        **exact.risk_metrics(agent),
     }
     distributions: dict[str, Any] = {"step": agent.step}
     if agent.learns_distribution:
-        start, true = predicted_at_start(episodes), exact.at_start(agent, episodes)
-        percentiles = start.pooled().quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
-        row |= {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
-        shown = forecasts if true is None else starts
-        known = {
-            "learned": shown.predicted if shown else start,
-            "observed": shown and Distribution.equal(shown.observed),
+        start, true = stack_predictions([episode.predicted[0] for episode in episodes]), exact.at_start(agent, episodes)
+        row |= percentile_metrics(start.pooled())
+        compared = forecasts if true is None else starts
+        sources = {
+            "learned": compared.predicted if compared else start,
+            "observed": compared and Distribution.equal(compared.observed),
             "exact": true,
         }
-        distributions["states"] = "visited" if shown and true is None else "start"
-        distributions |= {name: _quantiles(z) for name, z in known.items() if z is not None}
+        distributions["states"] = "visited" if compared and true is None else "start"
+        distributions |= {name: _quantiles(z) for name, z in sources.items() if z is not None}
     uncalibrated = None if forecasts else why_uncalibrated(agent.settings, episodes)
     return Summary(row, scores, distributions, uncalibrated, intervals, alpha)
 
 
+def percentile_metrics(z: Distribution) -> dict[str, float]:
+    """Return the columns `z/q05` to `z/q95` of one Z (atom,)."""
+    percentiles = z.quantiles(torch.tensor(LOGGED_PERCENTILES) / 100).tolist()
+    return {f"z/q{level:02d}": value for level, value in zip(LOGGED_PERCENTILES, percentiles, strict=True)}
+
+
 def _logged_info(episodes: list[Episode]) -> dict[str, Estimate]:
-    """An entry is left out if an episode that was cut lacks it, since the others' mean would flatter the agent."""
+    """Return the mean of each `log.info` entry that all episodes have. Without the cut ones, it would be biased."""
     entries = {key: np.array([episode.info[key] for episode in episodes]) for key in episodes[0].info}
     return {f"eval/{key}": mean(values) for key, values in entries.items() if np.isfinite(values).all()}
 

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from distq.agent.agent import Agent
-from distq.analysis.evaluation.labels import action_label, axis_label
 from distq.analysis.evaluation.play import play
+from distq.analysis.evaluation.plots import action_label, axis_label
 from distq.envs.check import Copy
 from distq.envs.instance import Start, Step
 from distq.envs.spaces import Action
@@ -33,36 +33,30 @@ class _Moment(NamedTuple):
 
 
 class _Enough(Exception):
-    pass
+    """This ends the episode once the video has all its steps."""
 
 
 def draw_offscreen() -> None:
-    """Call before any environment is made. Some, such as highway-env, draw nothing under SDL's `dummy` driver."""
+    """Pick SDL's offscreen driver, before any environment is made. highway-env draws nothing under `dummy`."""
     if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":
         os.environ["SDL_VIDEODRIVER"] = "offscreen"
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 
 
-class Video(NamedTuple):
-    frames: list[Image.Image]
-    missing: str | None  # why it shows the distributions alone
-
-    def save(self, path: Path) -> None:
-        first, *rest = self.frames
-        first.save(path, save_all=True, append_images=rest, duration=60 if len(rest) >= 50 else 300, loop=0)
-
-
-def record(agent: Agent, seed: int, steps: int) -> Video:
-    """Record up to `steps` steps of one episode."""
-    try:
-        moments, missing = _watch(agent, seed, steps, render=True), None
-    except Exception as error:  # rendering is the part of an environment that its author has tried least
-        moments, missing = _watch(agent, seed, steps, render=False), _why_not_rendered(error)
-    held = np.concatenate([moment.atoms[moment.probs >= min(0.004, moment.probs.max())] for moment in moments])
-    edges = bar_edges(held)
-    taken = np.bincount([moment.row for moment in moments], minlength=agent.spaces.actions)
-    shown = np.sort(np.argsort(-taken, kind="stable")[:MOST_ACTIONS])
-    return Video([_frame(agent, moment, step, edges, shown.tolist()) for step, moment in enumerate(moments)], missing)
+def save(agent: Agent, seed: int, steps: int, path: Path) -> str | None:
+    """Write up to `steps` steps of one episode as a GIF. If the environment cannot be rendered, return the cause."""
+    with agent.settings.eval_env.explaining():
+        try:
+            moments, cause = _watch(agent, seed, steps, render=True), None
+        except Exception as error:  # rendering is the least tested part of most environments
+            moments, cause = _watch(agent, seed, steps, render=False), _why_not_rendered(error)
+    likely_atoms = np.concatenate([moment.atoms[moment.probs >= min(0.004, moment.probs.max())] for moment in moments])
+    edges = bar_edges(likely_atoms)
+    action_counts = np.bincount([moment.row for moment in moments], minlength=agent.spaces.actions)
+    actions = np.sort(np.argsort(-action_counts, kind="stable")[:MOST_ACTIONS]).tolist()
+    first, *rest = (_frame(agent, moment, step, edges, actions) for step, moment in enumerate(moments))
+    first.save(path, save_all=True, append_images=rest, duration=60 if len(rest) >= 50 else 300, loop=0)
+    return cause
 
 
 def _watch(agent: Agent, seed: int, steps: int, render: bool) -> list[_Moment]:
@@ -89,13 +83,13 @@ def _why_not_rendered(error: Exception) -> str:
 
 
 def bar_edges(atoms: np.ndarray) -> np.ndarray:
-    """Atoms on an even grid get a bar each, since any other width would show gaps or spikes that are not there."""
-    places = np.unique(atoms).astype(float)
-    spacing = np.diff(places).min(initial=np.inf)
-    bars = round(np.ptp(places) / spacing) + 1
+    """Return histogram edges. Atoms on an even grid get a bar each, since other widths show false gaps or spikes."""
+    values = np.unique(atoms).astype(float)
+    spacing = np.diff(values).min(initial=np.inf)
+    bars = round(np.ptp(values) / spacing) + 1
     if 2 < bars <= 3 * BARS:
-        return np.linspace(places[0] - spacing / 2, places[-1] + spacing / 2, bars + 1)
-    return np.histogram_bin_edges(places, BARS)
+        return np.linspace(values[0] - spacing / 2, values[-1] + spacing / 2, bars + 1)
+    return np.histogram_bin_edges(values, BARS)
 
 
 def _scaled(pixels: np.ndarray) -> Image.Image:
@@ -110,22 +104,22 @@ def _frame(agent: Agent, moment: _Moment, step: int, edges: np.ndarray, actions:
     if moment.screen:
         image.paste(moment.screen)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(12)
-    left, right, row = offset + MARGIN, offset + WIDTH - MARGIN, (HEIGHT - 48) / len(actions)
+    left, right, row_height = offset + MARGIN, offset + WIDTH - MARGIN, (HEIGHT - 48) / len(actions)
     xs = np.linspace(left, right, len(edges)).tolist()
     pen.text((left, 5), f"step {step}    score {moment.score:.4g}", INK, font)
     masses = [np.histogram(moment.atoms[a], edges, weights=moment.probs[a])[0] for a in actions]
     for place, (action, mass) in enumerate(zip(actions, masses, strict=True), 1):
-        floor, colour = 24 + place * row, CHOSEN if action == moment.row else OTHER
+        floor, colour = 24 + place * row_height, CHOSEN if action == moment.row else OTHER
         label = action_label(agent, moment.action if action == moment.row else action)
         pen.line((left, floor, right, floor), INK)
         if moment.legal is not None and not moment.legal[action]:
-            pen.text((left, floor - row + 2), f"{label}, illegal", ILLEGAL, font)
+            pen.text((left, floor - row_height + 2), f"{label}, illegal", ILLEGAL, font)
             continue
         for index in np.flatnonzero(mass > 1e-3):
-            top = floor - (row - 18) * mass[index] / np.max(masses)
+            top = floor - (row_height - 18) * mass[index] / np.max(masses)
             pen.rectangle((xs[index], top, xs[index + 1] - 1, floor), colour)
         mean = moment.atoms[action] @ moment.probs[action]
-        pen.text((left, floor - row + 2), f"{label}, mean {mean:.3g}", colour, font)
+        pen.text((left, floor - row_height + 2), f"{label}, mean {mean:.3g}", colour, font)
     pen.text((left, HEIGHT - 20), f"{edges[0]:.3g}", INK, font)
     pen.text((right, HEIGHT - 20), f"{edges[-1]:.3g}", INK, font, anchor="ra")
     pen.text(((left + right) / 2, HEIGHT - 20), axis_label(agent), INK, font, anchor="ma")

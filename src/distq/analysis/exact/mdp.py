@@ -17,13 +17,13 @@ from distq.maths.distribution import Distribution
 
 @dataclass(frozen=True)
 class MDP:
-    """The first four are (state, action, outcome), padded with outcomes of probability 0."""
+    """A finite MDP. The first four fields are (state, action, outcome), padded with outcomes of probability 0."""
 
     probability: Tensor
-    following: Tensor
+    next_state: Tensor
     reward: Tensor
     discount: Tensor
-    start: Tensor  # the chance of starting in each state
+    start: Tensor  # the probability of starting in each state
 
     @classmethod
     def from_table(cls, table: list[list[Any]], gamma: float, start: Tensor) -> Self:
@@ -33,9 +33,9 @@ class MDP:
             [[*outcomes, *[(0, *outcomes[0][1:])] * (width - len(outcomes))] for outcomes in actions]
             for actions in table
         ]
-        probability, following, reward, ended = torch.from_numpy(np.array(padded, float)).unbind(-1)
+        probability, next_state, reward, ended = torch.from_numpy(np.array(padded, float)).unbind(-1)
         probability = probability / probability.sum(-1, keepdim=True)
-        return cls(probability, following.long(), reward, gamma * (1 - ended), start.double())
+        return cls(probability, next_state.long(), reward, gamma * (1 - ended), start.double())
 
     @classmethod
     def of(cls, environment: Environment, spaces: Spaces, gamma: float, run_seed: int = 0) -> Self | None:
@@ -56,17 +56,17 @@ class MDP:
     def backup(self, z: Distribution, policy: Tensor) -> Distribution:
         """Return r + γZ(s', a') with a' from `policy` (state, action), with nothing projected or merged."""
         atoms, probs = mix(z, policy).full()
-        moved = self.reward[..., None] + self.discount[..., None] * atoms[self.following]
-        return Distribution(moved.flatten(2), (self.probability[..., None] * probs[self.following]).flatten(2))
+        target_atoms = self.reward[..., None] + self.discount[..., None] * atoms[self.next_state]
+        return Distribution(target_atoms.flatten(2), (self.probability[..., None] * probs[self.next_state]).flatten(2))
 
     def bounds(self, policy: Tensor | None = None) -> Bounds | None:
         """Return the lowest and highest return after any action, then `policy` or anything. None if unbounded."""
-        barred = torch.zeros(self.shape, dtype=torch.bool) if policy is None else policy == 0
+        is_never_taken = torch.zeros(self.shape, dtype=torch.bool) if policy is None else policy == 0
         signs = torch.tensor([-1.0, 1.0], dtype=torch.float64)[:, None, None, None]
         highest = torch.zeros(2, *self.shape, dtype=torch.float64)
         for _ in range(20_000):
-            value = highest.masked_fill(barred, -torch.inf).amax(-1)
-            outcomes = signs * self.reward + self.discount * value[:, self.following]
+            value = highest.masked_fill(is_never_taken, -torch.inf).amax(-1)
+            outcomes = signs * self.reward + self.discount * value[:, self.next_state]
             highest, previous = outcomes.masked_fill(self.probability == 0, -torch.inf).amax(-1), highest
             if torch.allclose(highest, previous, rtol=1e-9, atol=0):
                 low, high = highest.amax((1, 2)).tolist()

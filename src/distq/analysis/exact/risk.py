@@ -42,16 +42,16 @@ def least_shortfall(mdp: MDP) -> Shortfall | None:
     low, high = float(thresholds[0]), float(thresholds[-1])
 
     needed, discount = thresholds - mdp.reward[..., None], mdp.discount[..., None]  # (state, action, outcome, b)
-    following = needed / discount.clamp(min=1e-300)
-    position = (following.clamp(low, high) - low) / spacing
+    next_threshold = needed / discount.clamp(min=1e-300)
+    position = (next_threshold.clamp(low, high) - low) / spacing
     left = position.long().clamp(max=len(thresholds) - 2)
-    share, index = position - left, mdp.following[..., None] * len(thresholds) + left
+    weight, index = position - left, mdp.next_state[..., None] * len(thresholds) + left
     beyond = (needed - discount * high).clamp(min=0)  # above the highest return, and at an end, all of it falls short
 
     least = torch.zeros(mdp.shape[0], len(thresholds), dtype=torch.float64)
     for _ in range(5000):
-        later = torch.lerp(least.take(index), least.take(index + 1), share)
-        previous, least = least, (mdp.probability[..., None] * (beyond + discount * later)).sum(2).amin(1)
+        next_shortfall = torch.lerp(least.take(index), least.take(index + 1), weight)
+        previous, least = least, (mdp.probability[..., None] * (beyond + discount * next_shortfall)).sum(2).amin(1)
         if (least - previous).abs().max() <= 1e-7 * (high - low):
             return Shortfall(thresholds, mdp.start @ least)
     return None
@@ -63,24 +63,24 @@ def played_returns(mdp: MDP, act: Callable[[Tensor, Tensor, Tensor], tuple[Tenso
     `act` takes states, their previous thresholds and the last rewards to actions and the thresholds now.
     """
     states = mdp.start.nonzero()[:, 0]
-    chances, totals = mdp.start[states], torch.zeros(len(states), dtype=torch.float64)
+    probs, totals = mdp.start[states], torch.zeros(len(states), dtype=torch.float64)
     thresholds, rewards, weight, ended = totals + torch.nan, totals, 1.0, []
     for _ in range(MOST_STEPS):
         actions, thresholds = act(states, thresholds.float(), rewards.float())
-        rewards, goes_on = mdp.reward[states, actions], mdp.discount[states, actions] > 0  # (branch, outcome)
-        chances, totals = chances[:, None] * mdp.probability[states, actions], totals[:, None] + weight * rewards
+        rewards, continues = mdp.reward[states, actions], mdp.discount[states, actions] > 0  # (branch, outcome)
+        probs, totals = probs[:, None] * mdp.probability[states, actions], totals[:, None] + weight * rewards
         weight *= float(mdp.discount.max())
-        goes_on &= weight > NEGLIGIBLE
-        ended.append(Distribution(totals[~goes_on], chances[~goes_on]))
-        goes_on &= chances > 0
+        continues &= weight > NEGLIGIBLE
+        ended.append(Distribution(totals[~continues], probs[~continues]))
+        continues &= probs > 0
         # Branches that reach one state with one return also have one threshold, if they began with the same.
         still_needed = thresholds[:, None] - rewards
-        columns = mdp.following[states, actions], totals.round(decimals=9), still_needed.float()
-        branches, merged = torch.stack([column[goes_on].double() for column in columns], 1).unique(
+        columns = mdp.next_state[states, actions], totals.round(decimals=9), still_needed.float()
+        branches, merged = torch.stack([column[continues].double() for column in columns], 1).unique(
             dim=0, return_inverse=True
         )
-        chances = chances.new_zeros(len(branches)).index_add(0, merged, chances[goes_on])
-        if chances.sum() < NEGLIGIBLE:
+        probs = probs.new_zeros(len(branches)).index_add(0, merged, probs[continues])
+        if probs.sum() < NEGLIGIBLE:
             return Distribution(*map(torch.cat, zip(*ended, strict=True)))
         if len(branches) > MOST_BRANCHES:
             break

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from distq.analysis.exact.mdp import MDP
-from distq.component import Count, Positive, Section
 from distq.envs.observations import assemble
 from distq.envs.spaces import Spaces
 from distq.errors import ConfigError
@@ -27,16 +26,7 @@ from distq.settings import Settings
 # The policy's probabilities (state, action), given the current Z (state, action, atom).
 Chooser = Callable[[Distribution], Tensor]
 
-
 MOST_ATOMS = 50_000_000  # that one backup may hold
-
-
-class Limits(Section):
-    """The keys of `distq-exact` that training does not have."""
-
-    iterations: Count
-    tolerance: Positive
-    theory: bool = False
 
 
 class Solution(NamedTuple):
@@ -84,7 +74,7 @@ def chooser(policy: Policy, spaces: Spaces, data: Any) -> Chooser:
 
 @dataclass(frozen=True)
 class Operator:
-    """A Bellman backup, then the head's projection onto `grid`."""
+    """The operator applies a Bellman backup, and then the head's projection onto `grid`."""
 
     mdp: MDP
     head: Head
@@ -92,7 +82,7 @@ class Operator:
     choose: Chooser
 
     @classmethod
-    def of(cls, settings: Settings, spaces: Spaces) -> Self:
+    def from_settings(cls, settings: Settings, spaces: Spaces) -> Self:
         """Return the operator whose fixed point a run with these settings learns, if `agent.n_step` is 1."""
         head, policy = settings.head, settings.policy
         mdp = finite_mdp(settings, spaces)
@@ -125,9 +115,9 @@ class Operator:
 
     def solve(self, iterations: int = 5000, tolerance: float = 1e-7) -> Solution:
         """Iterate until no atom moves by `tolerance` of the largest, and no CDF changes by that much."""
-        for count, (before, z) in enumerate(islice(pairwise(self.iterates()), iterations), 1):
-            moved = (z.atoms - before.atoms).abs().max() > tolerance * z.atoms.abs().max()
-            if not moved and (z.probs - before.probs).cumsum(-1).abs().max() <= tolerance:
+        for count, (previous, z) in enumerate(islice(pairwise(self.iterates()), iterations), 1):
+            atoms_moved = (z.atoms - previous.atoms).abs().max() > tolerance * z.atoms.abs().max()
+            if not atoms_moved and (z.probs - previous.probs).cumsum(-1).abs().max() <= tolerance:
                 return Solution(z, self.choose(z), count, converged=True)
         return Solution(z, self.choose(z), iterations, converged=False)
 
@@ -135,16 +125,16 @@ class Operator:
 def whose_fixed_point(head: Head) -> str | None:
     """Name the method whose fixed point `head.project` gives, if this head's loss has another. Else return None."""
     kind = type(head)
-    author: Any = next(base for base in kind.__mro__ if "project" in vars(base))
-    if author is Head:  # its projection is the one that minimises the quantile loss
-        author = Quantile
+    owner: Any = next(base for base in kind.__mro__ if "project" in vars(base))
+    if owner is Head:  # its projection is the one that minimises the quantile loss
+        owner = Quantile
         if isinstance(head, Quantile) and kind.loss is Quantile.loss and head.kappa:
             return "QR-DQN's at head.kappa=0. The Huber loss has another, which is narrower"
     methods = ["loss", "extra_losses"]
-    if author is not Categorical:  # whose projection calls `target`
+    if owner is not Categorical:  # whose projection calls `target`
         methods.append("target")
-    if changed := [name for name in methods if getattr(kind, name) is not getattr(author, name)]:
-        name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(author, author.__name__)
+    if changed := [name for name in methods if getattr(kind, name) is not getattr(owner, name)]:
+        name = {Quantile: "QR-DQN", Categorical: "C51", Scalar: "DQN"}.get(owner, owner.__name__)
         return f"{name}'s, since {kind.__name__} has its own {changed[0]}() and no project() to go with it"
     return None
 
@@ -156,8 +146,8 @@ def expected(mdp: MDP, policy: Tensor, tolerance: float = 1e-7) -> Solution:
 
 def truth(mdp: MDP, choose: Chooser, needs_distribution: bool = False) -> Solution | None:
     """Return the policy's Z on a grid fine enough to stand for the true one, or None if it has no fixed point."""
-    finder = Quantile(num_atoms=200) if needs_distribution else Scalar()
-    solution = Operator(mdp, finder, finder.grid(Bounds()), choose).solve()
+    head = Quantile(num_atoms=200) if needs_distribution else Scalar()
+    solution = Operator(mdp, head, head.grid(Bounds()), choose).solve()
     return true_returns(mdp, solution.policy) if solution.converged else None
 
 

@@ -34,11 +34,11 @@ def _doubles(*rows: Any) -> Tensor:
 
 
 def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, list[float]]:
-    """Return the largest distance between two Zs as each operator is applied to both, on a random MDP and policy."""
-    source = torch.Generator().manual_seed(seed)
+    """Return the largest distance between two Zs as each operator is applied to zs, on a random MDP and policy."""
+    generator = torch.Generator().manual_seed(seed)
 
     def random(*shape: int) -> Tensor:
-        return torch.rand(shape, generator=source, dtype=torch.float64)
+        return torch.rand(shape, generator=generator, dtype=torch.float64)
 
     table = [
         [[(p, int(4 * to), r, False) for p, to, r in outcomes] for outcomes in state]
@@ -52,10 +52,10 @@ def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, 
         def project(z: Distribution) -> Distribution:
             return z if head is None else head.project(z, head.grid(Bounds()).double(), Noise(seed))
 
-        largest, both = [], [project(z) for z in pair]
+        largest, zs = [], [project(z) for z in pair]
         for _ in range(iterations + 1):
-            largest.append(float(distance(*both).max()))
-            both = [project(mdp.backup(z, policy)) for z in both]
+            largest.append(float(distance(*zs).max()))
+            zs = [project(mdp.backup(z, policy)) for z in zs]
         return largest
 
     linear = Categorical(num_atoms=21, support=Support(v_min=0, v_max=highest), projection=Linear())
@@ -69,12 +69,12 @@ def contraction(gamma: float, seed: int = 0, iterations: int = 10) -> dict[str, 
 def kl_does_not_shrink(gamma: float, iterations: int = 10) -> dict[str, list[float]]:
     """Return KL and W1 by iteration, in one state that pays nothing: the atoms move, and their probabilities stay."""
     mdp, policy = _mdp([[[(1, 0, 0, False)]]], gamma), torch.ones(1, 1)
-    both = [Distribution(_doubles([[0, 1]]), _doubles([probs])) for probs in ([0.5, 0.5], [0.9, 0.1])]
+    zs = [Distribution(_doubles([[0, 1]]), _doubles([probs])) for probs in ([0.5, 0.5], [0.9, 0.1])]
     distances: dict[str, list[float]] = {"KL": [], "W1": []}
     for _ in range(iterations + 1):
-        distances["KL"].append(float(kl_divergence(both[0].probs, both[1].probs)))
-        distances["W1"].append(float(wasserstein(*both[0], *both[1])))
-        both = [mdp.backup(z, policy) for z in both]
+        distances["KL"].append(float(kl_divergence(zs[0].probs, zs[1].probs)))
+        distances["W1"].append(float(wasserstein(*zs[0], *zs[1])))
+        zs = [mdp.backup(z, policy) for z in zs]
     return distances
 
 
@@ -103,26 +103,26 @@ def projection_errors(counts: Sequence[int]) -> tuple[dict[str, list[float]], di
         "two_hot": TwoHot(),
         "hl_gauss": HLGauss(),
     }
-    whole: dict[str, list[float]] = {}
-    means: dict[str, list[float]] = {}
+    distances: dict[str, list[float]] = {}
+    mean_errors: dict[str, list[float]] = {}
     for count in counts:
         heads: dict[str, Head] = {
             name: Categorical(num_atoms=count, support=support, projection=kind) for name, kind in projections.items()
         }
         for name, head in (heads | {"quantile": Quantile(num_atoms=count)}).items():
             z = Operator(mdp, head, head.grid(Bounds()), lambda z: torch.ones(1, 1)).solve(60, 1e-12).z
-            means.setdefault(name, []).append(abs(float(z.mean()) - 1))
+            mean_errors.setdefault(name, []).append(abs(float(z.mean()) - 1))
             if head.learns_distribution:
-                whole.setdefault(name, []).append(float(wasserstein(*z, *uniform)))
-    return whole, means
+                distances.setdefault(name, []).append(float(wasserstein(*z, *uniform)))
+    return distances, mean_errors
 
 
 def descend(loss: Callable[[Tensor, Tensor], Tensor], count: int, steps: int = 1000) -> Tensor:
     """Return the path (step, `count`) of SGD on `loss(θ, samples)`, where samples are exponential with mean 1."""
-    source, theta, path = torch.Generator().manual_seed(0), torch.zeros(count, requires_grad=True), []
+    generator, theta, path = torch.Generator().manual_seed(0), torch.zeros(count, requires_grad=True), []
     for step in range(steps):
-        (slope,) = torch.autograd.grad(loss(theta, torch.empty(256).exponential_(generator=source)), theta)
-        theta.data -= 0.3 * (1 - step / steps) ** 2 * slope
+        (gradient,) = torch.autograd.grad(loss(theta, torch.empty(256).exponential_(generator=generator)), theta)
+        theta.data -= 0.3 * (1 - step / steps) ** 2 * gradient
         path.append(theta.detach().clone())
     return torch.stack(path)
 

@@ -43,10 +43,12 @@ def control(path: Path) -> None:
 
 
 def projections(path: Path) -> None:
-    whole, means = theory.projection_errors(COUNTS)
-    colours = dict(zip(means, COLOURS, strict=False))
+    distances, mean_errors = theory.projection_errors(COUNTS)
+    colours = dict(zip(mean_errors, COLOURS, strict=False))
     with panels(path, 2) as grid:
-        for axes, errors, label in zip(grid, (whole, means), ("W1 to the truth", "error of the mean"), strict=True):
+        for axes, errors, label in zip(
+            grid, (distances, mean_errors), ("W1 to the truth", "error of the mean"), strict=True
+        ):
             for name, values in errors.items():
                 axes.plot(COUNTS, values, "o-", ms=3, color=colours[name], label=name, alpha=0.85)
             axes.set(title="Fixed points, where Z is uniform on [0, 2]", ylabel=label)

@@ -15,7 +15,7 @@ from distq.analysis.evaluation.intervals import Estimate
 from distq.analysis.naming import GROUPS, Keys, differently_set, distinguishing_keys, needed_keys, text, varying_keys
 from distq.analysis.reports import statistics
 from distq.analysis.reports.effects import Cell, Effect, effects
-from distq.analysis.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, figure_columns, swept_keys, typed_keys
+from distq.analysis.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, metric_columns, swept_keys, typed_keys
 from distq.analysis.reports.labels import Labels
 from distq.errors import ConfigError, nearest
 from distq.storage.identity import fingerprint
@@ -174,13 +174,13 @@ class Comparison:
 
     def _measured(self, runs: pd.DataFrame) -> pd.DataFrame:
         def measure(name: str) -> pd.Series:
-            if name in figure_columns(runs):
+            if name in metric_columns(runs):
                 return runs[name]
             return runs[RUN].map(lambda run: run.final(name) if run.is_finished else np.nan).astype(float)
 
         values = measure(self.metric)
         if self.metric != SCORE and not np.isfinite(values).any():
-            names = {*figure_columns(runs), *(name for run in runs[RUN] for name in run.columns)}
+            names = {*metric_columns(runs), *(name for run in runs[RUN] for name in run.columns)}
             known = ", ".join(sorted(name for name in names if measure(name).notna().any())) or "none"
             raise ConfigError(f"--metric {self.options.metric}: no finished run has it. They have {known}")
         return runs.assign(**{VALUE: values.where(np.isfinite(values))})

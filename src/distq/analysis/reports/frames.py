@@ -51,7 +51,7 @@ def public_columns(runs: pd.DataFrame, first: Sequence[str]) -> pd.DataFrame:
     return runs[list(dict.fromkeys([*first, *shown]))]
 
 
-def figure_columns(runs: pd.DataFrame) -> list[str]:
+def metric_columns(runs: pd.DataFrame) -> list[str]:
     return list(runs.loc[:, SCORE:"folder"])[:-1]
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from distq.analysis.evaluation.closing_lines import MOST_UNCOVERED
+from distq.analysis.evaluation.closing_lines import BIASED_Z, MOST_UNCOVERED
 from distq.analysis.evaluation.intervals import number, with_interval
-from distq.analysis.evaluation.labels import BIASED_Z
 from distq.analysis.naming import brief, describe, differently_set, varying_keys
 from distq.analysis.reports import charts, tables
 from distq.analysis.reports.across_tasks import AcrossTasks

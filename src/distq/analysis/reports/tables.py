@@ -12,7 +12,7 @@ from distq.analysis.evaluation.intervals import Estimate, number, with_interval
 from distq.analysis.naming import text, varying_keys
 from distq.analysis.reports import statistics
 from distq.analysis.reports.comparison import Comparison, Setting, group, keys_of
-from distq.analysis.reports.frames import CALIBRATION, KEYS, SCORE, figure_columns
+from distq.analysis.reports.frames import CALIBRATION, KEYS, SCORE, metric_columns
 
 WITH_INTERVALS = ("cvar_10", "cvar_alpha", "auc", "bias", "start_bias", "tail_bias")
 EFFECTS = ["key", "share", "verdict", "value", "against", "effect", "effect_low", "effect_high", "bound", "task"]
@@ -65,7 +65,7 @@ def _summary_row(comparison: Comparison, setting: Setting) -> dict[str, Any]:
         "advice": setting.advice["overrides"] if setting.advice else "",
         "label": comparison.label(setting),
     }
-    logged = [name for name in figure_columns(comparison.runs) if name not in row and name != SCORE]
+    logged = [name for name in metric_columns(comparison.runs) if name not in row and name != SCORE]
     return row | dict(metrics(*logged))
 
 

@@ -8,7 +8,7 @@ with lasting_imports():
     for module in (
         "distq.training.fit",
         "distq.launch.sweeps.worker",
-        "distq.analysis.evaluation.pictures",
+        "distq.analysis.evaluation.plots",
         "scipy.special",
         "wandb",
     ):

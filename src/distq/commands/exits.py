@@ -5,21 +5,22 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
 
 from distq.errors import ConfigError
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
+def exiting_on_error() -> Iterator[None]:
     """Exit with code 2 on bad input, and with 130 on a Ctrl-C that nothing else was listening for."""
     _set_up_process()
     try:
         yield
-    except ConfigError as error:
-        _refuse(str(error).strip())
-    except OSError as error:
-        _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    except (ConfigError, OSError) as error:
+        cause = str(error).strip()
+        if isinstance(error, OSError):
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or cause
+        print(f"error: {cause}", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -31,8 +32,3 @@ def _set_up_process() -> None:
         os.environ.setdefault("GOMP_SPINCOUNT", "1500")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # on Windows, a pipe's encoding has no α
-
-
-def _refuse(cause: str) -> NoReturn:
-    print(f"error: {cause}", file=sys.stderr)
-    sys.exit(2)
