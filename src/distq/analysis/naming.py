@@ -37,6 +37,13 @@ OWNERS = {"support": "head", "projection": "head", "code.agent": "head"}
 Keys = dict[str, Any]  # a setting's, as `identity.setting` gives them
 
 
+def is_task_key(key: str) -> bool:
+    """Return whether runs that differ in this key have different tasks, and so are not ranked together."""
+    if key in ("env.num_envs", "eval.every", "eval.env.workers"):
+        return False
+    return key.partition(".")[0] in ("env", "eval") or key in ("code.env", "steps")
+
+
 def distinguishing_keys(settings: Sequence[Keys], swept: Iterable[str] = ()) -> list[str]:
     """Return the `swept` keys that vary, and then only such others as it takes to tell the settings apart.
 
@@ -53,8 +60,8 @@ def distinguishing_keys(settings: Sequence[Keys], swept: Iterable[str] = ()) -> 
 
 
 def varying_keys(settings: Sequence[Keys]) -> list[str]:
-    known = dict.fromkeys(key for setting in settings for key in setting)
-    return [key for key in known if distinct(settings, [key]) > 1]
+    keys = dict.fromkeys(key for setting in settings for key in setting)
+    return [key for key in keys if distinct(settings, [key]) > 1]
 
 
 def needed_keys(settings: Sequence[Keys], candidates: Iterable[str], given: Sequence[str] = ()) -> list[str]:
@@ -82,6 +89,7 @@ def differently_set(settings: Sequence[Keys]) -> list[str]:
 
 
 def distinct(settings: Sequence[Keys], keys: Sequence[str]) -> int:
+    """Count the combinations of values that these keys have."""
     return len({tuple(setting.get(key, ...) for key in keys) for setting in settings})
 
 

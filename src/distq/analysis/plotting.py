@@ -32,7 +32,7 @@ STYLE: dict[Any, Any] = {
     "legend.fontsize": 7.5,
     "legend.frameon": False,
     "legend.handlelength": 2.6,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "pdf.fonttype": 42,  # journals reject Type 3 fonts
     "text.parse_math": False,  # a $ in a user's text stays a $
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
@@ -45,7 +45,7 @@ LETTER, LINE = 0.062, 0.17  # inches that a character and a line of a legend tak
 def panels(
     path: Path, count: int = 1, width: float | None = None, height: float | None = None, columns: int | None = None
 ) -> Iterator[list[Axes]]:
-    """Yield a grid of axes, and save it as PNG and PDF. It is drawn at its printed size, so its text keeps its own.
+    """Yield a grid of axes, and save it as PNG and PDF. It has its printed size, so fonts are not rescaled.
 
     `width` is in inches, by default a column for one panel and a page for more. `height` is that of a row.
     """

@@ -49,17 +49,18 @@ class Data(Component):
             source = repr([self.model_dump(exclude={"sha256", "support", "caution"}), stamps])
             if (log := _LATEST.get((source, repr(spaces or finite_horizon)))) is None:
                 _LATEST.clear()
-                rows, fitting = self.rows(spaces)
+                rows, log_spaces = self.rows(spaces)
                 if finite_horizon:
                     longest = int(rows.position.max(where=rows.is_filled, initial=0)) + 1
-                    fitting = fitting.model_copy(update={"horizon": longest})
-                log = Log.of(rows, fitting)
-                _LATEST.update({(source, repr(asked)): log for asked in (spaces or finite_horizon, fitting)})
+                    log_spaces = log_spaces.model_copy(update={"horizon": longest})
+                log = Log.from_rows(rows, log_spaces)
+                _LATEST.update({(source, repr(asked)): log for asked in (spaces or finite_horizon, log_spaces)})
         except (OSError, ConfigError) as error:
             raise self.refusal(error) from error
         return log
 
     def refusal(self, error: Exception) -> ConfigError:
+        """Return `error` as a `ConfigError` that names this source and its key."""
         if isinstance(error, ConfigError) and error.key:
             return error
         return ConfigError(

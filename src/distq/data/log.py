@@ -49,7 +49,7 @@ class Rows:
         """Return whether each row has both an action and a reward."""
         return ~np.isnan(self.action.values).any(1) & ~np.isnan(self.reward.values[:, 0])
 
-    def refuse(self, field: Field, wrong: np.ndarray, cause: str) -> None:
+    def reject(self, field: Field, wrong: np.ndarray, cause: str) -> None:
         """Raise for the first of the `wrong` cells (row, entry)."""
         if wrong.any():
             row, entry = divmod(int(wrong.argmax()), wrong.shape[1])
@@ -73,11 +73,12 @@ class Log:
     has_masks: bool
 
     @classmethod
-    def of(cls, rows: Rows, spaces: Spaces) -> "Log":
+    def from_rows(cls, rows: Rows, spaces: Spaces) -> "Log":
+        """Check the rows against the spaces, and encode them as the replay stores them."""
         terminal = rows.terminated
         if horizon := spaces.horizon:
             is_late = (rows.position >= horizon) & (rows.is_filled | ~rows.is_last)
-            rows.refuse(rows.reward, is_late[:, None], f"is paid after env.finite_horizon's {horizon} steps")
+            rows.reject(rows.reward, is_late[:, None], f"is paid after env.finite_horizon's {horizon} steps")
             terminal = terminal | (rows.position == horizon - 1) & rows.is_filled
         _check_ends(rows)
         is_step = ~rows.is_last | terminal & ~np.r_[False, (terminal & ~rows.is_last)[:-1]]
@@ -85,9 +86,9 @@ class Log:
             raise ConfigError("it has no step. A row that is not terminated needs another of its episode after it")
 
         is_needed = is_step[:, None]
-        rows.refuse(rows.reward, is_needed & ~(np.abs(rows.reward.values) <= FLOAT32_MAX), "is too large")
+        rows.reject(rows.reward, is_needed & ~(np.abs(rows.reward.values) <= FLOAT32_MAX), "is too large")
         outside = is_needed & outside_actions(spaces, rows.action.values)
-        rows.refuse(rows.action, outside, f"is outside the action space, which is {describe_actions(spaces)}")
+        rows.reject(rows.action, outside, f"is outside the action space, which is {describe_actions(spaces)}")
         steps = np.flatnonzero(is_step)
         action = encode_actions(spaces, rows.action.values[steps])
         frames = [_encode(rows, field, part) for field, part in zip(rows.observation, spaces.parts, strict=True)]
@@ -171,12 +172,12 @@ def _encode(rows: Rows, field: Field, part: Part) -> np.ndarray:
     """Return one part of each observation as bytes, (row, byte)."""
     values = field.values
     if values.dtype.kind == "f":
-        rows.refuse(field, ~(np.abs(values) <= FLOAT32_MAX), "is too large")
+        rows.reject(field, ~(np.abs(values) <= FLOAT32_MAX), "is too large")
     if part.counts or (part.dtype == "uint8" and values.dtype != np.uint8):
         low = np.array(part.starts or [0])
         high = low + (part.counts or 256) - 1
         outside = (values < low) | (values > high) | (values != values.round())
-        rows.refuse(field, outside, f"is outside the observation space's whole numbers, {low.min()} to {high.max()}")
+        rows.reject(field, outside, f"is outside the observation space's whole numbers, {low.min()} to {high.max()}")
     values = np.ascontiguousarray(values, part.dtype)
     return (values + 0.0 if values.dtype.kind == "f" else values).view(np.uint8)  # a spreadsheet writes −0 as 0
 
@@ -188,7 +189,7 @@ def _legal(rows: Rows, spaces: Spaces, steps: np.ndarray, action: np.ndarray) ->
     flags, counts = rows.mask.values, spaces.action_counts
     if flags.shape[1] not in (spaces.actions, sum(counts)):
         raise ConfigError(f"its action_mask has {flags.shape[1]} entries, for {spaces.actions} actions")
-    rows.refuse(rows.mask, ~np.isin(flags, (0, 1)) & ~rows.is_last[:, None], "is not 0 or 1")
+    rows.reject(rows.mask, ~np.isin(flags, (0, 1)) & ~rows.is_last[:, None], "is not 0 or 1")
     legal = flags == 1
     if len(counts) > 1 and flags.shape[1] == sum(counts):  # each entry of an action has its own mask
         entries = np.indices(counts).reshape(len(counts), -1) + np.cumsum([0, *counts[:-1]])[:, None]
@@ -196,5 +197,5 @@ def _legal(rows: Rows, spaces: Spaces, steps: np.ndarray, action: np.ndarray) ->
     legal |= (rows.is_last & ~legal.any(1))[:, None]
     illegal = np.zeros((len(legal), 1), bool)
     illegal[steps, 0] = ~legal[steps, action]
-    rows.refuse(rows.action, illegal, "is an action that the row's action_mask forbids")
+    rows.reject(rows.action, illegal, "is an action that the row's action_mask forbids")
     return legal.astype(np.uint8)

@@ -38,9 +38,9 @@ class Policy(Component):
                 return scores
             if not self.fixed:
                 return scores.masked_fill(mask == 0, -torch.inf)
-            chances = scores * mask
-            chances = torch.where(chances.sum(-1, keepdim=True) > 0, chances, mask.to(chances.dtype))
-            return chances / chances.sum(-1, keepdim=True)
+            probs = scores * mask
+            probs = torch.where(probs.sum(-1, keepdim=True) > 0, probs, mask.to(probs.dtype))
+            return probs / probs.sum(-1, keepdim=True)
 
         return masked
 

@@ -1,4 +1,4 @@
-"""Guarding the worst case of the whole return."""
+"""Control for the CVaR of the whole return."""
 
 from pydantic import Field
 from torch import Tensor

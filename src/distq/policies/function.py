@@ -33,15 +33,15 @@ class Function(Policy):
         try:
             function = resolve_name(self.function)
         except Exception as error:  # a user's module may raise anything
-            raise self._refusal(f"cannot be imported ({type(error).__name__}: {error})") from error
+            raise self._error(f"cannot be imported ({type(error).__name__}: {error})") from error
         if not callable(function) or inspect.isclass(function) or inspect.isbuiltin(function):
-            raise self._refusal("is not a Python function")
+            raise self._error("is not a Python function")
         try:
             signature = inspect.signature(function)
             names = [name for name in OFFERED if name in signature.parameters]
             signature.bind(None, **dict.fromkeys(names))
         except (TypeError, ValueError) as error:
-            raise self._refusal(f"must take an observation, and may take {', '.join(OFFERED)} ({error})") from error
+            raise self._error(f"must take an observation, and may take {', '.join(OFFERED)} ({error})") from error
         return function, names
 
     @property
@@ -50,7 +50,7 @@ class Function(Policy):
 
     def read(self, spaces: Spaces) -> None:
         if "steps_left" in self._call[1] and spaces.horizon is None:
-            raise self._refusal("takes steps_left, which needs env.finite_horizon=true")
+            raise self._error("takes steps_left, which needs env.finite_horizon=true")
 
     def rule(self, spaces: Spaces, data: Any, device: torch.device) -> Rule:
         if spaces.is_continuous:
@@ -62,19 +62,19 @@ class Function(Policy):
 
     def _actions(self, spaces: Spaces, observation: Observation) -> Tensor:
         """Return the function's action for each observation, as a batch holds actions."""
-        (function, names), given = self._call, extended(observation)
-        observations = _unbatched(given.observation)
+        (function, names), inputs = self._call, extended(observation)
+        observations = _unbatched(inputs.observation)
         count = len(observations)
-        legal = np.ones((count, spaces.actions), bool) if given.mask is None else given.mask.cpu().numpy() != 0
+        legal = np.ones((count, spaces.actions), bool) if inputs.mask is None else inputs.mask.cpu().numpy() != 0
         offered: dict[str, Any] = {
-            "steps_left": given.steps_left is not None and given.steps_left.long().tolist(),
+            "steps_left": inputs.steps_left is not None and inputs.steps_left.long().tolist(),
             "mask": legal.copy(),
             "rng": [np.random.default_rng(np.random.randint(2**31 - 1))] * count,  # a run seeds the global one
         }
         returned = [function(observations[row], **{name: offered[name][row] for name in names}) for row in range(count)]
         actions = encode_actions(spaces, self._checked(spaces, returned))
-        if given.mask is not None and not (is_legal := legal[np.arange(count), actions]).all():
-            raise self._refusal(f"returned {returned[is_legal.argmin()]}, which the mask forbids. Let it take `mask`")
+        if inputs.mask is not None and not (is_legal := legal[np.arange(count), actions]).all():
+            raise self._error(f"returned {returned[is_legal.argmin()]}, which the mask forbids. Let it take `mask`")
         return torch.from_numpy(actions).to(leaves_of(spaces, observation)[0].device)
 
     def _checked(self, spaces: Spaces, returned: list[Any]) -> np.ndarray:
@@ -87,10 +87,10 @@ class Function(Policy):
                 break
         if (wrong := outside_actions(spaces, actions).any(1)).any():
             action = returned[wrong.argmax()]
-            raise self._refusal(f"returned {action!r:.60}, and the actions are {describe_actions(spaces)}")
+            raise self._error(f"returned {action!r:.60}, and the actions are {describe_actions(spaces)}")
         return actions
 
-    def _refusal(self, cause: str) -> ConfigError:
+    def _error(self, cause: str) -> ConfigError:
         return ConfigError(f"{self.function} {cause}", "policy.function")
 
 

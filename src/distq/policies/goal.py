@@ -13,7 +13,7 @@ MEAN_WEIGHT = 0.01  # breaks ties, as when the goal is sure or out of reach
 
 
 class Goal(Utility):
-    """Maximises the chance that the return is at least `goal`."""
+    """Maximises the probability that the return is at least `goal`."""
 
     capturable = True
 

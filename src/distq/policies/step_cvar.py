@@ -1,4 +1,4 @@
-"""Caution that looks afresh in each state, as the IQN paper has it."""
+"""The CVaR of each state's own Z, as in the IQN paper."""
 
 from typing import Any, ClassVar
 

@@ -1,1 +1,1 @@
-"""What users read: progress, comparisons and figures."""
+"""Comparisons of stored runs, as tables, plots and a page."""

@@ -60,8 +60,8 @@ class AcrossTasks:
             )
             for pair in combinations(list(self.scores)[:MOST_PAIRED], 2)
         ]
-        figures = ["probability", "probability_low", "probability_high"]
-        return pd.DataFrame(rows, columns=["setting", "against", *figures, "label", "against_label"])
+        estimate = ["probability", "probability_low", "probability_high"]
+        return pd.DataFrame(rows, columns=["setting", "against", *estimate, "label", "against_label"])
 
     def _name(self, method: Setting) -> str:
         return describe(method.keys, self.comparison.varied)

@@ -1,23 +1,30 @@
 """Settings side by side: which keys vary, and who is behind whom."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from distq.analysis.evaluation import intervals
 from distq.analysis.evaluation.intervals import Estimate
-from distq.analysis.naming import GROUPS, Keys, differently_set, distinguishing_keys, needed_keys, text, varying_keys
+from distq.analysis.naming import (
+    GROUPS,
+    Keys,
+    differently_set,
+    distinguishing_keys,
+    is_task_key,
+    needed_keys,
+    varying_keys,
+)
 from distq.analysis.reports import statistics
+from distq.analysis.reports.conditions import Condition, select_runs
 from distq.analysis.reports.effects import Cell, Effect, effects
 from distq.analysis.reports.frames import CALIBRATION, KEYS, RUN, SCORE, SETTING, metric_columns, swept_keys, typed_keys
 from distq.analysis.reports.labels import Labels
-from distq.errors import ConfigError, nearest
+from distq.errors import ConfigError
 from distq.storage.identity import fingerprint
 
 ALIASES = {"mean": SCORE, "eval/return": SCORE, "eval_return_mean": SCORE, "support/clipped": "clipped"}
@@ -43,13 +50,6 @@ class ReportOptions:
     ignore_edits: bool = False
 
 
-def is_task_key(key: str) -> bool:
-    """Return whether runs that differ in this key have different tasks, and so are not ranked together."""
-    if key in ("env.num_envs", "eval.every", "eval.env.workers"):
-        return False
-    return key.partition(".")[0] in ("env", "eval") or key in ("code.env", "steps")
-
-
 @dataclass(eq=False)
 class Setting:
     """The rows of the runs that differ only in their seed."""
@@ -72,7 +72,7 @@ class Setting:
         self.environment = self.keys.get("env.id") or f"{self.keys['env']} {self.keys.get('env.game', '')}".strip()
 
     def mean(self, column: str = VALUE) -> Estimate:
-        """Return the mean over all its seeds or none, since a mean over some would pass for the setting's."""
+        """Return a column's mean over seeds. Except in calibration, it is NaN if any seed lacks a value."""
         values = self.scored[column].dropna() if column in CALIBRATION else self.scored[column]
         if len(self.results) == 1 and column == "cvar_alpha":  # a lone run has an interval over its episodes
             return intervals.cvar(np.array(self.results[0].get("eval_scores", ())), self.keys.get("policy.alpha", 0))
@@ -86,10 +86,10 @@ class Setting:
         Seeds that resample one log spread as much as its estimate is uncertain, and more of them do not lessen that.
         """
         values = values * np.nan if self.unsound else values
-        known = values[~np.isnan(values)]
-        if not (self.estimates and len(known)):
+        present = values[~np.isnan(values)]
+        if not (self.estimates and len(present)):
             return values
-        return known.mean() + (values - known.mean()) * np.sqrt(len(known) + 1)
+        return present.mean() + (values - present.mean()) * np.sqrt(len(present) + 1)
 
     @property
     def advice(self) -> dict[str, str] | None:
@@ -116,7 +116,10 @@ def keys_of(settings: Iterable[Setting]) -> list[Keys]:
 
 
 class Comparison:
-    """`task_keys` tell the tasks apart, and `varied` the settings of a task. Tables have the `columns` of keys."""
+    """Runs, grouped into settings and ranked within each task.
+
+    `task_keys` tell the tasks apart, and `varied` the settings of one task. `columns` are the keys that tables show.
+    """
 
     def __init__(self, runs: pd.DataFrame, options: ReportOptions) -> None:
         self.options, self.labels = options, Labels(options.label)
@@ -125,7 +128,7 @@ class Comparison:
         extreme = "highest" if self.sign > 0 else "lowest"
         self.superlative = "truest" if self.metric in IDEALS else extreme
         self.baseline = [Condition.parse("--baseline", typed, runs) for typed in options.baseline]
-        self.runs = self._measured(_selected(runs, options.where))
+        self.runs = self._with_metric(select_runs(runs, options.where))
         self.settings = [Setting(rows) for _, rows in self.runs.groupby(SETTING, sort=False)]
         self.tasks = group(self.settings, by="task")
 
@@ -157,7 +160,7 @@ class Comparison:
         return ", ".join([self.labels.environment(setting.environment), *details, f"{setting.keys['steps']:,} steps"])
 
     def ranked(self, settings: Iterable[Setting]) -> list[Setting]:
-        return sorted(settings, key=self._merit, reverse=True)
+        return sorted(settings, key=self._sort_key, reverse=True)
 
     @cached_property
     def effects(self) -> dict[str, list[Effect]]:
@@ -172,7 +175,7 @@ class Comparison:
             effects_by_task[task[0].task] = effects(cells, self.varied, self.sign, len(contests))
         return effects_by_task
 
-    def _measured(self, runs: pd.DataFrame) -> pd.DataFrame:
+    def _with_metric(self, runs: pd.DataFrame) -> pd.DataFrame:
         def measure(name: str) -> pd.Series:
             if name in metric_columns(runs):
                 return runs[name]
@@ -181,11 +184,11 @@ class Comparison:
         values = measure(self.metric)
         if self.metric != SCORE and not np.isfinite(values).any():
             names = {*metric_columns(runs), *(name for run in runs[RUN] for name in run.columns)}
-            known = ", ".join(sorted(name for name in names if measure(name).notna().any())) or "none"
-            raise ConfigError(f"--metric {self.options.metric}: no finished run has it. They have {known}")
+            available = ", ".join(sorted(name for name in names if measure(name).notna().any())) or "none"
+            raise ConfigError(f"--metric {self.options.metric}: no finished run has it. They have {available}")
         return runs.assign(**{VALUE: values.where(np.isfinite(values))})
 
-    def _merit(self, setting: Setting) -> tuple[float, float]:
+    def _sort_key(self, setting: Setting) -> tuple[float, float]:
         """Return a sort key, higher for a better setting. Between equal means, the lower CRPS wins."""
         if not setting.results:
             return -np.inf, -np.inf
@@ -195,7 +198,7 @@ class Comparison:
 
     def _rank(self, scored: list[Setting]) -> None:
         contenders = sum(len(setting.scores) > 1 for setting in scored)
-        best = max(scored, key=self._merit)
+        best = max(scored, key=self._sort_key)
         samples = {setting: setting.as_independent(setting.scores) for setting in scored}
         for setting in scored:
             setting.reference = reference = self._baseline_of(setting, scored) if self.baseline else best
@@ -215,7 +218,7 @@ class Comparison:
             )
             if setting.gap.value * tail_gap.value < 0 and not tail_gap.low <= 0 <= tail_gap.high:
                 return "trade-off"  # the mean says one thing, and the worst tenth of the episodes the other
-        return "better" if self._merit(setting) > self._merit(reference) else "worse"
+        return "better" if self._sort_key(setting) > self._sort_key(reference) else "worse"
 
     def _baseline_of(self, setting: Setting, scored: list[Setting]) -> Setting:
         """Return the setting that fits `--baseline`, or of several, the one that has this setting's other keys."""
@@ -233,47 +236,3 @@ class Comparison:
                 f"--baseline: {len(fitting)} settings fit, and none goes with {self.label(setting)}.{hint}"
             )
         return alike[0]
-
-
-class Condition(NamedTuple):
-    """`KEY=VALUE`, `KEY=VALUE,VALUE` or `KEY!=VALUE`."""
-
-    key: str
-    values: str
-    negated: bool
-
-    @classmethod
-    def parse(cls, flag: str, typed: str, runs: pd.DataFrame) -> "Condition":
-        key, equals, values = re.sub(r"[−–](?=\.?\d)", "-", typed).partition("=")  # as pasted from a document
-        if not equals:
-            raise ConfigError(f"{flag} {typed}: write KEY=VALUE, as in {flag} head=qr")
-        name, known = key.removesuffix("!").strip(), {"seed"}.union(*runs[KEYS])
-        if name not in known:
-            hint = nearest(name, [key for key in known if key.endswith(f".{name}")], 0) or nearest(name, known)
-            raise ConfigError(f"{flag} {typed}: no run has the key {name}.{hint}")
-        return cls(name, values, key.endswith("!"))
-
-    def holds(self, keys: Keys) -> bool:
-        wanted = [self.values, *self.values.split(",")]
-        return self.key in keys and any(_equal(keys[self.key], typed) for typed in wanted) != self.negated
-
-
-def _selected(runs: pd.DataFrame, where: Sequence[str]) -> pd.DataFrame:
-    """Return the runs that meet every condition. An agent that has no use for a key stands for all its values."""
-    for typed in where:
-        condition = Condition.parse("--where", typed, runs)
-        keys = [keys | {"seed": seed} for keys, seed in zip(runs[KEYS], runs["seed"], strict=True)]
-        fits, lacks = np.array([[condition.holds(run), condition.key not in run] for run in keys]).T
-        stays = lacks & (condition.negated or not is_task_key(condition.key))
-        if not fits.any() and not (condition.negated and stays.any()):
-            present = ", ".join(sorted({text(run[condition.key]) for run in keys if condition.key in run}))
-            raise ConfigError(f"--where {typed}: no run fits. {condition.key} is {present}")
-        runs = runs[fits | stays]
-    return runs
-
-
-def _equal(value: Any, typed: str) -> bool:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        with suppress(ValueError):
-            return float(typed) == value
-    return text(value).replace(" ", "").lower() == typed.replace(" ", "").lower()

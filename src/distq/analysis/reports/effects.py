@@ -97,8 +97,8 @@ def _effect(
 ) -> Effect:
     cells = [cell for cell in all_cells if all(cell.level(factor) is not None for factor in studied)]
     others = [factor for factor in factors if factor not in studied]
-    # A head must not be blamed for the worst values of a key that its rival does not have.
-    held = [other for other in others if any(_comes_and_goes(cells, other, factor) for factor in studied)]
+    # A head must not be blamed for the worst values of a key that the other head does not have.
+    held = [other for other in others if any(_is_only_in_some_levels(cells, other, factor) for factor in studied)]
     for other in held:
         error_rate /= len({cell.level(other) for cell in cells} - {None}) or 1  # any of them might have been the best
         cells = _at_best(cells, studied, other, sign)
@@ -117,7 +117,7 @@ def _effect(
     }
     usual = float(np.mean([cell.scores.var(ddof=1) for cell in all_cells if len(cell.scores) > 1] or [0]))
     differences = [_difference(*item, sign, error_rate / len(comparisons), usual) for item in comparisons.items()]
-    return Effect(studied, _share(all_cells, list(blocks.values()), levels), differences, held)
+    return Effect(studied, _explained_variance(all_cells, list(blocks.values()), levels), differences, held)
 
 
 def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, usual_variance: float) -> Difference:
@@ -130,17 +130,17 @@ def _difference(pairs: Any, blocks: list[Block], sign: int, error_rate: float, u
     return Difference(pairs, estimate)
 
 
-def _share(all_cells: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
+def _explained_variance(all_cells: Sequence[Cell], blocks: list[Block], levels: list[list[Any]]) -> float:
     """Return η², the fraction of variance explained, from the blocks that have every level."""
     corners = list(product(*levels))
-    if not (whole := [block for block in blocks if len(block) == len(corners)]):
+    if not (complete := [block for block in blocks if len(block) == len(corners)]):
         return nan
-    means = np.mean([[block[corner].scores.mean() for corner in corners] for block in whole], 0)
+    means = np.mean([[block[corner].scores.mean() for corner in corners] for block in complete], 0)
     explained = means.reshape([len(values) for values in levels])
     for axis in range(len(levels)):
         explained = explained - explained.mean(axis, keepdims=True)
     total = np.var([cell.scores.mean() for cell in all_cells]) + np.mean([cell.scores.var() for cell in all_cells])
-    return float(len(whole) * np.square(explained).sum() / len(all_cells) / total) if total else 0.0
+    return float(len(complete) * np.square(explained).sum() / len(all_cells) / total) if total else 0.0
 
 
 def _corners(pairs: Sequence[tuple[Level, Level]]) -> list[tuple[int, tuple[Level, ...]]]:
@@ -149,7 +149,7 @@ def _corners(pairs: Sequence[tuple[Level, Level]]) -> list[tuple[int, tuple[Leve
     return [(prod(sign for sign, _ in corner), tuple(level for _, level in corner)) for corner in signed]
 
 
-def _comes_and_goes(cells: Sequence[Cell], factor: Factor, studied: Factor) -> bool:
+def _is_only_in_some_levels(cells: Sequence[Cell], factor: Factor, studied: Factor) -> bool:
     """Return whether some levels of `studied` have the factor, and others never do."""
     having = {cell.level(studied) for cell in cells if cell.level(factor) is not None}
     return bool(having) and any(cell.level(studied) not in having for cell in cells)

@@ -59,7 +59,7 @@ class Labels:
         return self.given.get(name) or NAMES.get(name, name)
 
     def environment(self, name: str) -> str:
-        """The user may have named it by its id, its game or its preset, as in `CartPole-v1`, `pong` or `cartpole`."""
+        """Return its label, which the user may give by id, game or preset: `CartPole-v1`, `pong` or `cartpole`."""
         is_game = name.startswith(("atari ", "minatar "))
         usual = name.replace("_", " ").title().replace("Minatar", "MinAtar") if is_game else name
         return self.given.get(name) or self.given.get(name.split()[-1].partition("-v")[0].lower()) or usual
@@ -83,9 +83,8 @@ class Labels:
 
     def phrases(self, keys: Keys, names: Iterable[str]) -> list[str]:
         phrases = []
-        for key in sorted(
-            (name for name in names if name in keys), key=lambda name: (name != "head", name not in GROUPS)
-        ):
+        present = [name for name in names if name in keys]
+        for key in sorted(present, key=lambda name: (name != "head", name not in GROUPS)):
             value = self.value(key, keys[key])
             if key in GROUPS or brief(keys[key]) in self.given:  # a name needs no word before it
                 phrases.append(value)

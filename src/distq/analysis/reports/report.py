@@ -40,7 +40,10 @@ TEMPLATES.tests["class_key"] = lambda key: key.endswith(("._target_", ".encoder"
 
 
 class Report:
-    """The files in `folder`. `table` is `summary.csv`, `figures` are the PNG files, and the rest are sentences."""
+    """A report that has been written to `folder`.
+
+    `table` is `summary.csv`, and `figures` are the PNG files. `findings`, `cautions` and `notes` are sentences.
+    """
 
     def __init__(self, directories: Sequence[str | Path], folder: Path, options: ReportOptions | None = None) -> None:
         options = options or ReportOptions()
@@ -145,7 +148,7 @@ class Report:
         self.page = TEMPLATES.get_template("index.html.jinja").render(
             report=self,
             tables={name: self._titled(table) for name, table in shown.items()},
-            pictures={path: b64encode(path.read_bytes()).decode() for path in self.figures},
+            images={path: b64encode(path.read_bytes()).decode() for path in self.figures},
             is_bold=lambda cell: isinstance(cell, tables.Bold),
         )
         write_text(self.folder / "index.html", self.page)
@@ -179,9 +182,9 @@ def _check_names(comparison: Comparison) -> None:
         raise ConfigError(
             f"--heat-map: {key} does not vary among runs that are ranked together.{nearest(key, varying, 0)}"
         )
-    known = {comparison.metric, "support", *NAMES, *comparison.runs}
+    names = {comparison.metric, "support", *NAMES, *comparison.runs}
     for setting in comparison.settings:
-        known |= {setting.environment, *(brief(value) for value in setting.keys.values() if isinstance(value, str))}
-    if unknown := comparison.options.label.keys() - known:
+        names |= {setting.environment, *(brief(value) for value in setting.keys.values() if isinstance(value, str))}
+    if unknown := comparison.options.label.keys() - names:
         name = min(unknown)
-        raise ConfigError(f"--label: {name} is no key, value or metric of these runs.{nearest(name, known)}")
+        raise ConfigError(f"--label: {name} is no key, value or metric of these runs.{nearest(name, names)}")

@@ -146,17 +146,17 @@ def readable(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
             shown[name] = shown[label]
     for key in {*shown} & {"seed"}.union(*comparison.runs[KEYS]):
         shown[key] = shown[key].replace(dict(comparison.options.label))
-    idle = ["uncertainty", "advice", "label", "against_label", *({"steps"} - {*comparison.columns})]
-    return shown.loc[:, (shown != "").any()].drop(columns=idle, errors="ignore")
+    hidden = ["uncertainty", "advice", "label", "against_label", *({"steps"} - {*comparison.columns})]
+    return shown.loc[:, (shown != "").any()].drop(columns=hidden, errors="ignore")
 
 
 def csv(table: pd.DataFrame) -> str:
-    def inert(cell: object) -> object:
+    def escape_formula(cell: object) -> object:
         """Quote text that a spreadsheet would run as a formula."""
         is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
         return f"'{cell}" if is_formula and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", str(cell)) else cell
 
-    return table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.10g")
+    return table.map(escape_formula).rename(columns=escape_formula).to_csv(index=False, float_format="%.10g")
 
 
 def markdown_text(cell: str) -> str:
