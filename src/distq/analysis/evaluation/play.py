@@ -41,6 +41,7 @@ class Episode:
     cut: bool = False  # stopped by `eval.max_steps`
     info: dict[str, float] = field(default_factory=dict)  # the entries that `log.info` names, from its last step
     threshold: float = nan  # the return that was still needed at the last step, if the policy has one
+    last_step: float | None = None  # at which play stops. It is set once the episode has its score
     actions: list[Action] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     discounts: list[float] = field(default_factory=list)
@@ -106,8 +107,7 @@ class _Player(NamedTuple):
         states = [env.receive() for env in envs]
         stacks = np.stack([[state.frame] * agent.spaces.frame_stack for state in states])
         episodes, playing = [Episode(stack.copy()) for stack in stacks], list(range(len(envs)))
-        decide, needed = Decisions(agent, noise), steps_to_know(settings.agent.gamma)
-        last_steps: dict[int, float] = {}  # of the episodes that have their score
+        decide = Decisions(agent, noise)
         with noise.seeding_globals():
             while playing:
                 self.progress(len(envs) - len(playing), len(episodes[playing[0]].actions))
@@ -126,22 +126,29 @@ class _Player(NamedTuple):
                 for index, action, predicted in moves:
                     step = states[index] = envs[index].receive()
                     stacks[index, :-1], stacks[index, -1] = stacks[index, 1:], step.frame
-                    episode = episodes[index]
-                    episode.actions.append(action)
-                    episode.rewards.append(step.reward)
-                    episode.discounts.append(0.0 if step.terminal else settings.agent.gamma)
-                    episode.predicted.append(predicted[0 if agent.spaces.is_continuous else action].copy())
-                    if self.keeps_steps and index not in last_steps:
-                        episode.steps.append(step)
-                    capped = step.length >= settings.eval.max_steps
-                    if (step.done or capped) and index not in last_steps:
-                        episode.score, episode.cut = step.score, capped and not step.terminal
-                        episode.info = step.info if step.done else envs[index].call("logged_info")
-                        plays_on = self.may_play_on and step.length < needed <= settings.eval.max_steps
-                        last_steps[index] = step.length + (needed - 1 if plays_on else 0)
-                    if index in last_steps and (step.terminal or capped or step.length >= last_steps[index]):
+                    if self._add_step(episodes[index], envs[index], step, action, predicted):
                         playing.remove(index)
         return episodes
+
+    def _add_step(self, episode: Episode, env: Copy, step: Step, action: Action, predicted: np.ndarray) -> bool:
+        """Add a step to the episode, and return whether its play is over."""
+        gamma, max_steps = self.agent.settings.agent.gamma, self.agent.settings.eval.max_steps
+        episode.actions.append(action)
+        episode.rewards.append(step.reward)
+        episode.discounts.append(0.0 if step.terminal else gamma)
+        episode.predicted.append(predicted[0 if self.agent.spaces.is_continuous else action].copy())
+        capped = step.length >= max_steps
+        if episode.last_step is None:
+            if self.keeps_steps:
+                episode.steps.append(step)
+            if not (step.done or capped):
+                return False
+            episode.score, episode.cut = step.score, capped and not step.terminal
+            episode.info = step.info if step.done else env.call("logged_info")
+            needed = steps_to_know(gamma)
+            plays_on = self.may_play_on and step.length < needed <= max_steps
+            episode.last_step = step.length + (needed - 1 if plays_on else 0)
+        return step.terminal or capped or step.length >= episode.last_step
 
 
 def _thresholds(agent: Agent, frames: np.ndarray, episodes: list[Episode]) -> torch.Tensor | None:

@@ -17,6 +17,7 @@ from distq.analysis.reports.labels import ATOMS, V_MAX, V_MIN
 
 OPTIONAL_COLUMNS = {"low", "high", "x_low", "x_high", "lowest", "highest", "detail", "task"}
 MOST_DISTRIBUTIONS, MOST_ROWS, NARROWEST = 24, 8, 0.75  # panels; rows of a table of panels, and a panel's inches
+XLABEL, YLABEL = "Discounted return", "Cumulative probability"
 
 
 def draw_chart(chart: Chart, path: Path, options: ReportOptions) -> str | None:
@@ -77,28 +78,16 @@ def draw_distributions(comparison: Comparison, path: Path) -> str | None:
     counts, rows = sorted({setting.keys.get(ATOMS, 0) for setting in shown}), group(shown, *others)
     rows.sort(key=lambda row: ordering(row[0].keys.get(V_MAX)))
     is_table = len(comparison.tasks) == 1 and len(shown) >= 0.75 * len(rows) * len(counts)
-    note, xlabel, ylabel = "", "Discounted return", "Cumulative probability"
+    note = ""
     if is_table and len(rows) <= MOST_ROWS and 1 < len(counts) <= (options.width or PAGE) / NARROWEST:
-        height = options.height or (1.3 if len(rows) > 1 else 2)
-        with panels(path, len(rows) * len(counts), options.width, height, len(counts)) as grid:
-            table = np.reshape(np.array(grid), (len(rows), -1))
-            for line, row in zip(table, rows, strict=True):
-                for setting in row:
-                    _draw_distribution(line[counts.index(setting.keys.get(ATOMS, 0))], setting, row)
-            for axes, count in zip(table[0], counts, strict=True):
-                axes.set_title(comparison.labels.setting({ATOMS: count}, [ATOMS]))
-            finish(grid, shared_title(comparison), xlabel, "")
-            grid[0].figure.supylabel(ylabel)
-            for line, (first, *_) in zip(table, rows, strict=True):
-                name = "\n".join(comparison.labels.phrases(first.keys, others))
-                line[0].set_ylabel(f"{name}\n(biased Z)" if first.biases_z else name, size=7)
+        _draw_table(comparison, path, rows, counts, others)
     else:
         parts, note = split(comparison, shown, comparison.varied, MOST_DISTRIBUTIONS)
         with panels(path, len(parts), options.width, options.height or 1.9) as grid:
             for axes, (title, settings) in zip(grid, parts, strict=True):
                 _draw_distribution(axes, settings[0], settings)
                 axes.set_title(f"{title} (biased Z)" if settings[0].biases_z else title)
-            finish(grid, shared_title(comparison), xlabel, ylabel)
+            finish(grid, shared_title(comparison), XLABEL, YLABEL)
     places = {run.distributions.get("states") for setting in shown for run in setting.scored[RUN]}
     states = "the start states" if "visited" not in places else "the states that the closing episodes visited"
     if {"start", "visited"} <= places:
@@ -107,6 +96,26 @@ def draw_distributions(comparison: Comparison, path: Path) -> str | None:
         f"The learned Z beside the returns that followed, pooled over seeds and {states}. "
         f"A coarse grid shows as stairs, and clipping as a jump at a bound.{note}"
     )
+
+
+def _draw_table(
+    comparison: Comparison, path: Path, rows: list[list[Setting]], counts: list[int], keys: list[str]
+) -> None:
+    """Plot the distributions with a column for each of the atom `counts`. The other varied `keys` label the rows."""
+    options, labels = comparison.options, comparison.labels
+    height = options.height or (1.3 if len(rows) > 1 else 2)
+    with panels(path, len(rows) * len(counts), options.width, height, len(counts)) as grid:
+        table = np.reshape(np.array(grid), (len(rows), -1))
+        for line, row in zip(table, rows, strict=True):
+            for setting in row:
+                _draw_distribution(line[counts.index(setting.keys.get(ATOMS, 0))], setting, row)
+        for axes, count in zip(table[0], counts, strict=True):
+            axes.set_title(labels.setting({ATOMS: count}, [ATOMS]))
+        finish(grid, shared_title(comparison), XLABEL, "")
+        grid[0].figure.supylabel(YLABEL)
+        for line, (first, *_) in zip(table, rows, strict=True):
+            name = "\n".join(labels.phrases(first.keys, keys))
+            line[0].set_ylabel(f"{name}\n(biased Z)" if first.biases_z else name, size=7)
 
 
 def _draw_distribution(axes: Axes, setting: Setting, neighbours: list[Setting]) -> None:
