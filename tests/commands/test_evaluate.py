@@ -10,14 +10,14 @@ from support.running import TINY, command, merged, rows, train
     ("overrides", "width"),
     [("env=cartpole agent.gamma=0.5", 720), ("env=breakout head=dqn steps=50", 513), ("env=minatar", 580)],
 )
-def test_it_scores_and_films_without_a_display(tmp_path, overrides, width):
+def test_it_scores_and_records_video_without_a_display(tmp_path, overrides, width):
     train(tmp_path / "run", overrides)
     ended = command(
         tmp_path, "evaluate", "run", "--best", "eval.episodes=3", "--video-steps", "4", "--out", "out", DISPLAY=""
     )
     assert ended.code == 0, ended.text
-    found = json.loads((tmp_path / "out/evaluation.json").read_text())
-    assert found["ci_low"] <= sum(found["scores"]) / 3 == pytest.approx(found["mean"])
+    evaluation = json.loads((tmp_path / "out/evaluation.json").read_text())
+    assert evaluation["ci_low"] <= sum(evaluation["scores"]) / 3 == pytest.approx(evaluation["mean"])
     with Image.open(tmp_path / "out/video.gif") as video:
         assert (video.n_frames, video.size) == (4, (width, 280))
 
@@ -35,7 +35,7 @@ def test_an_agent_trained_greedily_can_be_played_cautiously(tmp_path):
         assert (folder / "calibration.png").exists()
 
 
-def test_bad_input_is_refused(tmp_path):
+def test_bad_input_is_an_error(tmp_path):
     train(tmp_path / "run", "head=dqn")
     for arguments, words in [
         ("run policy=cvar", "needs a return distribution"),
@@ -58,7 +58,7 @@ def evaluated(tmp_path, *arguments, **environment):
 
 
 @pytest.mark.parametrize(("name", "cause"), [("Unlit", "render() gave None"), ("Modeless", "takes no render_mode")])
-def test_an_environment_that_cannot_render_is_scored_and_filmed_without_its_screen(tmp_path, name, cause):
+def test_an_environment_that_cannot_render_is_scored_and_recorded_without_its_screen(tmp_path, name, cause):
     train(tmp_path / "run", f"{rough(name)} steps=10")
     score, text = evaluated(tmp_path)
     assert (score, Image.open(tmp_path / "out/video.gif").size) == (1, (300, 280))

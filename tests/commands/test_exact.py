@@ -5,11 +5,11 @@ from support.running import command, rows
 def test_it_writes_the_distributions_and_the_approach(tmp_path):
     ended = command(tmp_path, "exact", "env=coin", "head.num_atoms=3", "name=coin")
     folder = tmp_path / "outputs/coin"
-    found = [
+    table = [
         [float(row[key]) for key in ("state", "action", "atom", "probability")]
         for row in rows(folder, "distribution.csv")
     ]
-    assert found == [pytest.approx(row, abs=1e-6) for row in [(0, 0, 0, 0.25), (0, 0, 1, 0.5), (0, 0, 2, 0.25)]]
+    assert table == [pytest.approx(row, abs=1e-6) for row in [(0, 0, 0, 0.25), (0, 0, 1, 0.5), (0, 0, 2, 0.25)]]
     assert [float(row["wasserstein"]) for row in rows(folder, "convergence.csv")[:3]] == pytest.approx(
         [1, 0.5, 0.25], abs=1e-6
     )
@@ -51,5 +51,5 @@ def test_the_theory_experiment_draws_its_figures(tmp_path):
 @pytest.mark.parametrize(("policy", "cvar"), [("greedy", -4.5), ("step_cvar", 2.7), ("cvar", 2.7)])
 def test_the_true_cvar_is_that_of_the_policys_real_return(tmp_path, policy, cvar):
     command(tmp_path, "exact", "name=x", "env=risky", "head.num_atoms=11", f"policy={policy}")
-    found = {row["alpha"]: float(row["cvar"]) for row in rows(tmp_path / "outputs/x", "cvar.csv")}
-    assert (found["0.1"], found["1"]) == pytest.approx((cvar, 3.6 if policy == "step_cvar" else 5.58), abs=0.02)
+    cvars = {row["alpha"]: float(row["cvar"]) for row in rows(tmp_path / "outputs/x", "cvar.csv")}
+    assert (cvars["0.1"], cvars["1"]) == pytest.approx((cvar, 3.6 if policy == "step_cvar" else 5.58), abs=0.02)

@@ -21,12 +21,12 @@ def _elsewhere(tmp_path, monkeypatch):
 
 
 def test_it_trains_in_threads_as_the_command_does_and_returns_the_agent(tmp_path):
-    def one(seed):
+    def train_seed(seed):
         return distq.train(*merged(TINY, f"network.encoder=support.own_parts.Stateful steps=120 seed={seed}"))
 
     generator = torch.get_rng_state()
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(one, range(2))
+        first, second = pool.map(train_seed, range(2))
     assert torch.get_rng_state().equal(generator)
     train(tmp_path / "alone", "network.encoder=support.own_parts.Stateful steps=120 seed=1")
     assert outcome(first.folder) != outcome(second.folder) == outcome(tmp_path / "alone")

@@ -45,7 +45,7 @@ import distq
         ("policy=saved policy.path=nowhere", "policy.path"),
     ],
 )
-def test_bad_input_is_refused_in_a_line_or_two(tmp_path, overrides, words):
+def test_bad_input_is_an_error_in_a_line_or_two(tmp_path, overrides, words):
     ended = command(tmp_path, "train", *overrides.split(), CUDA_VISIBLE_DEVICES="")
     assert ended.code == 2
     assert words in ended.text

@@ -7,7 +7,6 @@ from support.running import Listener, StopAt, job, outcome, result, train, train
 
 import distq
 from distq.analysis.evaluation.closing_lines import closing_lines
-from distq.analysis.evaluation.offline import uncovered_share
 from distq.errors import ConfigError
 
 QUICK = "steps=600 agent.gamma=1 agent.lr=0.01 agent.lr_scale.steps=600 agent.batch_size=64 eval.every=0 log.every=300"
@@ -16,7 +15,7 @@ START = np.zeros(1, np.float32)
 
 
 def write(path, actions, rewards):
-    """Both are (episode, step), and the observation is the step's number. Returns the overrides that read it."""
+    """Write a log of arrays (episode, step), with the step as observation. Return the overrides that read it."""
     episode, step = np.indices(actions.shape).reshape(2, -1)
     columns = {"episode": episode, "x": step, "action": actions.ravel(), "reward": rewards.ravel()}
     pd.DataFrame(columns | {"terminated": step == step.max()}).to_csv(path, index=False)
@@ -98,13 +97,11 @@ def test_a_policy_that_the_log_does_not_cover_gets_no_score(tmp_path, costs):
     assert table.loc["support.rules.first", "ci_high"] == pytest.approx(np.mean(scores) + half)
 
 
-def test_a_gap_counts_as_often_as_the_policy_would_meet_it():
-    """One logged episode in 25 takes the policy's first action, and after it the log lacks the policy's second."""
-    is_rare, ratio, position = np.zeros(50), np.zeros(50), np.arange(50) % 2
-    is_rare[1], ratio[0] = 1, 25
-    assert uncovered_share(is_rare, ratio, position, gamma=0.5) == 0.5
-    assert uncovered_share(is_rare, 0 * ratio, position, gamma=1) == 1 / 25
-    assert uncovered_share(0 * is_rare, ratio, position, gamma=1) == 0
+def test_a_log_with_too_few_episodes_gives_no_estimate(tmp_path):
+    actions = np.zeros((4, 2), int)
+    outcome = train(tmp_path / "run", f"{write(tmp_path / 'log.csv', actions, actions + 1)} steps=10")
+    assert outcome["eval_return_mean"] is None
+    assert closing_lines(outcome)[-1] == "No estimate: the log has too few episodes to hold out 5."
 
 
 def test_held_out_episodes_are_not_learned_from(tmp_path):

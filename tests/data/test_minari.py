@@ -83,7 +83,7 @@ def test_masks_are_recorded(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mine", "../mine-v0", "my data-v0", ""])
-def test_an_id_that_minari_would_not_take_is_refused(name):
+def test_an_id_that_minari_would_not_take_is_an_error(name):
     with pytest.raises(ConfigError, match="an id has a name and a version"):
         check_free(name)
 

@@ -87,9 +87,9 @@ def test_parquet_in_float32_is_the_same_log(tmp_path):
     ],
 )
 def test_a_wrong_cell_is_named(tmp_path, old, new, message):
-    with pytest.raises(ConfigError, match=message) as refusal:
+    with pytest.raises(ConfigError, match=message) as raised:
         read(tmp_path, CLEAN.replace(old, new), actions=3)
-    assert refusal.value.key == "data.path"
+    assert raised.value.key == "data.path"
 
 
 def test_a_mark_that_may_separate_thousands_must_be_explained(tmp_path):
@@ -139,12 +139,12 @@ def test_frames_are_stacked_within_their_episode(tmp_path):
     assert batch.next_observation[2, :, 1].tolist() == [3, 4]
 
 
-def test_a_log_of_another_environment_is_refused(tmp_path):
+def test_a_log_of_another_environment_is_an_error(tmp_path):
     with pytest.raises(ConfigError, match=r"has 4 numbers, and the table has 2.*env=none"):
         read(tmp_path, CLEAN, Spaces.of(gym.make("CartPole-v1")))
 
 
-def test_a_log_that_would_not_fit_is_refused_before_it_is_read(tmp_path, monkeypatch):
+def test_a_log_that_would_not_fit_is_an_error_before_it_is_read(tmp_path, monkeypatch):
     (tmp_path / "log.csv").write_text(CLEAN + "a row that reading would refuse\n")
     monkeypatch.setattr(machine, "total_memory", lambda: 100)
     with pytest.raises(ConfigError, match=r"data\.path: the log needs"):

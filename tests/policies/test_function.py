@@ -50,7 +50,7 @@ def test_its_generator_follows_the_run_s_seed():
         ("support.rules.half", r"returned \[0.5\]"),
     ],
 )
-def test_a_function_that_cannot_be_used_is_refused(name, cause):
-    with pytest.raises(ConfigError, match=cause) as refusal:
+def test_a_function_that_cannot_be_used_is_an_error(name, cause):
+    with pytest.raises(ConfigError, match=cause) as raised:
         probabilities(name, torch.zeros(1, 1))
-    assert refusal.value.key == "policy.function"
+    assert raised.value.key == "policy.function"

@@ -9,8 +9,8 @@ PLAIN = "0.25,0.75\n1,0\n0.5,0.5\n0,1\n"
 
 def read(tmp_path, data):
     (tmp_path / "policy.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-    found = checked(f"env=risky policy=table policy.path={tmp_path}/policy.csv")
-    return found.settings.policy.read(found.spaces).tolist()
+    launch = checked(f"env=risky policy=table policy.path={tmp_path}/policy.csv")
+    return launch.settings.policy.read(launch.spaces).tolist()
 
 
 @pytest.mark.parametrize(
@@ -51,12 +51,14 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("", "state 0 has no row"),
     ],
 )
-def test_a_bad_table_is_refused_with_the_cause(tmp_path, data, cause):
+def test_a_bad_table_is_an_error_with_the_cause(tmp_path, data, cause):
     with pytest.raises(ConfigError, match=f"policy.path: .*{cause}"):
         read(tmp_path, data)
 
 
 def test_an_update_under_a_table_is_captured(tmp_path):
     (tmp_path / "table.csv").write_text("0.5,0.5\n" * 4)
-    found = train(tmp_path / "run", f"env=risky policy=table policy.path={tmp_path}/table.csv", heard := Listener())
-    assert (found["updates"], heard.said) == (65, [])
+    run_result = train(
+        tmp_path / "run", f"env=risky policy=table policy.path={tmp_path}/table.csv", listener := Listener()
+    )
+    assert (run_result["updates"], listener.said) == (65, [])

@@ -24,7 +24,7 @@ def cautious(tmp_path_factory):
 
 
 def second_actions(agent):
-    """What the agent does after a coin that paid 0, and after one that paid 10."""
+    """Return what the agent does after a coin that paid 0, and after one that paid 10."""
     episodes = [agent.episode(), agent.episode()]
     for episode in episodes:
         episode.act(0)
@@ -33,16 +33,16 @@ def second_actions(agent):
 
 def test_only_the_unlucky_gamble_and_the_run_knows_that_this_is_the_best(cautious):
     assert second_actions(distq.load(cautious)) == [1, 0]
-    figures = result(cautious)["evaluation"]
-    assert [figures[f"risk/{name}"] for name in ("cvar", "best_cvar", "mean")] == pytest.approx([2.5, 2.5, 6.25])
+    metrics = result(cautious)["evaluation"]
+    assert [metrics[f"risk/{name}"] for name in ("cvar", "best_cvar", "mean")] == pytest.approx([2.5, 2.5, 6.25])
 
 
 def test_one_agent_serves_every_alpha(cautious):
     arguments = "run", "policy.alpha=0.05,0.5,1", "eval.episodes=400", "--video-steps=0", "--out=out"
     assert command(cautious.parent, "evaluate", *arguments).code == 0
-    found = [(float(row["mean"]), float(row["cvar_10"])) for row in rows(cautious.parent / "out", "risk.csv")]
-    assert [mean for mean, _ in found] == pytest.approx([5, 6.25, 7.5], abs=1.2)
-    assert (found[0][1], found[2][1] < -15) == (0, True)
+    table = [(float(row["mean"]), float(row["cvar_10"])) for row in rows(cautious.parent / "out", "risk.csv")]
+    assert [mean for mean, _ in table] == pytest.approx([5, 6.25, 7.5], abs=1.2)
+    assert (table[0][1], table[2][1] < -15) == (0, True)
 
 
 @pytest.mark.parametrize("head", ["c51", "qr"])
@@ -71,7 +71,7 @@ def test_the_exported_model_carries_the_threshold(cautious, tmp_path):
 
     def step(state, threshold, reward):
         inputs = {"observation": [state] * 2, "threshold": threshold, "reward": reward}
-        return session.run(["action", "next_threshold"], {name: np.float32(each) for name, each in inputs.items()})
+        return session.run(["action", "next_threshold"], {name: np.float32(values) for name, values in inputs.items()})
 
     episode = agent.episode()
     episode.act(0)
@@ -84,8 +84,8 @@ def test_the_exported_model_carries_the_threshold(cautious, tmp_path):
 def test_a_replayed_threshold_moves_by_the_reward_and_the_discount():
     learner = algorithm("policy=cvar")
     learner.target.threshold_range.copy_(torch.tensor([-100.0, 100]))
-    given = learner.with_thresholds(batch(size=200, reward=[3] * 200))
-    now, later = (extended(each).threshold for each in (given.observation, given.next_observation))
+    replayed = learner.with_thresholds(batch(size=200, reward=[3] * 200))
+    now, later = (extended(observation).threshold for observation in (replayed.observation, replayed.next_observation))
     assert later == pytest.approx(((now - 3) / 0.9).clamp(-100, 100), abs=1e-4)
     assert now.std() > 10
 
@@ -99,8 +99,8 @@ def test_an_episode_starts_from_the_goal_and_follows_the_rewards(tmp_path):
 
 
 def test_iqn_learns_the_tail_that_it_guards(tmp_path):
-    found = [train(tmp_path / alpha, f"head=iqn policy=cvar policy.alpha={alpha}") for alpha in ("0.01", "0.1")]
-    assert found[0]["weights_sha256"] != found[1]["weights_sha256"]
+    results = [train(tmp_path / alpha, f"head=iqn policy=cvar policy.alpha={alpha}") for alpha in ("0.01", "0.1")]
+    assert results[0]["weights_sha256"] != results[1]["weights_sha256"]
     _, probs = distq.load(tmp_path / "0.01").distribution(gym.make("CartPole-v1").reset(seed=0)[0], action=0)
     assert float(probs.sum()) == pytest.approx(1)
     assert (probs.cumsum(0) < 0.0101).sum() >= 2
@@ -114,5 +114,5 @@ def test_qr_gets_enough_quantiles_unless_too_few_were_typed():
 
 
 @pytest.mark.parametrize(("override", "key"), [("agent.n_step=3", "agent.n_step"), ("target=munchausen", "target")])
-def test_targets_that_do_not_suit_a_new_threshold_are_refused(override, key):
+def test_targets_that_do_not_suit_a_new_threshold_are_errors(override, key):
     assert refused_key(f"policy=cvar {override}") == key

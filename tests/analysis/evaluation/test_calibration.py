@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from support.running import train
 from support.toys import toy
 
@@ -23,10 +24,12 @@ def test_a_lost_life_ends_the_return_as_it_does_in_training():
     assert Forecasts.from_episodes([episode([1, 1, 1], [0.5, 0, 0])]).observed.tolist() == [1.5, 1, 1]
 
 
-def test_the_figures_by_hand():
-    found = Forecasts.from_episodes([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).metrics(True, 0)
+def test_the_metrics_by_hand():
+    metrics = Forecasts.from_episodes([episode([2], [0], prediction=5), episode([6], [0], prediction=5)]).metrics(
+        True, 0
+    )
     expected = {"bias": 1, "coverage_50": 0, "coverage_90": 0, "crps": 2, "relative_crps": 0.5, "uncertainty": 0.5}
-    assert {name: estimate.value for name, estimate in found.items()} == pytest.approx(expected)
+    assert {name: estimate.value for name, estimate in metrics.items()} == pytest.approx(expected)
 
 
 def test_late_states_do_not_count_only_where_they_failed():
@@ -46,10 +49,10 @@ def test_the_agents_own_mean_stands_for_what_lies_past_a_cut():
 
 def test_play_goes_on_past_a_short_time_limit_and_the_score_does_not(tmp_path):
     endless = "env=finite env.states=[[[{reward:1,to:0}]]] env.time_limit=2 agent.gamma=0.5 steps=10 head=dqn"
-    found = train(tmp_path, endless)
-    assert found["eval_scores"] == [2, 2]
+    run_result = train(tmp_path, endless)
+    assert run_result["eval_scores"] == [2, 2]
     predicted = distq.load(tmp_path).distribution(0).mean().item()
-    assert found["evaluation"]["calibration/bias"] == pytest.approx(predicted - 2, abs=0.03)
+    assert run_result["evaluation"]["calibration/bias"] == pytest.approx(predicted - 2, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,33 @@ def test_a_run_without_calibration_says_what_to_set(tmp_path, overrides, cure):
 
 
 def test_an_unrelated_attribute_p_is_not_taken_for_a_table(tmp_path):
-    found = train(tmp_path, toy("Matrix"))
-    assert found["status"] == "finished"
-    assert "calibration/wasserstein" not in found["evaluation"]
+    run_result = train(tmp_path, toy("Matrix"))
+    assert run_result["status"] == "finished"
+    assert "calibration/wasserstein" not in run_result["evaluation"]
+
+
+def gamble(rng, shift=0.0):
+    """Twenty steps, of which the last pays a normal reward. Z is that normal's quantiles, moved by `shift`."""
+    z = np.stack([stats.norm.ppf((np.arange(50) + 0.5) / 50) + shift, np.full(50, 1 / 50)])
+    rewards = [0.0] * 19 + [rng.normal()]
+    return Episode(np.zeros(1), rewards=rewards, discounts=[1.0] * 19 + [0.0], predicted=[z] * 20)
+
+
+def test_the_states_of_one_episode_are_one_piece_of_evidence():
+    rng = np.random.default_rng(0)
+    episodes = [gamble(rng) for _ in range(10)]
+    expected = stats.ttest_1samp([-episode.rewards[-1] for episode in episodes], 0).confidence_interval()
+    assert Forecasts.from_episodes(episodes).metrics(True, 0)["bias"][1:] == pytest.approx(expected)
+
+
+def test_the_start_states_mean_and_tail_are_judged_against_the_returns():
+    rng = np.random.default_rng(0)
+    metrics = Forecasts.from_episodes([gamble(rng, shift=2) for _ in range(400)], first_steps=1).start_metrics(0.25)
+    assert (metrics["start_mean"].value, metrics["start_cvar"].value) == pytest.approx((2, 2 - 1.271), abs=0.01)
+    for name in ("start_bias", "tail_bias"):
+        assert 1.5 < metrics[name].low < 2 < metrics[name].high < 2.5
+
+
+def test_a_run_is_not_measured_against_the_fixed_point_of_another_loss(tmp_path):
+    metrics = train(tmp_path, "env=coin head=qr head.kappa=1 steps=10")["evaluation"]
+    assert ("calibration/wasserstein" in metrics, "calibration/floor" in metrics) == (True, False)

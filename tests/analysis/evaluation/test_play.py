@@ -30,10 +30,10 @@ def test_episodes_follow_each_other_on_one_copy(tmp_path):
 
 
 def test_a_held_out_environment_gives_the_scores_and_the_logged_info(tmp_path):
-    found = train(tmp_path, f"{rough('Market', prize=3)} +eval.env.kwargs.split=test log.info=[is_success,fee]")
+    run_result = train(tmp_path, f"{rough('Market', prize=3)} +eval.env.kwargs.split=test log.info=[is_success,fee]")
     names = ["train/return", "eval/return", "train/is_success", "eval/is_success", "train/fee", "eval/fee"]
     assert [set(column(tmp_path, name).values()) for name in names] == [{0}, {3}, {0}, {1}, {2.5}, {2.5}]
-    assert found["eval_return_mean"] == distq.load(tmp_path, "best").saved["score"] == 3
+    assert run_result["eval_return_mean"] == distq.load(tmp_path, "best").saved["score"] == 3
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_held_out_environment_gives_the_scores_and_the_logged_info(tmp_path):
         ("log.info=[return]", "log.info"),
     ],
 )
-def test_a_wrong_evaluation_is_refused_before_training(overrides, cause):
+def test_a_wrong_evaluation_is_an_error_before_training(overrides, cause):
     with pytest.raises(ConfigError, match=cause):
         checked(f"{rough('Market')} {overrides}")
 

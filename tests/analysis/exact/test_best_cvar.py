@@ -15,8 +15,8 @@ BETS = ",".join(
 
 
 def mdp(overrides):
-    found = checked(overrides)
-    return finite_mdp(found.settings, found.spaces)
+    launch = checked(overrides)
+    return finite_mdp(launch.settings, launch.spaces)
 
 
 @pytest.mark.parametrize(
@@ -37,12 +37,12 @@ def test_it_is_the_best_of_all_policies_that_remember_their_luck(alpha):
     """Three discounted rounds have seven histories, so 128 such policies can all be tried."""
     best = -np.inf
     for policy in product([1, 4], repeat=7):
-        returns, chances = [], []
+        returns, probs = [], []
         for wins in product([0, 1], repeat=3):
             stakes = policy[0], policy[1 + wins[0]], policy[3 + 2 * wins[0] + wins[1]]
             returns.append(sum(0.8**step * stakes[step] * (2 * wins[step] - 1) for step in range(3)))
-            chances.append(0.75 ** sum(wins) * 0.25 ** (3 - sum(wins)))
-        shortfalls = np.subtract.outer(returns, returns).clip(min=0) @ chances
+            probs.append(0.75 ** sum(wins) * 0.25 ** (3 - sum(wins)))
+        shortfalls = np.subtract.outer(returns, returns).clip(min=0) @ probs
         best = max(best, (returns - shortfalls / alpha).max())
     task = mdp("env=stakes env.kwargs.rounds=3 env.kwargs.stakes=[1,4] agent.gamma=0.8")
     assert least_shortfall(task).best_cvar(alpha)[0] == pytest.approx(best, abs=0.02)
@@ -54,8 +54,8 @@ def test_every_branch_of_an_agents_episodes_is_followed():
         return (thresholds > 0).long(), thresholds
 
     returns = played_returns(mdp("env=catch_up"), gambles_when_behind)
-    chances = [float(returns.probs[returns.atoms == value].sum()) for value in torch.tensor([-20.0, 10])]
-    assert chances == pytest.approx([0.125, 0.875])
+    probs = [float(returns.probs[returns.atoms == value].sum()) for value in torch.tensor([-20.0, 10])]
+    assert probs == pytest.approx([0.125, 0.875])
 
 
 def test_the_command_sets_a_policy_beside_the_best(tmp_path):

@@ -17,9 +17,9 @@ def test_evaluation_contracts_in_each_operators_own_distance(gamma, seed):
 
 
 def test_kl_stays_while_wasserstein_shrinks():
-    found = theory.kl_does_not_shrink(0.5, 2)
-    assert found["KL"] == pytest.approx([log(5 / 3)] * 3)
-    assert found["W1"] == pytest.approx([0.4, 0.2, 0.1])
+    distances = theory.kl_does_not_shrink(0.5, 2)
+    assert distances["KL"] == pytest.approx([log(5 / 3)] * 3)
+    assert distances["W1"] == pytest.approx([0.4, 0.2, 0.1])
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.2])

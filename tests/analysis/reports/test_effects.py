@@ -41,13 +41,13 @@ def test_idle_keys_give_a_finding_in_at_most_7_percent_of_reports(noise, seeds):
 @pytest.mark.parametrize("correlation", [0.5, 0.8, 1])
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_a_key_that_barely_changes_a_run_does_not_multiply_the_seeds(correlation, seeds):
-    rng, found = np.random.default_rng(0), []
+    rng, has_finding = np.random.default_rng(0), []
     for _ in range(300):
-        shared, own = rng.normal(size=(2, 1, seeds)), rng.normal(size=(2, 4, seeds))
-        scores = correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
+        shared, separate = rng.normal(size=(2, 1, seeds)), rng.normal(size=(2, 4, seeds))
+        scores = correlation**0.5 * shared + (1 - correlation) ** 0.5 * separate
         report = verdicts([Cell({"a": a, "b": b}, scores[a, b]) for a in (0, 1) for b in range(4)], ["a", "b"])
-        found.append(any(report.values()))
-    assert np.mean(found) <= 0.07
+        has_finding.append(any(report.values()))
+    assert np.mean(has_finding) <= 0.07
 
 
 def grid(score, seeds=5):
@@ -119,5 +119,5 @@ def test_shares_are_those_of_an_analysis_of_variance():
 @pytest.mark.parametrize("paired", [False, True])
 def test_a_contrast_of_two_settings_is_the_narrower_of_welchs_and_the_paired_one(paired):
     scores = np.array([[1.0, 2, 6, 9], [4.0, 4.5, 9, 13] if paired else [30, 9, 4.5, 4]])
-    theirs = stats.ttest_rel(*scores) if paired else stats.ttest_ind(*scores, equal_var=False)
-    assert contrast(np.array([1, -1]), scores[None], 0.1)[1:] == pytest.approx(theirs.confidence_interval(0.95))
+    expected = stats.ttest_rel(*scores) if paired else stats.ttest_ind(*scores, equal_var=False)
+    assert contrast(np.array([1, -1]), scores[None], 0.1)[1:] == pytest.approx(expected.confidence_interval(0.95))

@@ -24,7 +24,7 @@ class Scale(Callback):
 
 
 def pooled(folder):
-    """The seeds of each setting, on which the report and wandb must agree."""
+    """Return the seeds of each setting, on which the report and wandb must agree."""
     groups = {}
     for run in offline_runs(folder):
         groups.setdefault(run.group, []).append(run.config["seed"])

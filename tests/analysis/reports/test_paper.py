@@ -10,7 +10,7 @@ from distq.analysis.reports import charts, statistics
 from distq.analysis.reports.comparison import Comparison, ReportOptions
 from distq.analysis.reports.frames import read_runs
 
-# Scores (task, seed). The expected figures are those of rliable 1.2.0.
+# Scores (task, seed). The expected values are those of rliable 1.2.0.
 FIRST = np.array([[0.1, 0.3, 0.2, 0.6], [0.5, 0.5, 0.8, 0.4], [0.9, 1.2, 0.7, 1.0]])
 SECOND = np.array([[0.2, 0.0, 0.3, 0.1], [0.5, 0.1, 0.6, 0.2], [0.4, 0.9, 0.8, 0.3]])
 
@@ -53,8 +53,10 @@ def test_the_table_of_methods_marks_all_that_are_not_worse_than_the_best(tmp_pat
         "| QR-DQN | **−80 ± 2.48** | **101 ± 2.48** |",
     ]
     assert r"{}C51 & $-$300 $\pm$ 2.48 & \textbf{\boldmath 100 $\pm$ 2.48} \\" in (folder / "methods.tex").read_text()
-    chances = {(row["setting"], row["against"]): float(row["probability"]) for row in rows(folder, "improvement.csv")}
-    assert chances["head=qr", "head=c51"] == pytest.approx((1 + 7 / 9) / 2)
+    probabilities = {
+        (row["setting"], row["against"]): float(row["probability"]) for row in rows(folder, "improvement.csv")
+    }
+    assert probabilities["head=qr", "head=c51"] == pytest.approx((1 + 7 / 9) / 2)
     assert (folder / "profiles.pdf").exists()
 
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from distq.analysis.evaluation import intervals
 from distq.analysis.reports import statistics
 
 
@@ -11,18 +10,8 @@ def gaps_to_best(groups):
     return [statistics.gap(group, best, len(groups)) for group in groups]
 
 
-def test_the_mean_and_its_interval_by_hand():
-    assert intervals.mean(np.array([1.0, 2, 3])) == pytest.approx(
-        (2, 2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-4
-    )
-    assert np.isnan(intervals.mean(np.array([1.0])).low)
+def test_the_iqm_is_the_mean_of_the_middle_half():
     assert statistics.pooled_iqm(np.array([0.0, 1, 2, 3, 4, 5, 6, 1000])) == 3.5
-
-
-@pytest.mark.parametrize("seeds", [5, 10])
-def test_the_means_interval_covers_at_least_93_percent(seeds):
-    found = [intervals.mean(scores) for scores in np.random.default_rng(seeds).normal(size=(2000, seeds))]
-    assert np.mean([estimate.low < 0 < estimate.high for estimate in found]) >= 0.93
 
 
 @pytest.mark.parametrize("seeds", [5, 10])
@@ -36,8 +25,8 @@ def test_equal_settings_give_a_finding_at_most_7_percent_of_the_time(seeds, sett
 
 def test_gaps_are_games_howell():
     groups = [np.array([1.0, 2, 3, 4]) + shift for shift in (0, 2, 9)]  # equal variances, so the freedom is whole
-    theirs = stats.tukey_hsd(*groups, equal_var=False).confidence_interval()
-    assert gaps_to_best(groups)[0] == pytest.approx((-9, theirs.low[0, 2], theirs.high[0, 2]))
+    expected = stats.tukey_hsd(*groups, equal_var=False).confidence_interval()
+    assert gaps_to_best(groups)[0] == pytest.approx((-9, expected.low[0, 2], expected.high[0, 2]))
 
 
 @pytest.mark.parametrize(("seeds", "resolved"), [(2, False), (5, True)])
@@ -50,5 +39,5 @@ def test_the_bootstrap_resamples_within_tasks():
 
 
 def test_the_stratified_interval_covers_with_few_seeds():
-    found = [statistics.stratified(list(tasks)) for tasks in np.random.default_rng(0).normal(size=(200, 3, 5))]
-    assert np.mean([estimate.low < 0 < estimate.high for estimate in found]) >= 0.92
+    estimates = [statistics.stratified(list(tasks)) for tasks in np.random.default_rng(0).normal(size=(200, 3, 5))]
+    assert np.mean([estimate.low < 0 < estimate.high for estimate in estimates]) >= 0.92

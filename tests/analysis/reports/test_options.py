@@ -1,4 +1,4 @@
-"""Steering a report, its measures of risk, and its DataFrames."""
+"""A report's options, its measures of risk, and its DataFrames."""
 
 import subprocess
 import sys
@@ -28,27 +28,27 @@ def study(tmp_path_factory):
     return folder
 
 
-def asked(folder, **question):
-    table = tables.summary(Comparison(read_runs([folder], print), ReportOptions(**question)))
+def ranking(folder, **options):
+    table = tables.summary(Comparison(read_runs([folder], print), ReportOptions(**options)))
     return list(zip(table["mean"], table["gap"], table["verdict"], strict=True))
 
 
 def test_a_baseline_is_what_gaps_are_measured_to(study):
-    assert asked(study, baseline=["head=qr"]) == [(100, 50, "better"), (50, 0, "baseline"), (10, -40, "worse")]
+    assert ranking(study, baseline=["head=qr"]) == [(100, 50, "better"), (50, 0, "baseline"), (10, -40, "worse")]
 
 
 def test_where_keeps_a_head_that_ignores_the_key(study):
-    assert [mean for mean, *_ in asked(study, where=["support.v_max=1e1"])] == [50, 10]
-    assert [mean for mean, *_ in asked(study, where=["head!=qr", "seed=1,2"])] == [100.5, 10.5]
+    assert [mean for mean, *_ in ranking(study, where=["support.v_max=1e1"])] == [50, 10]
+    assert [mean for mean, *_ in ranking(study, where=["head!=qr", "seed=1,2"])] == [100.5, 10.5]
 
 
 def test_an_error_is_ranked_from_the_lowest(study):
-    assert [row[:2] for row in asked(study, metric="calibration/crps")] == [(1, 0), (2, 1), (3, 2)]
-    assert asked(study, metric="auc", minimize=True)[0] == (7.5, 0, "lowest")
+    assert [row[:2] for row in ranking(study, metric="calibration/crps")] == [(1, 0), (2, 1), (3, 2)]
+    assert ranking(study, metric="auc", minimize=True)[0] == (7.5, 0, "lowest")
 
 
 @pytest.mark.parametrize(
-    ("question", "cause"),
+    ("options", "cause"),
     [
         ({"metric": "crsp"}, "They have .*crps"),
         ({"where": ["v_max=10"]}, "Did you mean support.v_max"),
@@ -58,9 +58,9 @@ def test_an_error_is_ranked_from_the_lowest(study):
         ({"baseline": ["head=c51"]}, "Add --baseline support.v_max"),
     ],
 )
-def test_a_question_without_an_answer_is_refused(study, question, cause):
+def test_an_option_that_fits_no_run_raises(study, options, cause):
     with pytest.raises(ConfigError, match=cause):
-        asked(study, **question)
+        ranking(study, **options)
 
 
 def test_labels_and_size_reach_the_figures_and_the_papers_table(study, tmp_path):
@@ -85,8 +85,8 @@ def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
     fake(tmp_path, "policy=step_cvar policy.alpha=0.1", [3.9, 4, 4.1], {"eval_scores": [3, 5] * 25})
     fake(tmp_path, "policy=step_cvar policy.alpha=1", [6.9, 7, 7.1], {"eval_scores": [-5, -5, *[10] * 8] * 5})
     ended = command(tmp_path, "compare", ".")
-    found = [(row["cvar_10"], float(row["sd"]), row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")]
-    assert found == [
+    table = [(row["cvar_10"], float(row["sd"]), row["verdict"]) for row in rows(tmp_path / "report", "summary.csv")]
+    assert table == [
         ("-5", pytest.approx((1800 / 49) ** 0.5), "highest"),
         ("3", pytest.approx((50 / 49) ** 0.5), "trade-off"),
     ]
@@ -94,9 +94,9 @@ def test_a_careful_agent_is_a_trade_off_and_not_worse(tmp_path):
 
 
 def test_a_policy_with_an_alpha_is_reported_at_that_alpha(tmp_path):
-    facts = {"eval_scores": list(range(100)), "evaluation": {"calibration/tail_bias": 2.0}}
+    result = {"eval_scores": list(range(100)), "evaluation": {"calibration/tail_bias": 2.0}}
     fake(
-        tmp_path, "policy=step_cvar policy.alpha=0.5", [49.5], facts | {"intervals": {"calibration/tail_bias": [1, 3]}}
+        tmp_path, "policy=step_cvar policy.alpha=0.5", [49.5], result | {"intervals": {"calibration/tail_bias": [1, 3]}}
     )
     report = distq.report(tmp_path)
     (row,) = report.table.to_dict("records")
@@ -119,20 +119,20 @@ def test_a_worst_tenth_that_is_higher_by_chance_makes_no_trade_off(tmp_path):
     for lr, mean, tails in [(0.1, 10, [8, 9, 10.5]), (0.2, 450, [8, 9, 10])]:
         for seed, tail in enumerate(tails):
             fake(tmp_path, f"agent.lr={lr}", ["waiting"] * seed + [mean + seed], {"eval_scores": [tail] * 50})
-    assert [verdict for *_, verdict in asked(tmp_path)] == ["highest", "worse"]
+    assert [verdict for *_, verdict in ranking(tmp_path)] == ["highest", "worse"]
 
 
 def test_a_bias_is_ranked_by_its_size(tmp_path):
     for lr, bias in [(0.1, 50), (0.2, -1), (0.3, -40)]:
         fake(tmp_path, f"agent.lr={lr}", [0], {"evaluation": {"calibration/bias": bias}})
-    assert [mean for mean, *_ in asked(tmp_path, metric="bias")] == [-1, -40, 50]
+    assert [mean for mean, *_ in ranking(tmp_path, metric="bias")] == [-1, -40, 50]
 
 
 def test_no_secret_reaches_a_report(tmp_path):
     for secret in ("hunter2", "hunter3"):
         fake(tmp_path, "", [1, 2], kwargs={"api_key": secret}, wrappers=[{"_target_": "a.B", "token": secret}])
     assert "hunter" not in distq.results(tmp_path).to_csv()
-    assert len(asked(tmp_path)) == 2
+    assert len(ranking(tmp_path)) == 2
 
 
 def test_a_sweep_names_its_folders_keeps_its_distributions_and_reads_as_frames(tmp_path):
@@ -150,6 +150,6 @@ def test_a_sweep_names_its_folders_keeps_its_distributions_and_reads_as_frames(t
 
     kept = RunFolder(sweep / names[0]).distributions(100)
     outcomes = [-4.5, 2.7, 4.5, 6.48, 9.72]
-    assert all(min(abs(value - each) for each in outcomes) < 0.02 for value in kept["observed"] + kept["exact"])
+    assert all(min(abs(value - outcome) for outcome in outcomes) < 0.02 for value in kept["observed"] + kept["exact"])
     assert set(kept["learned"]) <= {-5, -0.75, 3.5, 7.75, 12}
     assert (sweep / "report/distributions.pdf").exists()
