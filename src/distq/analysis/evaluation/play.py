@@ -144,7 +144,7 @@ class _Player(NamedTuple):
             if not (step.done or capped):
                 return False
             episode.score, episode.cut = step.score, capped and not step.terminal
-            episode.info = step.info if step.done else env.call("logged_info")
+            episode.info = env.call("logged_info") if step.info is None else step.info
             needed = steps_to_know(gamma)
             plays_on = self.may_play_on and step.length < needed <= max_steps
             episode.last_step = step.length + (needed - 1 if plays_on else 0)
