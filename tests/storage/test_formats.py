@@ -56,7 +56,7 @@ def test_the_optimizer_the_target_and_the_replay_are_carried_over(tmp_path):
     config = RunFolder(folder).config()
     train_pack([Job(config | {"steps": 120}, folder)], StopAt(121))  # it is saved again where it stood
     new = checkpoint.load(folder / "checkpoints/resume.pt")
-    assert (new["format"], new["algorithm"]["attributes"]["updates"]) == (3, 20)
+    assert (new["format"], new["algorithm"]["attributes"]["updates"]) == (4, 20)
     assert frames == {path.name: path.read_bytes() for path in folder.glob("checkpoints/replay/*")}
     assert new["algorithm"]["target.hidden.0.layer.weight"].equal(old["target"]["hidden.0.weight"].T)
     # The filters' 9 × 16 weights and 16 biases come first in the stored row, and then this layer's 64 × 5.
@@ -105,6 +105,16 @@ def test_the_command_that_started_a_run_of_format_2_continues_it(tmp_path, name)
     assert scores.items() <= column(folder, "eval/return").items()
 
 
+def test_an_actor_of_format_3_acts_as_it_did_and_continues_without_twins(tmp_path):
+    folder = shutil.copytree(STORED / "format-3/actor", tmp_path / "outputs/run")
+    known = json.loads((STORED / "format-3/known.json").read_text())
+    assert distq.load(folder).act(OBSERVATIONS["actor"]) == pytest.approx(known["action"], abs=1e-5)
+    ended = command(tmp_path, "train", *merged(known["command"], "name=run steps=340"))
+    assert ended.code == 0, ended.text
+    assert result(folder)["updates"] == 75
+    assert not distq.load(folder, "best").network.twins
+
+
 def test_a_sweep_of_format_2_is_reported_and_continued(tmp_path):
     folder = shutil.copytree(STORED / "format-2/sweep", tmp_path / "multirun/sweep")
     assert distq.results(folder).groupby("head")["score"].mean().to_dict() == {"c51": 14.25, "qr": 12}
@@ -117,6 +127,6 @@ def test_a_sweep_of_format_2_is_reported_and_continued(tmp_path):
 def test_a_config_of_a_later_format_is_refused(tmp_path):
     train(tmp_path, "steps=10")
     path = tmp_path / "config.yaml"
-    path.write_text(path.read_text().replace("format: 3", "format: 4"))
-    with pytest.raises(ConfigError, match="has format 4"):
+    path.write_text(path.read_text().replace("format: 4", "format: 5"))
+    with pytest.raises(ConfigError, match="has format 5"):
         RunFolder(tmp_path).config()

@@ -34,7 +34,7 @@ def transfer(source: Agent, algorithm: Algorithm) -> list[str]:
         raise ConfigError("none of its layers fits this run's network. Give the same network keys as it has")
     copied = {name: weights[name] for layer in layers.keys() - fresh for name in layers[layer]}
     network.load_state_dict(copied, strict=False)
-    if all(layer.startswith("behaviour") for layer in fresh):  # the behaviour model does not depend on the return scale
+    if all(layer.startswith(("behaviour", "twins")) for layer in fresh):  # neither of them is reported as Z
         _take_units(source, algorithm)
     algorithm.target.load_state_dict(network.state_dict())
     # A module that has both parameters and sublayers is reported by its parameters' names.

@@ -18,7 +18,7 @@ from distq.storage import migrations, provenance
 from distq.storage.files import write_text
 from distq.storage.identity import differences
 
-FORMAT = 3
+FORMAT = 4
 COLUMNS = ("step", "train/return", "train/loss", "eval/return", "support/clipped")
 BUILT_IN = re.compile(  # all the columns that distq itself may write
     r"step|train/(return|loss|q|grad_norm|epsilon|episode_length)|eval/(return|cut)|support/(clipped|lost_mean)"

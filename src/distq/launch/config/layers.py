@@ -99,6 +99,7 @@ def recipe_table(config: Layer, kind: str | None, may_be_copied: bool, given: Co
     unsuited = {
         "agent.target_tau": "agent.target_every" in given,  # a period asks for hard target updates
         "agent.act_averaged": "agent.target_every" in given,
+        "actor.twins": "actor.critics" in given,  # those are then meant to guide the actor
         "env.num_envs": not may_be_copied,  # a user's simulator may be costly, or there may be only one
         "network.zero_output": not _head_class(config.get("head")).allows_zero_output,
     }

@@ -5,9 +5,9 @@ Each module takes one format to the next, with the functions `config`, `agent` a
 
 from typing import Any
 
-from distq.storage.migrations import from_1, from_2
+from distq.storage.migrations import from_1, from_2, from_3
 
-STEPS = (from_1, from_2)
+STEPS = (from_1, from_2, from_3)
 
 
 def format_of_unversioned(stored: dict[str, Any]) -> int:
