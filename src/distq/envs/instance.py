@@ -41,6 +41,14 @@ class Step(NamedTuple):
     def checksum(self, earlier: int) -> int:
         return crc32(self.frame.data, crc32(self.score.hex().encode(), earlier))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send the frame as bytes. Pickling an array takes longer than a fast simulator's step."""
+        return _unpickle_step, (self.frame.tobytes(), *self[1:])
+
+
+def _unpickle_step(frame: bytes, *others: Any) -> Step:
+    return Step(np.frombuffer(bytearray(frame), np.uint8), *others)
+
 
 class Instance:
     """It runs beside the environment, in a worker or in this process, and returns only plain data."""

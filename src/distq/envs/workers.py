@@ -288,6 +288,9 @@ def _prepare_process(pipe: Connection) -> None:
     if sys.platform != "win32":  # a child that kept the pipe open would hide this process's death
         os.set_inheritable(pipe.fileno(), False)
         os.register_at_fork(after_in_child=pipe.close)
+    if sys.platform == "linux":  # it then waits for a free core, and does not interrupt the learner on a busy one
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     ignore_output_errors()
     warnings.filterwarnings("ignore", module="gymnasium|pygame")
 
