@@ -51,15 +51,17 @@ recipe:
     network: {encoder: pooled, hidden: [128], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
-    tuned: {lr: 1e-3, iqn: {num_atoms: 8}}
+    tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
     env: {num_envs: 4}
     agent:
-      n_step: 5
+      n_step: 3
       cut_traces: true
       scale_returns: true
       lr_scale: {end: 0.1, steps: 100_000}
+      weight_decay: 0.1
       batch_size: 128
-      train_every: 1
+      train_every: 0.5
       target_tau: 0.01
       epsilon: {end: 0, steps: 2000}
     network: {norm: layer, normalize: true}
+    actor: {twins: true, target_entropy: -0.5}
