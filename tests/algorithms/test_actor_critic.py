@@ -27,7 +27,7 @@ def steps(reward=1.0, discount=0.5):
     return Sample(frames, numbers).batch(checked(PENDULUM).spaces)
 
 
-@pytest.mark.parametrize("head", ["c51", "qr", "iqn head.num_atoms=8", "fqf head.num_atoms=8", "dqn"])
+@pytest.mark.parametrize("head", ["c51", "qr actor.twins=true", "iqn head.num_atoms=8", "fqf head.num_atoms=8", "dqn"])
 def test_each_head_finds_the_best_throw_and_its_return(tmp_path, head):
     train(tmp_path, f"{toy('Throw')} {LEARN} head={head}")
     agent = distq.load(tmp_path)
@@ -67,6 +67,30 @@ def test_the_default_target_is_the_plain_return_and_tqcs_is_not():
     _, log_density = soft.online.actor.draw(soft.target.features(data.next_observation), Noise(soft.noise.seed))
     torch.testing.assert_close(soft.compute_target(data).atoms, tensor([2, 3]) - 0.5 * 0.1 * log_density[:, None])
     assert [each.parts.actor.biases_z for each in (fixed_critics("", [0, 0]), dropped, soft)] == [False, True, True]
+
+
+def test_the_twins_learn_from_the_lower_one_and_the_reported_critic_from_itself():
+    agent = algorithm(f"{PENDULUM} head=qr head.num_atoms=2 network.hidden=[] actor.twins=true")
+    targets = [*agent.target.critics, *agent.target.twins]
+    for critic, atoms in zip(targets, ([6.0, 8], [0.0, 10], [2.0, 4]), strict=True):
+        weight, bias = critic.parameters()
+        weight.data.zero_(), bias.data.copy_(tensor(atoms))
+    learned, head_loss = [], agent.head_loss
+    agent.head_loss = lambda *args: learned.append(args[1].atoms[0].tolist()) or head_loss(*args)
+    agent.loss(steps())
+    assert learned == [[4, 5], [2, 3], [2, 3]]
+    assert agent.compute_target(steps()).atoms[0].tolist() == [4, 5]
+
+
+def test_the_reported_critic_has_no_say_in_an_actor_that_twins_guide():
+    def actors_gradient(critics_factor):
+        agent = algorithm(f"{PENDULUM} head=qr actor.twins=true")
+        agent.online.critics[0].output.values.advantage.output.weight.data *= critics_factor
+        agent.loss(steps()).backward()
+        return agent.online.actor.mlp.output.weight.grad
+
+    assert actors_gradient(1).any()
+    assert actors_gradient(1).equal(actors_gradient(-3))
 
 
 def test_the_top_of_a_pooled_histogram_is_dropped_by_mass():
