@@ -6,8 +6,7 @@ theme: {name: readthedocs, highlightjs: false}
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 markdown_extensions: [tables, fenced_code]
 nav:
-  - Start: [index.md, tutorial.md, update.md, choosing.md]
-  - Use: [environments.md, continuous.md, risk.md, logs.md, extending.md, algorithms.md, lightning.md, sweeps.md, reports.md, exact.md, debugging.md]
-  - Look up: [config.md, recipes.md, python.md, runs.md, maths.md, wandb.md, machines.md]
-  - Figures: [results.md, speed.md]
-  - Contribute: [developing.md]
+  - index.md
+  - Tutorial: [tutorial.md, update.md]
+  - Guides: [choosing.md, environments.md, continuous.md, risk.md, logs.md, extending.md, algorithms.md, lightning.md, sweeps.md, reports.md, wandb.md, exact.md, debugging.md]
+  - Reference: [config.md, recipes.md, python.md, runs.md, maths.md, machines.md, results.md, speed.md, developing.md]
