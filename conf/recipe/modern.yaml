@@ -61,7 +61,8 @@ recipe:
       weight_decay: 0.1
       batch_size: 128
       train_every: 0.5
-      target_tau: 0.01
+      target_tau: 0.005
+      act_averaged: true
       epsilon: {end: 0, steps: 2000}
     network: {norm: layer, normalize: true}
     actor: {twins: true, target_entropy: -0.5}
