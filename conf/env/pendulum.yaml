@@ -4,6 +4,6 @@ defaults: [gym, _self_]
 env: {name: pendulum, id: Pendulum-v1}
 steps: 20_000
 tuned: {beta_steps: 20_000}
-agent: {train_every: 1, target_tau: 0.01}
+agent: {train_every: 1}
 actor: {twins: false}
 eval: {every: 5000}
