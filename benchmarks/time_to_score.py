@@ -1,4 +1,4 @@
-"""The seconds from the command to a good score: distq's defaults, in turns against RL Zoo's settings for sb3-contrib."""
+"""The seconds from the command to a good score: distq's defaults, in turns against sb3-contrib with RL Zoo's."""
 
 import csv
 import signal

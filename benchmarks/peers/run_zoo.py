@@ -1,4 +1,4 @@
-"""sb3-contrib with RL Zoo's settings (rl_zoo3 2.9.2). It prints each evaluation's mean, and `time_to_score.py` runs it."""
+"""sb3-contrib with RL Zoo's settings (rl_zoo3 2.9.2). It prints each evaluation's mean for `time_to_score.py`."""
 
 import sys
 

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from distq.envs.spaces import Spaces
 from distq.networks.encoder import Encoder, _interleave
-from distq.networks.images import Impala, MotionConv, Pooled, PooledGrid, Small
+from distq.networks.images import Deep, Impala, MotionConv, Pooled, PooledGrid, Small
 from distq.networks.layers import Layers, NoisyLinear
 
 
@@ -122,6 +122,16 @@ def test_motion_in_bf16_is_within_a_few_percent_of_float32():
 def test_the_pooled_encoder_knows_its_size(height, width):
     pooled = Pooled(height, width, channels=6, frames=2, layers=Layers(actions=2))
     assert pooled(torch.zeros(2, 6, height, width)).shape == (2, pooled.size)
+
+
+def test_the_deep_encoder_finds_the_same_in_a_pattern_wherever_it_lies():
+    deep, screens = Deep(channels=4, frames=4, layers=Layers(actions=2)), torch.zeros(3, 4, 400, 400)
+    # Its strides multiply to 24, and both places are too far from the border for any filter to see that.
+    screens[0, :, 180:188, 180:188] = screens[1, :, 204:212, 204:212] = 100 * images(8, 4)[0]
+    here, there, blank = deep(screens)
+    assert_close(here, there)
+    assert here.shape == (deep.size,)
+    assert (here - blank).abs().max() > 0.1
 
 
 def test_breakouts_network_has_the_published_size():

@@ -27,8 +27,12 @@ def image_encoder(kind: str, height: int, width: int, channels: int, frames: int
     """Return the encoder of this `kind` for images whose `channels` count those of all `frames`."""
     encoder: ImageEncoder
     is_grid = min(height, width) < LARGE_IMAGE
+    if kind == "deep" and min(height, width) < 6:
+        raise InvalidCombination("network.encoder=deep needs larger images than this environment's")
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
+    elif kind == "deep":
+        encoder = Deep(channels, frames, layers)
     elif kind == "pooled" and is_grid:
         encoder = PooledGrid(height, width, channels, layers)
     elif kind == "pooled":
@@ -72,6 +76,33 @@ class Pooled(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.stages(x).movedim(1, -1).flatten(1)
+
+
+class Deep(nn.Module):
+    """Five convolutions over what moves, and then each filter's best match anywhere in the image.
+
+    The last filters see the whole screen, so "the ball will land left of the paddle" is one feature in all places.
+    """
+
+    def __init__(self, channels: int, frames: int, layers: Layers) -> None:
+        super().__init__()
+        self.size = 64
+        self.stages = nn.Sequential(
+            MotionConv(channels, frames, 32, size=6, stride=3),
+            nn.MaxPool2d(2, ceil_mode=True),
+            layers.conv_activation(32),
+            nn.Conv2d(32, 32, 3, padding=1),
+            nn.MaxPool2d(2, ceil_mode=True),
+            layers.conv_activation(32),
+            nn.Conv2d(32, self.size, 3, padding=1),
+            nn.MaxPool2d(2, ceil_mode=True),
+            Residual(self.size, layers),
+        )
+        self.activation = layers.conv_activation(self.size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        matches = self.stages(x)
+        return self.activation(max_pool2d(matches, matches.shape[2:])).flatten(1)
 
 
 class MotionConv(nn.Conv2d):
@@ -161,4 +192,4 @@ class Residual(nn.Module):
         return x + self.outer(self.before_outer(self.inner(self.before_inner(x))))
 
 
-ImageEncoder = Stack | Pooled | Small | PooledGrid | Impala
+ImageEncoder = Stack | Pooled | Deep | Small | PooledGrid | Impala

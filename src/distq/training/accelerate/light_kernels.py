@@ -58,7 +58,7 @@ def _compiled_pooling(call: Call) -> Kernels:
     """Return a kernel for plain 2 × 2 pooling of channels-last images, or for its gradient."""
     is_gradient = call.name.endswith("backward")
     window = call.args[1 + is_gradient :][:4]  # its size and stride, and any padding and dilation
-    tensors = [call.args[0], call.args[-1], *call.outputs] if is_gradient else [call.args[0], *call.outputs]
+    tensors = tensors_in([call.args[0], call.args[-1] if is_gradient else None, call.outputs])
     if len(window) < 2 or window != PLAIN_WINDOW[: len(window)] or not all(map(_is_poolable, tensors)):
         return []
     from distq.training.accelerate.pooling import pool, unpool  # Numba takes a second
