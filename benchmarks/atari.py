@@ -24,7 +24,7 @@ class Uncompressed(Atari):
 
 
 def shared() -> None:
-    """Two separate commands at once, each of which takes every core."""
+    """Time two separate commands at once, each of which takes every core."""
     work = replace(BREAKOUT, atoms=200, threads=None)
     alone, pair = Distq(work, "qr"), Distq(work, "qr", copies=2)
     take_turns([alone, pair])
@@ -32,7 +32,7 @@ def shared() -> None:
 
 
 def stuck() -> None:
-    """An agent that never fires, beside as many steps of the bare emulators."""
+    """Time an agent that never fires, beside as many steps of the bare emulators."""
     games, steps = 20, 3000
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         brief = ["steps=10", "eval.episodes=1", f"eval.max_steps={steps}", "eval.epsilon=0", "logger=none"]
@@ -66,7 +66,7 @@ def codec() -> None:
 
 
 def full() -> None:
-    """A million steps of random play, then some learning and a checkpoint."""
+    """Measure the memory of a million steps of random play, then some learning and a checkpoint."""
     work = replace(BREAKOUT, atoms=200, capacity=1_000_000, learning_starts=1_000_000, epsilon=1, steps=400, threads=1)
     take_turns([run := Distq(work, "qr", extra=["checkpoint.every=250_000"])])
     size = sum(path.stat().st_size for path in run.folder.glob("outputs/*/checkpoints/**/*.*"))

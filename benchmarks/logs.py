@@ -17,6 +17,8 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import psutil
+from turns import Entrant, take_turns
+from work import steady_rate
 
 import distq
 from distq.analysis.evaluation import intervals
@@ -34,6 +36,7 @@ SEEDS = (0, 1, 2)
 # The steps after which each logging agent is about half-trained, and the episodes of its log.
 HALF_TRAINED = {"cartpole": (3000, 200), "lunarlander": (30_000, 200)}
 LOGGING_EPSILON = 0.2
+CONTROL_UPDATES = 10_000  # for distq and for d3rlpy
 # The action in each state, of the policies that are evaluated on the finite tasks.
 POLICIES = {"risky": [1] * 4, "stakes": [2] * 5, "frozenlake": [0, 3, 0, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]}
 
@@ -85,7 +88,7 @@ def train(run, *overrides):
 
 
 def finite(folder):
-    """The learned Z of the first state and action against the exact one, from logs of random play."""
+    """Compare the learned Z of the first state and action with the exact one, from logs of random play."""
     for name, actions in POLICIES.items():
         log, policy = folder / f"{name}.csv", folder / f"{name}-policy.csv"
         if not log.exists():
@@ -127,6 +130,8 @@ def inventory(folder):
         z = agent.distribution(start, base_stock(start, 30), steps_left=30)
         errors = f"mean {z.mean() / mean.value - 1:+.1%}, worst tenth {z.cvar(0.1) / tail.value - 1:+.1%}"
         print(f"{agent.head.name}: {errors}; uncovered {result(run)['evaluation']['data/uncovered']:.1%}")
+    for run in sweep(folder / "inventory-control", *keys[:3], "head=c51,qr", "eval.episodes=200"):
+        print(f"control, {run.name}: {result(run)['eval_return_mean']:,.0f}")
 
 
 def control(folder):
@@ -145,42 +150,47 @@ def control(folder):
             "data=table",
             f"data.path={log}",
             "eval.episodes=20",
+            f"steps={CONTROL_UPDATES}",
+            f"agent.lr_scale.steps={CONTROL_UPDATES}",
             f"seed={','.join(map(str, SEEDS))}",
         ]
         runs = sweep(folder / name, *keys)
         print("  distq:", *(f"{result(run)['eval_return_mean']:.0f}" for run in runs))
 
 
+def d3rlpy_command(folder, name, seed, updates, destination):
+    log, env_id = folder / f"{name}.csv", settings_of(f"env={name}").env.id
+    return [str(word) for word in (D3RLPY, HERE / "peers/run_d3rlpy.py", log, env_id, seed, updates, destination)]
+
+
 def peer(folder):
-    """d3rlpy on the logs that `control` wrote."""
+    """Run d3rlpy on the logs that `control` wrote."""
     for seed in SEEDS:
         for name in HALF_TRAINED:
-            log, env_id = folder / f"{name}.csv", settings_of(f"env={name}").env.id
             if not (saved := folder / f"{name}-d3rlpy-{seed}.json").exists():
-                subprocess.run([D3RLPY, HERE / "peers/run_d3rlpy.py", log, env_id, str(seed), saved], check=True)
-            print(f"{name} seed={seed}:", saved.read_text())
+                subprocess.run(d3rlpy_command(folder, name, seed, CONTROL_UPDATES, saved), check=True)
+            print(f"{name} seed={seed}:", json.loads(saved.read_text())["score"])
 
 
 def speed(folder):
-    """Updates for each second of processor time, with d3rlpy's network, batch and loss. `peer` gives its own."""
-    keys = [
-        "env=lunarlander",
-        "data=table",
-        f"data.path={folder}/lunarlander.csv",
-        "eval.episodes=1",
-        "eval.max_steps=1",
-    ]
-    for number, choice in enumerate([["head=dqn", "algorithm=cql", "data.support=0"], ["head=c51"]]):
-        seconds = []
-        for index, steps in enumerate([50, 500, 2500]):  # the first run only warms up
-            start = time.process_time()
-            train(folder / f"speed-{number}-{index}", *keys, *choice, f"steps={steps}")
-            seconds.append(time.process_time() - start)
-        print(*choice, f"{2000 / (seconds[2] - seconds[1]):.0f} updates a second")
+    """Race d3rlpy in turns, with its network, batch and loss, and with distq's defaults."""
+    log = ["env=lunarlander", "data=table", f"data.path={folder}/lunarlander.csv", "steps=4000"]
+    brief = ["eval.every=0", "eval.episodes=1", "eval.max_steps=1", "logger=none", "hardware.threads=1"]
+    choices = {"CQL": ["head=dqn", "algorithm=cql", "data.support=0", "network.dueling=false"], "the defaults": []}
+    for _ in SEEDS:
+        train_command = [sys.executable, str(HERE.parent / "train.py"), *log, *brief]
+        ours = {name: Entrant([[*train_command, *keys]], turn=0.5) for name, keys in choices.items()}
+        rival = Entrant([d3rlpy_command(folder, "lunarlander", 0, 1500, "timed.json")], turn=0.5)
+        take_turns([*ours.values(), rival])
+        timed = json.loads((rival.folder / "timed.json").read_text())
+        peers_rate = timed["updates"] / rival.seconds(timed["start"], timed["end"])
+        for name, entrant in ours.items():
+            rate = steady_rate(entrant, next(entrant.folder.glob("outputs/*")), 4000)
+            print(f"{name}: {rate:.0f} updates a second against {peers_rate:.0f}, {rate / peers_rate:.2f} times")
 
 
 def rows(folder):
-    """The processor time and the memory that reading takes, for ever more rows."""
+    """Measure the processor time and the memory that reading takes, for ever more rows."""
     rng = np.random.default_rng(0)
     for count in (100_000, 1_000_000, 10_000_000):
         path, numbers = folder / f"rows-{count}.csv", np.arange(100_000)

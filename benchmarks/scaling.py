@@ -34,7 +34,7 @@ def replay() -> None:
 
 
 def jobs() -> None:
-    """Jobs that hardly train, so that what is left is the sweep's own cost."""
+    """Time jobs that hardly train, so that what is left is the sweep's own cost."""
     for count in (16, 160):
         take_turns([sweep := Distq(replace(CARTPOLE, steps=4), "c51", count, ["logger=wandb"])])
         seconds = sweep.seconds()

@@ -33,7 +33,7 @@ def launch(folder: Path) -> psutil.Popen:
 
 
 def weights(folder: Path) -> dict[str, str]:
-    """Return those of each job that has finished, and says that it is exact."""
+    """Return the hash of the weights of each job that has finished and says that it is exact."""
     results = {path.parent.name: json.loads(path.read_text()) for path in folder.glob("*/result.json")}
     finished = {name: result for name, result in results.items() if result["status"] == "finished"}
     return {name: result["weights_sha256"] for name, result in finished.items() if result["exact_resume"]}

@@ -25,7 +25,7 @@ class Race:
 
     @property
     def turns(self) -> tuple[float, float]:
-        """The seconds in a turn of distq's and of a peer's, such that they end at about the same time."""
+        """Return the seconds in a turn of distq's and of a peer's, such that they end at about the same time."""
         return (2, 0.6) if self.jobs > 1 else (0.75, 1.25)
 
 
@@ -51,7 +51,7 @@ def races(device: str) -> dict[str, Race]:
 
 
 def matrix_throughput(threads: int) -> float:
-    """FLOP/s in large float32 products, with the faster library."""
+    """Return the FLOP/s of large float32 matmuls, with the faster library."""
     torch.set_num_threads(threads)
     square = torch.randn(1, 1536, 1536)
     with fast_matmuls():
@@ -75,18 +75,18 @@ def run(name: str, race: Race, arguments: Namespace) -> None:
     for _ in range(arguments.repeats):
         entrants = {runner: entrant(runner, race, arguments) for runner in rates}
         take_turns(list(entrants.values()))
-        for runner, one in entrants.items():
-            rates[runner].append(one.rate())
-            peaks[runner] = max(peaks[runner], one.peak)
+        for runner, finished in entrants.items():
+            rates[runner].append(finished.rate())
+            peaks[runner] = max(peaks[runner], finished.peak)
     print(name)
-    for runner, own in rates.items():
-        line = f"  {runner:10}{median(own):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
+    for runner, repeats in rates.items():
+        line = f"  {runner:10}{median(repeats):8,.0f} steps/s{peaks[runner] / 1e9:6.1f} GB"
         if runner != "distq":
-            ratios = [distq / peer for distq, peer in zip(rates["distq"], own, strict=True)]
+            ratios = [distq / peer for distq, peer in zip(rates["distq"], repeats, strict=True)]
             line += f"   distq is {median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f})"
         elif race.work.device == "cpu":
             best = matrix_throughput(race.work.threads if race.jobs == 1 else cores())
-            line += f"   {median(own) * race.work.flops_per_step() / best:.0%} of {best / 1e9:.0f} GFLOP/s"
+            line += f"   {median(repeats) * race.work.flops_per_step() / best:.0%} of {best / 1e9:.0f} GFLOP/s"
         print(line, flush=True)
 
 

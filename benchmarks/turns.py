@@ -25,7 +25,7 @@ class Entrant:
         self.peak = 0  # bytes, over all processes, with shared pages counted once
 
     def take_turn(self) -> bool:
-        """Says whether there is more to do."""
+        """Run for one turn, and return whether there is more to do."""
         began = time.time()
         self.send(signal.SIGCONT) if self.processes else self._start()
         with suppress(subprocess.TimeoutExpired):
@@ -38,7 +38,7 @@ class Entrant:
         return bool(self._alive())
 
     def seconds(self, start: float = -inf, end: float = inf) -> float:
-        """How long it ran between two times of day."""
+        """Return how long it ran between two times of day."""
         return sum(max(0, min(ended, end) - max(began, start)) for began, ended in self.turns)
 
     def send(self, number: signal.Signals) -> None:
@@ -65,7 +65,7 @@ def take_turns(entrants: Sequence[Entrant]) -> None:
 
 
 def memory(pid: int) -> int:
-    """Of a process and its descendants."""
+    """Return the bytes that a process and its descendants hold."""
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         return sum(member.memory_full_info().pss for member in [process, *process.children(recursive=True)])

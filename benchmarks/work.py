@@ -29,7 +29,7 @@ class Work:
     device: str = "cpu"
 
     def overrides(self, head: str) -> list[str]:
-        """Plain C51, or QR-DQN with sb3-contrib's κ of 1, and none of the presets' extras."""
+        """Return the keys of plain C51, or QR-DQN with sb3-contrib's κ of 1, and none of the presets' extras."""
         settings = {
             "recipe": "paper",
             "env": self.env,
@@ -64,7 +64,7 @@ class Work:
         return [f"{key}={value}" for key, value in settings.items()] + more.get(self.env, [])
 
     def flops_per_step(self) -> float:
-        """In matrix products: the target's pass, the online pass and its gradients, and acting."""
+        """Count the matmuls of the target's pass, the online pass and its gradients, and acting."""
         if self.env == "pendulum":  # the actor makes 5 passes' worth, and each of two critics 6
             return 2 * self.batch * 17 * self.hidden[0] * self.hidden[1] / self.train_every
         convolutions, inputs, actions = {
@@ -105,18 +105,20 @@ class Distq(Entrant):
         self.work, self.jobs = work, jobs
 
     def rate(self) -> float:
-        """Steps a second once they learn, over all copies. A sweep's are from the command to the finished report."""
+        """Return the steps a second of all copies once they learn. A sweep's count from the command to the report."""
         results = {path.parent: json.loads(path.read_text()) for path in self.folder.rglob("result.json")}
         updates = [result["updates"] for result in results.values()]
         assert updates == [self.work.steps // self.work.train_every] * self.jobs * len(self.commands)
         if self.jobs > 1:
             return self.jobs * self.work.steps / self.seconds()
-        return sum(self._steady_rate(folder, result["steps_per_second"]) for folder, result in results.items())
+        return sum(steady_rate(self, folder, self.work.steps) for folder in results)
 
-    def _steady_rate(self, folder: Path, own_rate: float) -> float:
-        """The run's own clock stops at its closing checkpoint, and knows nothing of turns."""
-        end = next(folder.rglob("last.pt")).stat().st_mtime
-        return self.work.steps / self.seconds(end - self.work.steps / own_rate, end)
+
+def steady_rate(entrant: Entrant, run: Path, steps: int) -> float:
+    """Return a run's steps a second. Its own clock stops at its closing checkpoint, and knows nothing of turns."""
+    own_rate = json.loads((run / "result.json").read_text())["steps_per_second"]
+    end = next(run.rglob("last.pt")).stat().st_mtime
+    return steps / entrant.seconds(end - steps / own_rate, end)
 
 
 class Peer(Entrant):
@@ -126,7 +128,7 @@ class Peer(Entrant):
         self.work = work
 
     def rate(self) -> float:
-        """The steady steps a second, summed over its processes."""
+        """Return the steady steps a second, summed over its processes."""
         return sum(self.work.steps / self.seconds(*map(float, log.read_text().split()[-2:])) for log in self.logs)
 
 
@@ -139,6 +141,6 @@ class Jax(Entrant):
         self.work, self.jobs = work, jobs
 
     def rate(self) -> float:
-        """One run's steady steps a second. A sweep's are over the whole command, with its compiling."""
+        """Return one run's steady steps a second. A sweep's are over the whole command, with its compiling."""
         stamps = map(float, self.logs[0].read_text().split()[-2:])
         return self.jobs * self.work.steps / (self.seconds(*stamps) if self.jobs == 1 else self.seconds())

@@ -34,7 +34,7 @@ def begin() -> SimpleNamespace:
 
 
 def make_env(name: str) -> gym.Env:
-    """Before any of the peer's own wrappers."""
+    """Return the environment without any of the peer's own wrappers."""
     if name == "breakout":
         import ale_py
 

@@ -19,9 +19,9 @@ import pandas as pd
 import structlog
 import torch
 
-UPDATES, EPISODES = 10_000, 20
+EPISODES, WARM_UP = 20, 20
 
-path, env_id, seed, destination = sys.argv[1:5]
+path, env_id, seed, updates, destination = sys.argv[1:6]
 torch.set_num_threads(1)
 structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
 d3rlpy.seed(int(seed))
@@ -44,11 +44,11 @@ cql = d3rlpy.algos.DiscreteCQLConfig(
 stamps = []
 cql.fit(
     dataset,
-    UPDATES,
-    UPDATES,
+    int(updates),
+    int(updates),
     logger_adapter=d3rlpy.logging.NoopAdapterFactory(),
     show_progress=False,
-    callback=lambda *_: stamps.append(time.process_time()),
+    callback=lambda *_: stamps.append(time.time()),
 )
 
 env, score = gym.make(env_id), 0.0
@@ -57,5 +57,5 @@ for episode in range(EPISODES):
     while not done:
         observation, reward, terminated, truncated, _ = env.step(cql.predict(observation[None])[0])
         score, done = score + reward / EPISODES, terminated or truncated
-speed = (len(stamps) - 21) / (stamps[-1] - stamps[20])
-Path(destination).write_text(json.dumps({"score": round(score), "updates_per_second": round(speed)}))
+timed = {"updates": len(stamps) - 1 - WARM_UP, "start": stamps[WARM_UP], "end": stamps[-1]}
+Path(destination).write_text(json.dumps({"score": round(score), **timed}))
