@@ -42,7 +42,7 @@ def jobs() -> None:
 
 
 def start() -> None:
-    """How long 1,000 jobs in 50 settings take to be counted, and to begin training."""
+    """Measure how long 1,000 jobs in 50 settings take to be counted, and to begin training."""
     grid = "head=c51,qr head.num_atoms=5,11,21,51,101 agent.lr=1e-3,2e-3,3e-3,4e-3,5e-3 seed=range(20) logger=none"
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
@@ -58,7 +58,7 @@ def start() -> None:
 
 
 def report() -> None:
-    """On 1,000 jobs that are copies of one real run under other configs."""
+    """Time the report on 1,000 jobs that are copies of one real run under other configs."""
     with tempfile.TemporaryDirectory() as folder:
         run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         short = ["name=one", "logger=none", "steps=10000", "log.every=200", "eval.every=1000"]
