@@ -84,7 +84,7 @@ def make_packs(jobs: list[Job], needs: dict[Path, PreflightResult], capacity: Ca
         fit = machine.total_memory() // (process + need.memory) if isfinite(capacity.memory) else len(needs)
         threads = need.threads(max(1, min(capacity.processes, len(needs), fit)))
         # With more threads the work would be split differently in a pack, and so rounded differently.
-        packable = need.settings.is_packable and (capacity.kind == "cuda" or (need.small and threads == 1))
+        packable = need.small and (threads == 1 or capacity.kind == "cuda") and need.settings.is_packable
         room = (capacity.memory / capacity.processes - process) / need.memory
         fair = min(LARGEST_PACK[capacity.kind], ceil(len(jobs) / capacity.processes))
         largest = max(1, int(min(need.settings.hardware.pack or fair, room))) if packable else 1

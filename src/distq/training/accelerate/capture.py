@@ -90,9 +90,9 @@ class Captured(Generic[Result]):
         rows.add_temporaries(tape, tensors_in(result))
         draws = any(call.kwargs.get("generator") is not None for call in tape.calls)
         generators = [member.noise.generator for member in self.members] if draws else []
-        steps = [for_pack(call, rows, generators) for call in tape.calls]
+        calls = [packed for call in tape.calls for packed in for_pack(call, rows, generators)]
         self.inputs = [tensor for args in fixed for tensor in args]
-        self.program = kernels.program(steps, self.inputs[0].device, generators)
+        self.program = kernels.program(calls, self.inputs[0].device, generators)
         self.results = [tree_map_only(Tensor, rows.member(index), result) for index in range(rows.members)]
 
     def _state(self) -> list[Tensor]:

@@ -4,7 +4,6 @@ import gc
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import cycle, groupby
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from distq.training.accelerate import onednn
 from distq.training.accelerate.light_kernels import in_numpy, needs_onednn
 from distq.training.accelerate.tape import Call
 
-Steps = Sequence[Sequence[Call]]  # in order. A step is one call for the whole pack, or one for each member
-BRANCHES = 8
 COPIES = (torch.ops.aten._to_copy.default, torch.ops.aten.clone.default)
 # `torch.NAME` takes the operator's own arguments, and reads them sooner than the operator does.
 BOUND = {
@@ -25,10 +22,8 @@ BOUND = {
 }
 
 
-def program(steps: Steps, device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
-    if device.type == "cuda":
-        return _cuda_graph(steps, device, generators)
-    light = [(call, in_numpy(call)) for calls in steps for call in calls]
+def program(calls: Sequence[Call], device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
+    light = [(call, in_numpy(call)) for call in calls]
     kernels = [run_kernel for call, replacements in light for run_kernel in replacements or [kernel(call)]]
     with_onednn = any(needs_onednn(call) for call, replacements in light if not replacements)
     matmuls = onednn.Products if with_onednn else nullcontext
@@ -38,37 +33,24 @@ def program(steps: Steps, device: torch.device, generators: Sequence[torch.Gener
             for run_kernel in kernels:
                 run_kernel()
 
-    return run
+    return cuda_graph(run, device, generators) if device.type == "cuda" else run
 
 
-def _cuda_graph(steps: Steps, device: torch.device, generators: Sequence[torch.Generator]) -> Callable[[], None]:
-    """One small kernel leaves most of a GPU idle. So where the members have a call each, the graph branches."""
-    graph, trunk = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-    branches = [torch.cuda.Stream(device) for _ in range(BRANCHES)]
-
-    @torch.inference_mode()
-    def run() -> None:
-        for width, stretch in groupby(steps, len):
-            streams = branches[:width] if width > 1 else [trunk]
-            for stream in streams:
-                stream.wait_stream(trunk)
-            for calls, stream in zip(zip(*stretch, strict=True), cycle(streams)):
-                with torch.cuda.stream(stream):
-                    for call in calls:
-                        kernel(call)()
-            for stream in streams:
-                trunk.wait_stream(stream)
-
+def cuda_graph(
+    run: Callable[[], None], device: torch.device, generators: Sequence[torch.Generator]
+) -> Callable[[], None]:
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
     torch.cuda.synchronize(device)
-    run()  # libraries pick their kernels and make their workspaces
+    with torch.cuda.stream(stream):
+        run()  # libraries pick their kernels and make their workspaces
     torch.cuda.synchronize(device)
     gc.collect()  # an earlier graph, freed in the middle of a capture, would spoil it
     for generator in generators:
         graph.register_generator_state(generator)
-    with torch.cuda.graph(graph, stream=trunk, capture_error_mode="thread_local"):
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         run()
 
-    def replay(kept_alive: Any = steps) -> None:
+    def replay(kept_alive: Any = run) -> None:
         graph.replay()
 
     return replay
