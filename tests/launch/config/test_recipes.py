@@ -73,7 +73,7 @@ def test_a_typo_in_a_recipe_raises(tmp_path):
 
 def test_typing_target_every_alone_chooses_hard_target_updates():
     taus = [request(f"env=pendulum {typed}").config["agent"]["target_tau"] for typed in ("", "agent.target_every=9")]
-    assert taus == [pytest.approx(0.01), None]
+    assert taus == [pytest.approx(0.005), None]
     assert not request("env=breakout agent.target_every=9").config["agent"]["act_averaged"]
 
 
