@@ -83,4 +83,8 @@ if __name__ == "__main__":
         verdict = f"{ratio:.1f}" if ratio < arguments.patience else f"over {arguments.patience:g}"
         print(f"{name}, to {TASKS[name].score}: distq is {verdict} times as soon")
         for tool, seconds in zip(("distq", "sb3-contrib"), zip(*times, strict=True), strict=True):
-            print(f"  {tool:12} median {median(seconds):.1f} s:", *(f"{each:.1f}" for each in seconds), flush=True)
+            print(
+                f"  {tool}:",
+                ", ".join(f"{each:.1f} s" if each < inf else "not reached" for each in seconds),
+                flush=True,
+            )

@@ -48,7 +48,7 @@ recipe:
       target_tau: 0.005
       act_averaged: true
       epsilon: {end: 0.01, steps: 25_000}
-    network: {encoder: deep, hidden: [128], norm: dense, dueling: true, normalize: true}
+    network: {encoder: pooled, hidden: [128], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
     tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}
