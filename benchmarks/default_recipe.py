@@ -1,5 +1,6 @@
 """The speed of the default recipe: beside an earlier checkout, within one update, and through each interface."""
 
+import json
 import tempfile
 import time
 import timeit
@@ -87,7 +88,7 @@ def interfaces(arguments: Namespace) -> None:
         timed = [f"steps={200 + steps}", "agent.learning_starts=200", "agent.epsilon.steps=0", "hardware.threads=1"]
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             agent = distq.train(*keys.split(), *timed, *BRIEF, "eval.max_steps=100", "name=run", *arguments.keys)
-            training = distq.results("outputs/run")["steps_per_second"].item()
+            training = json.loads(Path("outputs/run/result.json").read_text())["steps_per_second"]
         torch.set_num_threads(1)
         start = time.perf_counter()
         evaluating = sum(len(episode.actions) for episode in play(agent, 10, seed=0)) / (time.perf_counter() - start)
