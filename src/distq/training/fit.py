@@ -27,7 +27,6 @@ from distq.training.wandb_logger import make_logger
 from distq.training.wandb_session import WandbSession
 
 Results = dict[Path, dict[str, Any]]
-LARGEST_KEPT_BLOCK = 31 * 2**20  # bytes. See M_MMAP_THRESHOLD in mallopt(3)
 
 
 def train(
@@ -52,7 +51,6 @@ def train(
             logger.setLevel(logging.ERROR)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|gymnasium|pygame")
-        _keep_freed_memory()
         if device.type == "cuda":
             stack.enter_context(_convolutions_in_float32())
         records = []
@@ -149,11 +147,6 @@ def _read_policy(policy: Policy, spaces: Spaces) -> Any:
     if isinstance(policy, FilePolicy) and policy.digest(data) != policy.sha256:
         raise ConfigError(f"{policy.path} has changed since the launch", "policy.path")
     return data
-
-
-def _keep_freed_memory() -> None:
-    """Free one large block. From then on glibc reuses smaller ones, and does not fault their pages in afresh."""
-    torch.empty(LARGEST_KEPT_BLOCK, dtype=torch.uint8)
 
 
 @contextmanager
