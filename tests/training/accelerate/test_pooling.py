@@ -41,3 +41,9 @@ def test_the_compiled_loops_give_pytorchs_values_places_and_gradient(height, wid
 @pytest.mark.parametrize("options", [{"size": 3, "stride": 2}, {"stride": 1}, {"stride": 2, "padding": 1}])
 def test_any_other_window_is_left_to_pytorch(options):
     assert [in_numpy(call) for call in recorded_pooling(tied_images(6, 6, torch.float32), **options)] == [[], []]
+
+
+@pytest.mark.parametrize("place", ["meta", torch.int64])
+def test_images_off_the_cpu_or_of_integers_are_left_to_pytorch(place):
+    forward, _ = recorded_pooling(tied_images(6, 6, torch.float32), stride=2)
+    assert in_numpy(forward.map(lambda tensor: tensor.to(place))) == []

@@ -28,9 +28,11 @@ LARGEST_MATMUL = 2_000_000  # multiplications, likewise for oneDNN
 def in_numpy(call: Call) -> Kernels:
     """Return the NumPy kernels that replace `call`, if there are any."""
     name, tensors = call.name.removesuffix("_"), tensors_in([call.outputs, call.args])
-    if name.startswith("max_pool2d_with_indices"):
+    if call.kwargs or not all(tensor.is_cpu for tensor in tensors):
+        return []
+    if name.startswith("max_pool2d_with_indices") and tensors[0].is_floating_point():
         return _compiled_pooling(call)
-    if call.kwargs or not all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in tensors):
+    if not all(tensor.dtype == torch.float32 for tensor in tensors):
         return []
     args: list[Any] = [arg.numpy() if isinstance(arg, Tensor) else arg for arg in call.args]
     result = tensors[0].numpy()
