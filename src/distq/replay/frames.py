@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 LIST_ENTRY = 56  # bytes that Python spends on each compressed frame
-MOST_WAITING = 1024  # frames that are on their way to a GPU
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:
@@ -79,24 +78,15 @@ class DeviceFrames(Frames):
         # Episodes that a time limit cuts take one more frame each.
         allocated = rows if planned is None else min(rows, planned + planned // 20)
         self.tensor = torch.empty((allocated, width), dtype=torch.uint8, device=device)
-        self.first_waiting = 0
-        self.waiting: list[np.ndarray] = []
 
     def read(self, rows: np.ndarray) -> Tensor:
-        self._upload()
         return self.tensor[send(rows, self.device)]
 
     def write(self, row: int, frame: np.ndarray) -> None:
-        """Keep the frame until the next read, so that a run of consecutive rows is uploaded in one copy."""
-        if row != self.first_waiting + len(self.waiting) or len(self.waiting) == MOST_WAITING:
-            self._upload()
-            self.first_waiting = row
-        self.waiting.append(frame.copy())
+        self[row : row + 1] = frame[None]
 
-    def _upload(self) -> None:
-        if self.waiting:
-            end = self.first_waiting + len(self.waiting)
-            if end > len(self.tensor):
-                self.tensor.resize_(min(self.shape[0], end + end // 4), self.shape[1])
-            self.tensor[self.first_waiting : end] = send(np.array(self.waiting), self.device)
-            self.first_waiting, self.waiting = end, []
+    def __setitem__(self, rows: slice, frames: np.ndarray) -> None:
+        """Upload a block of rows in one copy, and grow the tensor if they lie beyond its end."""
+        if rows.stop > len(self.tensor):
+            self.tensor.resize_(min(self.shape[0], rows.stop + rows.stop // 4), self.shape[1])
+        self.tensor[rows] = send(frames, self.device)
