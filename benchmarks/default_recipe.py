@@ -13,7 +13,7 @@ from statistics import median
 import gymnasium as gym
 import numpy as np
 import torch
-from turns import take_turns
+from turns import compare_rates, take_turns
 from work import ROOT, Distq, Work
 
 import distq
@@ -56,10 +56,7 @@ def earlier(arguments: Namespace) -> None:
                 entrant.commands[0][:0] = ["taskset", "--cpu-list", f"0-{threads - 1}"]  # the emulators too
             take_turns(pair)
             rates.append([entrant.rate() for entrant in pair])
-        ours, theirs = map(median, zip(*rates, strict=True))
-        ratios = [first / second for first, second in rates]
-        spread = f"{median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"{name}: {ours:.0f} against {theirs:.0f} steps/s, {spread}", flush=True)
+        print(f"{name}: {compare_rates(rates)}", flush=True)
 
 
 def update(arguments: Namespace) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -62,6 +63,14 @@ def take_turns(entrants: Sequence[Entrant]) -> None:
     finally:
         for entrant in entrants:
             entrant.send(signal.SIGKILL)
+
+
+def compare_rates(rates: Sequence[Sequence[float]]) -> str:
+    """Describe a race, given each repeat's steps a second of distq and of its rival."""
+    ours, theirs = map(median, zip(*rates, strict=True))
+    ratios = [first / second for first, second in rates]
+    spread = f"{median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"{ours:,.0f} against {theirs:,.0f} steps/s, {spread}"
 
 
 def memory(pid: int) -> int:

@@ -4,9 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
-from turns import Entrant, take_turns
+from turns import Entrant, compare_rates, take_turns
 from work import CARTPOLE, ROOT, Distq, Peer
 
 WORK = replace(CARTPOLE, env="gym", train_every=4, learning_starts=160)
@@ -82,7 +81,4 @@ if __name__ == "__main__":
         for _ in range(arguments.repeats):
             take_turns(pair := entrants(race, arguments))
             rates.append([entrant.rate() for entrant in pair])
-        ours, theirs = map(median, zip(*rates, strict=True))
-        ratios = [first / second for first, second in rates]
-        spread = f"{median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"{RACES[race]}: {ours:,.0f} against {theirs:,.0f} steps/s, {spread}", flush=True)
+        print(f"{RACES[race]}: {compare_rates(rates)}", flush=True)
