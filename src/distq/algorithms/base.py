@@ -21,7 +21,7 @@ from distq.envs.observations import Observation, with_threshold
 from distq.errors import ConfigError
 from distq.exploration.base import Decision
 from distq.heads.base import Head
-from distq.maths.distribution import Distribution, draw
+from distq.maths.distribution import Distribution
 from distq.maths.randomness import Noise, Stream, derive, seeded
 from distq.networks.modes import evaluating
 from distq.networks.network import Network, Prediction
@@ -104,7 +104,7 @@ class Algorithm(StatefulModule, ABC):
         anywhere = low + place * (high - low)
         atoms, probs = z = self.predicted_z(with_threshold(batch.observation, anywhere), batch.action).full()
         deviation = (probs * (atoms - z.mean()[:, None]).square()).sum(-1).sqrt()
-        nearby = atoms.gather(1, draw(probs, level)[:, None])[:, 0]
+        nearby = z.sample(level)
         nearby = nearby + self.noise.normal(len(nearby)) * (deviation + NEARBY * (high - low))
         threshold = self.target.within_range(torch.where(choice < ANYWHERE, anywhere, nearby))
         next_threshold = self.target.within_range((threshold - batch.reward) / batch.discount.clamp(min=1e-6))

@@ -40,6 +40,11 @@ class Distribution(NamedTuple):
     def mean(self) -> Tensor:
         return (self.atoms * self.probs).sum(-1)
 
+    def sample(self, uniform: Tensor) -> Tensor:
+        """Return a draw (...) from each distribution, given `uniform` (...) in [0, 1)."""
+        atoms, probs = self.full()
+        return atoms.gather(-1, draw(probs, uniform)[..., None])[..., 0]
+
     def cvar(self, alpha: float) -> Tensor:
         """Return the mean of the worst `alpha` of the mass."""
         atoms, probs = self.sorted()

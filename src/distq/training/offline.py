@@ -9,7 +9,7 @@ import torch
 from distq.analysis.evaluation.offline import split_episodes
 from distq.data.buffer import LogBuffer
 from distq.errors import ConfigError
-from distq.maths.distribution import draw, midpoints
+from distq.maths.distribution import midpoints
 from distq.maths.robust import centre_and_spread
 from distq.networks.behaviour import Behaviour
 from distq.training.datamodule import ReplayDataModule
@@ -70,8 +70,8 @@ class LogDataModule(ReplayDataModule):
         algorithm.noise.seek(updates)
         with algorithm.noise.seeding_globals():
             batch = algorithm.with_thresholds(buffer.read(numbers, 1.0).batch(self.spaces))
-            atoms, probs = algorithm.head.reported(algorithm.compute_target(batch)).sorted()
-        levels = TAIL + (1 - 2 * TAIL) * midpoints(len(numbers), atoms)
-        drawn = atoms.gather(1, draw(probs, levels)[:, None])[:, 0].cpu().numpy()
+            target_z = algorithm.head.reported(algorithm.compute_target(batch)).sorted()
+        levels = TAIL + (1 - 2 * TAIL) * midpoints(len(numbers), target_z.atoms)
+        drawn = target_z.sample(levels).cpu().numpy()
         if np.isfinite(drawn).all():  # if not, the check of the loss names the cause
             scaling.fit_returns(np.r_[buffer.sampled_returns, drawn])

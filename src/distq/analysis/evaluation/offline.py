@@ -17,7 +17,7 @@ from distq.analysis.evaluation.summary import KEPT_QUANTILES, Summary, percentil
 from distq.data.buffer import LogBuffer
 from distq.data.log import Log
 from distq.envs.observations import Observation
-from distq.maths.distribution import Distribution, draw, midpoints
+from distq.maths.distribution import Distribution, midpoints
 from distq.maths.randomness import Noise, Stream, generator
 from distq.replay.batch import Batch
 from distq.settings import Settings
@@ -161,7 +161,7 @@ class LogEvaluation:
         if not agent.spaces.is_continuous:
             ratio = torch.where(action == batch.action, network.behaviour_loss(observation, action).exp(), 0)
         target = self._policy_z(batch.next_observation, next_threshold).moved(batch.reward, batch.discount)
-        drawn = target.atoms.gather(1, draw(target.probs, self.noise.uniform(len(ratio)))[:, None])[:, 0]
+        drawn = target.sample(self.noise.uniform(len(ratio)))
         z = agent.predict(observation, threshold, batch.action)
         return Steps(network.is_rare(observation, action), ratio, *z, target.mean(), drawn)
 
