@@ -196,6 +196,11 @@ class Settings(Section):
         return bool(self.env.conflict or self.eval_env.conflict)
 
     @property
+    def sequence_length(self) -> int:
+        """Return the single steps that come with each sample. Beside twins, the reported critic needs the first."""
+        return max(self.replay.sequence_length, int(self.actor.twins and self.agent.n_step > 1))
+
+    @property
     def biases_z(self) -> bool:
         """Return whether the target is shaped, so that Z is not meant to be the distribution of the real return."""
         return self.target.shapes_reward or self.actor.biases_z or self.algorithm.biases_z

@@ -42,6 +42,15 @@ def test_the_cvar_actor_takes_the_safer_throw(tmp_path, overrides):
     assert distq.load(tmp_path).episode().act([0]).item() == pytest.approx(2, abs=0.3)
 
 
+def test_the_actors_noise_lowers_the_twins_return_and_not_the_reported_one(tmp_path):
+    noisy = "actor.target_entropy=0.69 agent.n_step=3 agent.gamma=1"
+    train(tmp_path, f"{toy('Balance')} {LEARN} head=dqn {noisy} actor.twins=true")
+    agent = distq.load(tmp_path)
+    assert agent.distribution([0], [0.0]).mean().item() == pytest.approx(0, abs=0.03)
+    start, still = agent.network.features(torch.zeros(1, 1)), torch.zeros(1, 1)
+    assert all(agent.head.z(twin).mean() < -0.1 for twin in agent.network.predict(start, still, twins=True))
+
+
 def test_the_density_is_that_of_a_squashed_gaussian():
     actor = algorithm("env=pendulum actor.hidden=[]").online.actor
     actor.mlp.output.weight.data.zero_(), actor.mlp.output.bias.data.copy_(tensor([0.4, 0.0]))  # log σ = −1.5
@@ -70,7 +79,7 @@ def test_the_default_target_is_the_plain_return_and_tqcs_is_not():
 
 
 def test_the_twins_learn_from_the_lower_one_and_the_reported_critic_from_itself():
-    agent = algorithm(f"{PENDULUM} head=qr head.num_atoms=2 network.hidden=[] actor.twins=true")
+    agent = algorithm(f"{PENDULUM} head=qr head.num_atoms=2 network.hidden=[] actor.twins=true agent.n_step=1")
     targets = [*agent.target.critics, *agent.target.twins]
     for critic, atoms in zip(targets, ([6.0, 8], [0.0, 10], [2.0, 4]), strict=True):
         weight, bias = critic.parameters()
@@ -84,7 +93,7 @@ def test_the_twins_learn_from_the_lower_one_and_the_reported_critic_from_itself(
 
 def test_the_reported_critic_has_no_say_in_an_actor_that_twins_guide():
     def actors_gradient(critics_factor):
-        agent = algorithm(f"{PENDULUM} head=qr actor.twins=true")
+        agent = algorithm(f"{PENDULUM} head=qr actor.twins=true agent.n_step=1")
         agent.online.critics[0].output.values.advantage.output.weight.data *= critics_factor
         agent.loss(steps()).backward()
         return agent.online.actor.mlp.output.weight.grad

@@ -242,6 +242,21 @@ class Throw(gym.Env):
         return np.float32([0]), 2 - (a - 3) ** 2 + self.np_random.choice([-1, 1]) * a * self.wind, True, False, {}
 
 
+class Balance(gym.Env):
+    """Each of three steps costs the square of its action, so only an agent with no noise has a return of 0."""
+
+    observation_space, action_space = spaces.Box(0, 3, (1,)), spaces.Box(-1.0, 1.0, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.float32([self.steps]), -(action[0] ** 2), self.steps == 3, False, {}
+
+
 class Unregistered(Counter):
     pass
 
@@ -255,7 +270,8 @@ class Doubled(gym.RewardWrapper):
         return 2 * reward + self.plus
 
 
-for kind in (Narrowing, Strict, Blind, Cue, Throw, Counter, Lives, Trouble, Unrepeatable, Shapes, Lights, Matrix):
+TOYS = Narrowing, Strict, Blind, Cue, Throw, Balance, Counter, Lives, Trouble, Unrepeatable, Shapes, Lights, Matrix
+for kind in TOYS:
     gym.register(f"{kind.__name__}-v0", kind)
 
 

@@ -17,6 +17,7 @@ class ActorCritic(Algorithm):
 
     An actor finds the errors of a critic that it climbs. Twin critics resist that, since the lower one counts in their
     target too (Fujimoto et al. 2018). That biases them, so they only guide the actor, and are never reported as Z.
+    Then only they learn from n-step returns, which are quicker but were earned with the actor's noise.
     """
 
     capturable = True
@@ -29,7 +30,8 @@ class ActorCritic(Algorithm):
     def loss(self, batch: Batch) -> Tensor:
         batch = self.with_thresholds(batch)
         features = self.online.features(batch.observation)
-        loss = self.critic_loss(batch, features)
+        takes_first_steps = self.parts.actor.twins and self.config.n_step > 1
+        loss = self.critic_loss(batch.first_steps() if takes_first_steps else batch, features)
         if self.policy.fixed:
             return loss
         self.uses_twins = self.parts.actor.twins

@@ -1,6 +1,6 @@
 """What an update learns from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from torch import Tensor
@@ -32,6 +32,13 @@ class Batch:
     next_observation: Observation
     weight: Tensor  # the importance weight
     sequence: Sequence | None = None  # if `replay.sequence_length` is set
+
+    def first_steps(self) -> "Batch":
+        """Return the first step of each transition, which its sequence holds."""
+        assert self.sequence is not None
+        next_observation = tree_map_only(Tensor, lambda leaf: leaf[:, 1], self.sequence.observation)
+        reward, discount = self.sequence.reward[:, 0], self.sequence.discount[:, 0]
+        return replace(self, reward=reward, discount=discount, next_observation=next_observation)
 
 
 class Sample(NamedTuple):

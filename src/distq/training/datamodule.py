@@ -43,7 +43,7 @@ class ReplayDataModule(LightningDataModule):
             settings.agent.gamma,
             device,
             partial(DeviceFrames, planned=settings.steps) if on_device else frames,
-            settings.replay.sequence_length,
+            settings.sequence_length,
         )
         return buffer, Collector(settings, spaces, self.observation)
 

@@ -194,7 +194,7 @@ def _batch_bytes(settings: Settings, spaces: Spaces) -> int:
         activations = (settings.actor.critics + 2 * settings.actor.twins) * activations + sum(settings.actor.hidden)
     observations = 16 * spaces.frame_stack * spaces.frame_bytes
     # Each step of a sequence is another observation, which the algorithm may pass through its network.
-    samples = settings.agent.batch_size * (1 + settings.replay.sequence_length)
+    samples = settings.agent.batch_size * (1 + settings.sequence_length)
     return samples * (observations + 4 * ACTIVATION_COPIES * activations)
 
 
