@@ -37,10 +37,10 @@ BRIEF = ["logger=none", "eval.every=0", "eval.episodes=1", "eval.max_steps=10", 
 @dataclass(frozen=True)
 class DefaultWork(Work):
     def overrides(self, head: str) -> list[str]:
-        """Return the default recipe, with the encoder that 0.4.0 has too."""
+        """Return the default recipe, with 0.4.0's encoder and weight decay."""
         steps = [f"agent.learning_starts={self.learning_starts}", f"steps={self.learning_starts + self.steps}"]
-        same = ["network.encoder=pooled", "agent.epsilon.steps=0", f"hardware.threads={self.threads}"]
-        return [f"env={self.env}", f"head={head}", *steps, *same, *BRIEF]
+        same = ["network.encoder=pooled", "agent.weight_decay=0", "agent.epsilon.steps=0"]
+        return [f"env={self.env}", f"head={head}", *steps, *same, f"hardware.threads={self.threads}", *BRIEF]
 
 
 def earlier(arguments: Namespace) -> None:

@@ -43,12 +43,13 @@ recipe:
       scale_returns: true
       lr_scale: {end: 0.1, steps: 1_000_000}
       adam_eps: 1.5e-4
+      weight_decay: 0.1
       batch_size: 32
       learning_starts: 5000
       target_tau: 0.005
       act_averaged: true
       epsilon: {end: 0.01, steps: 25_000}
-    network: {encoder: pooled, hidden: [128], norm: dense, dueling: true, normalize: true}
+    network: {encoder: deep_map, hidden: [128], norm: dense, dueling: true, normalize: true}
     hardware: {precision: auto}
   continuous:  # actions, whatever the observation
     tuned: {lr: 1e-3, qr: {num_atoms: 32}, iqn: {num_atoms: 8}}

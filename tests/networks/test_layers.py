@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from distq.envs.spaces import Spaces
 from distq.maths.randomness import seeded
 from distq.networks.encoder import Encoder, _interleave
-from distq.networks.images import Deep, Impala, MotionConv, Pooled, PooledGrid, Small
+from distq.networks.images import Deep, DeepMap, Impala, MotionConv, Pooled, PooledGrid, Small
 from distq.networks.layers import Layers, NoisyLinear
 
 
@@ -120,10 +120,11 @@ def test_motion_in_bf16_is_within_a_few_percent_of_float32():
     assert (rounded - convolution(frames)).norm() < 0.05 * convolution(frames).norm()
 
 
-@pytest.mark.parametrize(("height", "width"), [(36, 36), (37, 50), (84, 84), (210, 160)])
-def test_the_pooled_encoder_knows_its_size(height, width):
-    pooled = Pooled(height, width, channels=6, frames=2, layers=Layers(actions=2))
-    assert pooled(torch.zeros(2, 6, height, width)).shape == (2, pooled.size)
+@pytest.mark.parametrize(("height", "width"), [(36, 36), (37, 50), (77, 78), (84, 84), (210, 160)])
+@pytest.mark.parametrize("kind", [Pooled, DeepMap])
+def test_an_encoder_that_pools_knows_its_size(kind, height, width):
+    encoder = kind(height, width, channels=6, frames=2, layers=Layers(actions=2))
+    assert encoder(torch.zeros(2, 6, height, width)).shape == (2, encoder.size)
 
 
 def test_the_deep_encoder_finds_the_same_in_a_pattern_wherever_it_lies():
@@ -134,6 +135,17 @@ def test_the_deep_encoder_finds_the_same_in_a_pattern_wherever_it_lies():
     assert_close(here, there)
     assert here.shape == (deep.size,)
     assert (here - blank).abs().max() > 0.1
+
+
+def test_the_deep_map_also_tells_where_a_pattern_lies():
+    deep_map = DeepMap(400, 400, channels=4, frames=4, layers=Layers(actions=2))
+    screens = torch.zeros(2, 4, 400, 400)
+    screens[0, :, 180:188, 180:188] = screens[1, :, 204:212, 204:212] = 100 * images(8, 4)[0]
+    anywhere, cells = deep_map(screens).split([64, 17 * 17 * 64], 1)
+    here, there = cells.view(2, 17, 17, 64)
+    assert_close(anywhere[0], anywhere[1])
+    assert_close(here[5:11, 5:11], there[6:12, 6:12])
+    assert (here - there).abs().max() > 0.02
 
 
 def test_breakouts_network_has_the_published_size():

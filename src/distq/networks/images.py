@@ -21,18 +21,21 @@ STACKS = {
 }
 MOTION_GAIN, STILL_GAIN = 3.0, 0.2
 LINE_GAIN = 0.3  # so that a grid's many rows and columns do not drown what is found anywhere
+MAP_GAIN = 0.25  # likewise, for the many cells of a map
 
 
 def image_encoder(kind: str, height: int, width: int, channels: int, frames: int, layers: Layers) -> "ImageEncoder":
     """Return the encoder of this `kind` for images whose `channels` count those of all `frames`."""
     encoder: ImageEncoder
     is_grid = min(height, width) < LARGE_IMAGE
-    if kind == "deep" and min(height, width) < 6:
-        raise InvalidCombination("network.encoder=deep needs larger images than this environment's")
+    if kind in ("deep", "deep_map") and min(height, width) < 6:
+        raise InvalidCombination(f"network.encoder={kind} needs larger images than this environment's")
     if kind == "impala":
         encoder = Impala(height, width, channels, layers)
     elif kind == "deep":
         encoder = Deep(channels, frames, layers)
+    elif kind == "deep_map":
+        encoder = DeepMap(height, width, channels, frames, layers)
     elif kind == "pooled" and is_grid:
         encoder = PooledGrid(height, width, channels, layers)
     elif kind == "pooled":
@@ -103,6 +106,20 @@ class Deep(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         matches = self.stages(x)
         return self.activation(max_pool2d(matches, matches.shape[2:])).flatten(1)
+
+
+class DeepMap(Deep):
+    """The features of `Deep`, and then the coarse map of where each filter matches, which a maze needs."""
+
+    def __init__(self, height: int, width: int, channels: int, frames: int, layers: Layers) -> None:
+        super().__init__(channels, frames, layers)
+        rows, columns = (ceil((length // 3 - 1) / 8) for length in (height, width))  # a stride of 3, and three poolings
+        self.size *= 1 + rows * columns
+
+    def forward(self, x: Tensor) -> Tensor:
+        matches = self.activation(self.stages(x))
+        anywhere = max_pool2d(matches, matches.shape[2:]).flatten(1)
+        return torch.cat([anywhere, MAP_GAIN * matches.movedim(1, -1).flatten(1)], 1)
 
 
 class MotionConv(nn.Conv2d):

@@ -21,7 +21,7 @@ from distq.networks.images import PooledGrid
 from distq.networks.layers import ActionValues, Activation, Block, Layers, Norm
 from distq.networks.standardize import Standardize
 
-ENCODERS = ("auto", "pooled", "deep", "nature", "efficient", "impala")
+ENCODERS = ("auto", "pooled", "deep", "deep_map", "nature", "efficient", "impala")
 SMALL_WEIGHTS = 1_000_000
 
 
