@@ -198,7 +198,7 @@ class Settings(Section):
     @property
     def sequence_length(self) -> int:
         """Return the single steps that come with each sample. Beside twins, the reported critic needs the first."""
-        return max(self.replay.sequence_length, int(self.actor.twins and self.agent.n_step > 1))
+        return max(self.replay.sequence_length, int(self.actor.needs_first_steps(self.agent.n_step)))
 
     @property
     def biases_z(self) -> bool:

@@ -242,19 +242,14 @@ class Throw(gym.Env):
         return np.float32([0]), 2 - (a - 3) ** 2 + self.np_random.choice([-1, 1]) * a * self.wind, True, False, {}
 
 
-class Balance(gym.Env):
+class Balance(Counter):
     """Each of three steps costs the square of its action, so only an agent with no noise has a return of 0."""
 
     observation_space, action_space = spaces.Box(0, 3, (1,)), spaces.Box(-1.0, 1.0, (1,))
 
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.steps = 0
-        return np.float32([0]), {}
-
     def step(self, action):
-        self.steps += 1
-        return np.float32([self.steps]), -(action[0] ** 2), self.steps == 3, False, {}
+        self.reward = -(action[0] ** 2)
+        return super().step(action)
 
 
 class Unregistered(Counter):

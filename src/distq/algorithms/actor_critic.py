@@ -30,7 +30,7 @@ class ActorCritic(Algorithm):
     def loss(self, batch: Batch) -> Tensor:
         batch = self.with_thresholds(batch)
         features = self.online.features(batch.observation)
-        takes_first_steps = self.parts.actor.twins and self.config.n_step > 1
+        takes_first_steps = self.parts.actor.needs_first_steps(self.config.n_step)
         loss = self.critic_loss(batch.first_steps() if takes_first_steps else batch, features)
         if self.policy.fixed:
             return loss

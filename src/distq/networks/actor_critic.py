@@ -35,6 +35,10 @@ class ActorConfig(Section):
     def biases_z(self) -> bool:
         return self.entropy_bonus or self.drop > 0
 
+    def needs_first_steps(self, n_step: int) -> bool:
+        """Return whether the critics learn from each transition's first step, and only the twins from all n."""
+        return self.twins and n_step > 1
+
 
 class Actor(nn.Module):
     """A Gaussian that tanh squashes into [−1, 1] (Haarnoja et al. 2018)."""

@@ -31,7 +31,7 @@ class Batch:
     discount: Tensor  # what multiplies the value of `next_observation`: 0 after a terminal
     next_observation: Observation
     weight: Tensor  # the importance weight
-    sequence: Sequence | None = None  # if `replay.sequence_length` is set
+    sequence: Sequence | None = None  # if `replay.sequence_length` is set, or beside twin critics
 
     def first_steps(self) -> "Batch":
         """Return the first step of each transition, which its sequence holds."""
